@@ -1,0 +1,22 @@
+"""Cis-heritability of gene expression: `scan` on files, `fit` and `effect_intervals` on arrays."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from hdherit.errors import HdheritError, InputError
+
+if TYPE_CHECKING:
+    from hdherit.api import fit, scan
+    from hdherit.stats.battey_reid import effect_intervals
+
+__version__ = "0.1.0"
+__all__ = ["HdheritError", "InputError", "effect_intervals", "fit", "scan"]
+
+# Loaded on first use, so that the command line can limit BLAS threads before numpy starts them.
+_HOMES = {"fit": "hdherit.api", "scan": "hdherit.api", "effect_intervals": "hdherit.stats.battey_reid"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'hdherit' has no attribute {name!r}")
+    return getattr(import_module(_HOMES[name]), name)

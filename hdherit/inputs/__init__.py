@@ -1,0 +1,1 @@
+"""Files to aligned arrays. The only package that knows input formats."""

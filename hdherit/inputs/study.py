@@ -1,0 +1,92 @@
+"""What the rest of the program sees of the user's files."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Protocol
+
+from hdherit.arrays import Floats, Integers
+
+
+@dataclass(frozen=True)
+class Sources:
+    """The files of a study and the restrictions on them, named as the options of `run` are."""
+
+    bfile: Path | None = None
+    pfile: Path | None = None
+    vcf: Path | None = None
+    genotypes: Any = None  # the array that pandas_plink.read_plink1_bin returns
+    expression: Path | None = None
+    annotation: Path | None = None
+    covariates: tuple[Path, ...] = ()
+    keep: Path | None = None
+    remove: Path | None = None
+    extract: Path | None = None
+    exclude: Path | None = None
+    id_map: Path | None = None
+    genes: Path | None = None
+    chromosomes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Variant:
+    id: str  # chrom:pos where the file has "."
+    position: int
+    counted_allele: str
+    other_allele: str
+
+
+class GenotypeReader(Protocol):
+    def read(self, chrom: str, start: int, stop: int) -> Floats:
+        """Allele counts of variants start to stop − 1: a new C-ordered variants × samples array.
+
+        Missing calls are NaN. Reading onwards is cheap in every format; going back may mean
+        starting the file again.
+        """
+
+    def close(self) -> None: ...
+
+
+class Genotypes(Protocol):
+    """Picklable, and holds no open file: each process opens its own reader."""
+
+    @property
+    def positions(self) -> Mapping[str, Integers]:
+        """Positions of the usable variants, by chromosome in file order.
+
+        A variant's index is its place in this array, which is sorted by position, then by the
+        alphabetically ordered pair of alleles, then by ID.
+        """
+
+    @property
+    def files(self) -> Sequence[Path]:
+        """Every file that the genotypes come from."""
+
+    def open(self) -> GenotypeReader: ...
+
+    def describe(self, wanted: Mapping[str, Integers]) -> dict[str, list[Variant]]:
+        """The variants at these increasing indices. IDs are not kept in memory, so this is one pass."""
+
+
+@dataclass(frozen=True)
+class Genes:
+    """The phenotypes asked for, in the expression file's order."""
+
+    ids: Sequence[str]
+    chrom: Sequence[str | None]  # as the user's file spells it; None without a position
+    genotyped_chrom: Sequence[str | None]  # its key in Genotypes.positions; None if not genotyped
+    start: Integers  # 1-based and inclusive; 0 without a position
+    end: Integers
+    strand: Integers  # 1, −1, or 0 if unknown
+    values: Floats  # genes × samples, NaN where missing
+
+
+@dataclass(frozen=True)
+class Study:
+    """Aligned inputs. Samples are sorted by ID, so that no file's order can affect a result."""
+
+    samples: Sequence[str]
+    genotypes: Genotypes
+    genes: Genes
+    covariates: Floats  # samples × columns, complete, without the intercept
+    counts: Mapping[str, int]  # what was read, matched and dropped, for the provenance

@@ -1,0 +1,1 @@
+"""The result table: its schema, files, provenance, summary and report."""

@@ -1,0 +1,1 @@
+"""Windows, the sliding kernel, workers and chunks."""

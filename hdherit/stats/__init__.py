@@ -1,0 +1,1 @@
+"""Pure functions from arrays to frozen dataclasses. No input or output."""

@@ -1,0 +1,1 @@
+"""Simulations: the published figures, and calibration on real genotypes."""

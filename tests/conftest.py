@@ -1,0 +1,20 @@
+import os
+from pathlib import Path
+
+# Tests run side by side, so BLAS threads would only compete.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def test_data():
+    """The folder of full public data sets and outside answers."""
+    folder = os.environ.get("HDHERIT_TEST_DATA")
+    if not folder:
+        pytest.skip("HDHERIT_TEST_DATA does not name the folder of full data sets")
+    return Path(folder).resolve()
