@@ -1,0 +1,83 @@
+"""Gene spans from GTF and GFF3."""
+
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from urllib.parse import unquote
+
+from hdherit.errors import InputError
+from hdherit.inputs.cells import is_position
+from hdherit.inputs.spans import Span, SpanColumns
+from hdherit.inputs.text import counted, read_lines
+
+_COLUMNS = SpanColumns(chrom=0, start=3, end=4, strand=6, from_zero=False)
+_GTF_ATTRIBUTE = re.compile(r'(?:^|;)\s*(gene_id|gene_name|transcript_id) +"?([^";]+)')
+_GFF_ATTRIBUTE = re.compile(r"(?:^|;)\s*(ID|Parent|Name|gene_id|gene_name|transcript_id)=([^;]+)")
+_ENSEMBL_PREFIX = re.compile(r"^(gene|transcript):")
+
+
+def is_gff(path: Path) -> bool:
+    fields = next((line.text.split("\t") for line in read_lines(path) if _is_feature(line.text)), [])
+    return len(fields) > 8 and all(map(is_position, fields[3:5])) and not is_position(fields[2])
+
+
+def _is_feature(text: str) -> bool:
+    return not text.startswith(("#", "track ", "browser "))
+
+
+def read_gff(path: Path, aliases: dict[str, set[str]]) -> Iterator[tuple[str, Span]]:
+    """Each gene's ID and span. Its symbol and transcript IDs are added to `aliases`."""
+    declared: set[str] = set()
+    # A GTF from UCSC or StringTie has no gene lines, so a gene spans its parts.
+    parts: dict[tuple[str, str], Span] = {}
+    gene_of: dict[str, str] = {}
+    children: list[tuple[str, list[str]]] = []
+    for number, text in read_lines(path):
+        if text.startswith(">"):  # GFF3 may end with sequences
+            break
+        if not _is_feature(text):
+            continue
+        fields, place = text.split("\t"), f"{path}, line {number}"
+        if len(fields) < 9:
+            raise InputError(
+                f"{place} has {counted(len(fields), 'field')}, but GTF and GFF3 have 9, separated by tabs. "
+                "Correct the line; the file may also be cut off."
+            )
+        kind = fields[2].lower()
+        is_gene = kind.endswith("gene")
+        if not (is_gene or kind == "exon" or kind.endswith(("transcript", "rna"))):
+            continue
+        if attributes := dict(_GTF_ATTRIBUTE.findall(fields[8])):
+            gene = attributes.get("gene_id", "")
+            names = [attributes.get("gene_name"), attributes.get("transcript_id")]
+        else:
+            attributes = {key: unquote(value.strip()) for key, value in _GFF_ATTRIBUTE.findall(fields[8])}
+            own = _ENSEMBL_PREFIX.sub("", attributes.get("ID", ""))
+            if not is_gene:
+                if kind != "exon":
+                    children.append(
+                        (attributes.get("Parent", ""), [own, attributes.get("transcript_id", "")])
+                    )
+                continue
+            gene = gene_of[attributes.get("ID", "")] = own or attributes.get("gene_id", "")
+            names = [attributes.get(key) for key in ("gene_id", "gene_name", "Name")]
+        if not gene:
+            raise InputError(
+                f"{place} has no gene_id or ID among its attributes. Correct or delete the line."
+            )
+        for name in filter(None, names):
+            aliases.setdefault(name, set()).add(gene)
+        if (is_gene or gene not in declared) and (span := _COLUMNS.read(fields, place)):
+            if is_gene:
+                declared.add(gene)
+                yield gene, span
+            else:
+                known = parts.get((gene, span.chrom), span)
+                parts[gene, span.chrom] = span._replace(
+                    start=min(known.start, span.start), end=max(known.end, span.end)
+                )
+    yield from ((gene, span) for (gene, _), span in parts.items() if gene not in declared)
+    for parent, transcript_names in children:
+        if parent in gene_of:
+            for name in filter(None, transcript_names):
+                aliases.setdefault(name, set()).add(gene_of[parent])

@@ -1,0 +1,59 @@
+"""Short lists: IDs to keep or drop, and the map from one set of sample IDs to another."""
+
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+
+from hdherit.errors import InputError
+from hdherit.inputs.cells import plain_name
+from hdherit.inputs.table import PREVIEW_ROWS, Row, filled, separator_of, split
+from hdherit.inputs.text import counted, quoted, read_lines
+
+
+def read_rows(path: Path) -> Iterator[Row]:
+    """Rows that need not be of one length."""
+    separator = separator_of(list(islice(read_lines(path), PREVIEW_ROWS)))
+    for line in read_lines(path):
+        if row := filled(split(line, separator, path)):
+            yield Row(line.number, row)
+
+
+def read_ids(path: Path) -> list[str]:
+    """The first column."""
+    return [row.cells[0] for row in read_rows(path)]
+
+
+def read_variant_ids(path: Path) -> set[str]:
+    """Every word, as in PLINK's --extract."""
+    return {word for row in read_rows(path) for cell in row.cells for word in cell.split()}
+
+
+def read_sample_list(path: Path) -> list[tuple[str | None, str]]:
+    """(FID, IID) from lines of `IID` or `FID IID ...`, or from the columns that a header names."""
+    rows = [row.cells for row in read_rows(path)]
+    for index, row in enumerate(rows[:PREVIEW_ROWS]):
+        names = [plain_name(cell) for cell in row]
+        if "iid" in names:
+            iid, fid = names.index("iid"), names.index("fid") if "fid" in names else None
+            below = [row for row in rows[index + 1 :] if len(row) > max(iid, fid or 0)]
+            if len(below) == len(rows) - index - 1:
+                return [(None if fid is None else row[fid], row[iid]) for row in below]
+    words = [row[0].split() if len(row) == 1 and len(row[0].split()) == 2 else row for row in rows]
+    return [(None, row[0]) if len(row) == 1 else (row[0], row[1]) for row in words]
+
+
+def read_id_map(path: Path) -> dict[str, str]:
+    """Expression ID to genotype ID. A header does no harm, since it matches no sample."""
+    mapping: dict[str, str] = {}
+    for number, row in read_rows(path):
+        if len(row) != 2:
+            raise InputError(
+                f"{path}, line {number} has {counted(len(row), 'field')}. Each line of --id-map needs two: "
+                "the expression ID, then the genotype ID. Start a title with ##."
+            )
+        if mapping.setdefault(row[0], row[1]) != row[1]:
+            raise InputError(
+                f"{path}, line {number} maps {quoted(row[0])} to {quoted(row[1])}, but an earlier line maps "
+                f"it to {quoted(mapping[row[0]])}. Keep one of them."
+            )
+    return mapping

@@ -1,0 +1,107 @@
+"""The genotyped samples, and matching other files' IDs to them."""
+
+import logging
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+
+from hdherit.errors import InputError
+from hdherit.inputs.lists import read_sample_list
+from hdherit.inputs.text import counted, examples, quoted
+
+logger = logging.getLogger(__name__)
+
+SampleId = tuple[str | None, str]  # FID, where the file has one, and IID
+
+
+class Roster:
+    """A sample is known by its index here. IDs are text, and FID counts only where an IID repeats."""
+
+    def __init__(self, ids: Sequence[SampleId], origin: str) -> None:
+        self.ids = ids
+        self.origin = origin
+        self.allowed = set(range(len(ids)))
+        repeats = Counter(iid for _, iid in ids)
+        self.names = [iid if repeats[iid] == 1 or fid is None else f"{fid}_{iid}" for fid, iid in ids]
+        self._named: dict[str, list[int]] = defaultdict(list)
+        for index, ((_, iid), name) in enumerate(zip(ids, self.names, strict=True)):
+            for key in {iid, name}:
+                self._named[key].append(index)
+
+    def _candidates(self, sample: SampleId, fid_counts: bool = False) -> list[int]:
+        fid, iid = sample
+        found = self._named.get(iid, [])
+        if fid is not None and (fid_counts or len(found) > 1):
+            return [index for index in found if self.ids[index][0] == fid]
+        return found
+
+    def hits(self, ids: Iterable[SampleId], id_map: Mapping[str, str]) -> int:
+        """How many genotyped samples these IDs could name, as they are or through the map."""
+        keys = {(fid, name) for fid, iid in ids for name in (iid, id_map.get(iid, iid))}
+        return len({index for key in keys for index in self._candidates(key)})
+
+    def restrict(self, keep: Path | None, remove: Path | None) -> None:
+        if keep:
+            self.allowed &= self._listed(keep, required=True)
+        if remove:
+            self.allowed -= self._listed(remove, required=False)
+        if not self.allowed:
+            raise InputError(f"No sample of {self.origin} is left after removing those in {remove}.")
+
+    def _listed(self, path: Path, required: bool) -> set[int]:
+        ids = read_sample_list(path)
+        repeated = _in_several_families(ids)
+        found = [self._candidates(sample, sample[1] in repeated) for sample in ids]
+        listed = {index for candidates in found for index in candidates}
+        if not listed and self.hits([(None, fid) for fid, _ in ids if fid], {}):
+            raise InputError(
+                f"{path} has sample IDs in its first column, but the second is read as the ID (FID IID). "
+                "Keep the first column alone, or add a header that names it IID."
+            )
+        if not listed and required:
+            raise InputError(
+                f"{path} names no sample of {self.origin}. It has {examples(iid for _, iid in ids) or 'no IDs'}; "
+                f"the genotypes have {examples(self.names)}. List genotype IDs, one a line."
+            )
+        unknown = [iid for (_, iid), candidates in zip(ids, found, strict=True) if not candidates]
+        if unknown:
+            logger.warning(
+                "%s: %s not in the genotypes: %s.", path, counted(len(unknown), "ID"), examples(unknown)
+            )
+        return listed
+
+    def match(self, ids: Sequence[SampleId], path: Path, id_map: Mapping[str, str]) -> dict[int, int]:
+        """For each allowed sample that the file has, its place in `ids`."""
+        mapped = [(fid, id_map.get(iid, iid)) for fid, iid in ids]
+        repeated = _in_several_families(mapped)
+        places: dict[int, int] = {}
+        for place, sample in enumerate(mapped):
+            found = [i for i in self._candidates(sample, sample[1] in repeated) if i in self.allowed]
+            if len(found) > 1:
+                raise self._ambiguous(sample[1], found, path)
+            if found and places.setdefault(found[0], place) != place:
+                both = dict.fromkeys((ids[places[found[0]]][1], ids[place][1]))
+                through = f" (as {' and '.join(map(quoted, both))})" if len(both) > 1 else ""
+                raise InputError(f"{path} has sample {quoted(sample[1])} twice{through}. Keep one of them.")
+        return places
+
+    def _ambiguous(self, iid: str, found: list[int], path: Path) -> InputError:
+        families = {self.ids[index][0] for index in found}
+        if len(families) < len(found):
+            return InputError(f"{self.origin} has sample {quoted(iid)} twice. Rename one, or --remove it.")
+        return InputError(
+            f"Sample {quoted(iid)} of {path} is in {len(found)} families of {self.origin}. Choose one with "
+            f"--keep or --remove (FID IID), or write the ID as FID_IID: {quoted(self.names[found[0]])}."
+        )
+
+    def unmatched(self, path: Path, seen: str) -> InputError:
+        return InputError(
+            f"{path} and {self.origin} have no sample in common. The genotypes have "
+            f"{examples(self.names[i] for i in sorted(self.allowed))}; {seen}. IDs must match exactly: "
+            "if they are the same people under other names, give --id-map, a file with the expression ID "
+            "and the genotype ID on each line."
+        )
+
+
+def _in_several_families(ids: Iterable[SampleId]) -> set[str]:
+    return {iid for iid, families in Counter(iid for _, iid in set(ids)).items() if families > 1}
