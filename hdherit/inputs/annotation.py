@@ -85,16 +85,16 @@ def _read_table(path: Path) -> Iterator[tuple[str, Span]]:
     header, rows = table.header, table.rows()
     named_bed = ".bed" in (suffix.lower() for suffix in path.suffixes)
     columns = named_span_columns(header, from_zero=named_bed or header[0].startswith("#"))
+    name = 3
     if columns:
-        name = find_column(header, "id")
-        if name is None:
-            name = 3 if columns.chrom == 0 else 0
+        named = find_column(header, "id")
+        name = named if named is not None else 0 if columns.chrom else 3
     elif (
         len(header) > 3
         and all(map(cells.is_position, header[1:3]))
         and (named_bed or not header[3].isdigit())
     ):
-        name, columns = 3, SpanColumns(0, 1, 2, 5 if len(header) > 5 else None, from_zero=True)
+        columns = SpanColumns(0, 1, 2, 5 if len(header) > 5 else None, from_zero=True)
         rows = chain([Row(table.header_line, header)], rows)
     if columns is None or name >= len(header) or name in (columns.chrom, columns.start, columns.end):
         raise InputError(

@@ -109,7 +109,8 @@ class Catalogue:
 
 def _tied(positions: Integers) -> Booleans:
     same = positions[1:] == positions[:-1]
-    return np.append(same, False) | np.append(False, same)
+    tied: Booleans = np.append(same, False) | np.append(False, same)
+    return tied
 
 
 def _tie_key(site: Site) -> str:

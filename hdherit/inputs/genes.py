@@ -41,7 +41,8 @@ class GeneFinder:
             return found[0]
         if found:
             raise InputError(
-                f"{prefix}{quoted(wanted)} could be {examples(self._ids[i] for i in found)}. Give the full ID."
+                f"{prefix}{quoted(wanted)} could be {examples(self._ids[i] for i in found)}. "
+                "Give the full ID."
             )
         by_case = {name.upper(): name for name in self._ids}
         nearest = [by_case[name] for name in get_close_matches(wanted.upper(), by_case, cutoff=0.5)]

@@ -112,7 +112,7 @@ def _sample_rows(
     first_row = (header[column - 1] if ids[0][0] is not None else None, header[column])
     if isinstance(table, TextTable) and table.short_header:
         lost_heading = column == 0 and (names[1] == "id" or _SAMPLE_HEADING.fullmatch(names[1]))
-        if roster.hits([(None, header[1])], id_map) or names[1] == "fid" and column != 2 or lost_heading:
+        if roster.hits([(None, header[1])], id_map) or (names[1] == "fid" and column != 2) or lost_heading:
             raise _short_header(table)
     headerless = roster.hits([first_row], id_map) > 0
     named_iid = names[column] == "iid"
@@ -123,12 +123,8 @@ def _sample_rows(
         if i != column
         and (headerless or not (named_iid and (names[i] in _PLINK_EXTRAS or (i < column and not names[i]))))
     ]
-    if (
-        not named_iid
-        and column == 2
-        and names[0]
-        and not headerless
-        or (not named_iid and column == 2 and headerless)
+    if (not named_iid and column == 2 and names[0] and not headerless) or (
+        not named_iid and column == 2 and headerless
     ):
         raise InputError(
             f"{table.path} has its sample IDs in column 3. Move them to the first column, or head them IID."

@@ -125,4 +125,5 @@ class _Strings(Sequence[str]):
         return self._array[index].as_py()
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._array.to_pylist())
+        strings: list[str] = self._array.to_pylist()
+        return iter(strings)

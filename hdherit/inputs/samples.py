@@ -60,7 +60,8 @@ class Roster:
             )
         if not listed and required:
             raise InputError(
-                f"{path} names no sample of {self.origin}. It has {examples(iid for _, iid in ids) or 'no IDs'}; "
+                f"{path} names no sample of {self.origin}. "
+                f"It has {examples(iid for _, iid in ids) or 'no IDs'}; "
                 f"the genotypes have {examples(self.names)}. List genotype IDs, one a line."
             )
         unknown = [iid for (_, iid), candidates in zip(ids, found, strict=True) if not candidates]
