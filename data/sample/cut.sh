@@ -21,4 +21,4 @@ gzip -dc "$(unpacked genes.50percent.chr22.bed.gz)" |
     awk -v first=$first -v last=$last 'NR == 1 || ($3 >= first && $3 <= last)' | gzip -9n > "$out/expression.bed.gz"
 # The covariates are named by long file paths; keep the last part.
 gzip -dc "$(unpacked genes.covariates.pc50.txt.gz)" |
-    awk -v OFS='\t' '{ sub(".*/", "", $1); print }' > "$out/covariates.tsv"
+    awk -v OFS='\t' '{ sub(".*/", "", $1); $1 = $1; print }' > "$out/covariates.tsv"
