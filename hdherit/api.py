@@ -1,0 +1,140 @@
+"""The Python interface: `scan` on files and `fit` on arrays."""
+
+from collections.abc import Sequence
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from hdherit.arrays import Floats
+from hdherit.errors import InputError
+from hdherit.scanning.options import check_choice, check_level, parse_also, resolve_options
+from hdherit.stats.gene import Fit, WindowModel
+from hdherit.stats.kernel import Design
+from hdherit.stats.projection import project_out
+from hdherit.stats.trait import Normalization, prepare_trait
+from hdherit.stats.variants import Scale, filter_variants
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+AnyPath = str | PathLike[str]
+
+
+def scan(
+    genotypes: Any = None,
+    expression: AnyPath | None = None,
+    *,
+    bfile: AnyPath | None = None,
+    pfile: AnyPath | None = None,
+    vcf: AnyPath | None = None,
+    annotation: AnyPath | None = None,
+    covariates: AnyPath | Sequence[AnyPath] | None = None,
+    keep: AnyPath | None = None,
+    remove: AnyPath | None = None,
+    extract: AnyPath | None = None,
+    exclude: AnyPath | None = None,
+    id_map: AnyPath | None = None,
+    genes: AnyPath | None = None,
+    chr: str | int | Sequence[str | int] | None = None,
+    window: int | str | None = None,
+    anchor: str | None = None,
+    maf: float | None = None,
+    geno: float | None = None,
+    scale: str | None = None,
+    normalize: str | None = None,
+    prune: float | str | None = None,
+    seed: int | None = None,
+    preset: str | None = None,
+    also: str | Sequence[str] | None = None,
+    level: float | None = None,
+    threads: int | None = None,
+    progress: bool = False,
+) -> "pa.Table":
+    """Estimate r² for every gene, as `hdherit run` does.
+
+    The keywords are that command's options, and None means its default. `genotypes` takes the
+    array that `pandas_plink.read_plink1_bin` returns, in place of `bfile`, `pfile` or `vcf`.
+    The provenance is JSON under the key `hdherit` of the table's schema metadata.
+    """
+    from hdherit.results.files import with_provenance
+    from hdherit.runner import scan_in_memory
+    from hdherit.scanning.scan import prepare_scan
+    from hdherit.scanning.sources import gather_sources
+
+    if isinstance(genotypes, str | PathLike):
+        raise InputError(f"Name the format of {Path(genotypes)}: give it as bfile=, pfile= or vcf=.")
+    sources = gather_sources(
+        genotypes=genotypes, bfile=bfile, pfile=pfile, vcf=vcf, expression=expression, annotation=annotation,
+        covariates=covariates, keep=keep, remove=remove, extract=extract, exclude=exclude, id_map=id_map,
+        genes=genes, chromosomes=chr,
+    )  # fmt: skip
+    options = resolve_options(
+        preset, window=window, anchor=anchor, maf=maf, geno=geno, scale=scale, normalize=normalize,
+        prune=prune, seed=seed, also=also, level=level,
+    )  # fmt: skip
+    results = scan_in_memory(prepare_scan(sources, options, threads=threads), sources, quiet=not progress)
+    return with_provenance(results.table, results.provenance)
+
+
+def fit(
+    X: ArrayLike,
+    y: ArrayLike,
+    covariates: ArrayLike | None = None,
+    intercept: bool = True,
+    *,
+    scale: Scale = "sample",
+    normalize: Normalization = "none",
+    level: float = 0.95,
+    also: str | Sequence[str] = (),
+    seed: int = 0,
+) -> Fit:
+    """Estimate the share of y's variance that the columns of X (samples × predictors) explain.
+
+    The model is y = covariates·γ + Xβ + ε with Gaussian ε. NaN in X takes the column's mean, and
+    constant columns go; a sample with NaN in y or a covariate is left out. Columns are divided by
+    their standard deviation (`scale="sample"`), by √(2f(1 − f)) (`"hwe"`, for allele counts), or
+    left as they are (`"none"`). Unlike `scan`, this filters nothing by frequency and takes y as it
+    is unless `normalize="rank"`. `lead_snps` in the result are column indices of X.
+    """
+    check_choice("scale", scale, ("sample", "hwe", "none"))
+    check_choice("normalize", normalize, ("rank", "none"))
+    check_level(level)
+    estimators = parse_also(also if isinstance(also, str) else list(also))
+    values = _as_columns("y", y)
+    if values.shape[1] != 1:
+        raise InputError(f"y must be one value for each sample, and has shape {values.shape}.")
+    predictors = _as_columns("X", X, len(values))
+    known = (
+        np.empty((len(values), 0))
+        if covariates is None
+        else _as_columns("covariates", covariates, len(values))
+    )
+    if scale == "hwe" and ((predictors < 0) | (predictors > 2)).any():
+        raise InputError("scale='hwe' needs allele counts from 0 to 2 in X, with NaN for a missing call.")
+
+    samples = ~(np.isnan(values[:, 0]) | np.isnan(known).any(axis=1))
+    projection = project_out(known[samples], intercept)
+    filtered = filter_variants(np.ascontiguousarray(predictors[samples].T), min_maf=0, max_missing=1)
+    snps = projection.apply(filtered.centred if intercept else filtered.centred + filtered.mean[:, None])
+    snps /= filtered.divisors(scale)[:, None]
+    if scale == "none" and snps.size:
+        # One common factor changes no estimate, and frees the test for a vanished kernel from X's units.
+        snps /= np.sqrt(np.mean(filtered.sd**2))
+    model = WindowModel(Design.of(snps), np.flatnonzero(filtered.kept), scale)
+    return model.fit(prepare_trait(values[samples, 0], projection, normalize), level, estimators, seed)
+
+
+def _as_columns(name: str, given: ArrayLike, n_samples: int | None = None) -> Floats:
+    try:
+        array = np.ma.filled(np.ma.asarray(given, dtype=np.float64), np.nan)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} must hold numbers only: {error}") from error
+    if array.ndim not in (1, 2) or len(array) != (len(array) if n_samples is None else n_samples):
+        expected = "samples" if n_samples is None else f"the {n_samples} samples of y"
+        raise InputError(f"{name} must have one row for each of {expected}, and has shape {array.shape}.")
+    if np.isinf(array).any():
+        raise InputError(f"{name} has an infinite value. Use NaN for a missing one.")
+    return np.asarray(array if array.ndim == 2 else array[:, None])

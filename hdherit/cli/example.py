@@ -1,0 +1,26 @@
+"""hdherit example"""
+
+import shlex
+from pathlib import Path
+
+import click
+
+from hdherit.example import write_example
+
+
+@click.command("example")
+@click.argument("folder", metavar="DIR", type=click.Path(path_type=Path, file_okay=False))
+def command(folder: Path) -> None:
+    """Write a small real data set to DIR, and print a command to try."""
+    write_example(folder)
+    click.echo(
+        f"Wrote 65 GEUVADIS genes to {folder}; SAMPLE.md there has their credit and licence. Try:", err=True
+    )
+    files = {
+        "bfile": "genotypes",
+        "expression": "expression.bed.gz",
+        "covariates": "covariates.tsv",
+        "out": "h2.tsv",
+    }
+    words = [word for option, name in files.items() for word in (f"--{option}", str(folder / name))]
+    click.echo(shlex.join(["hdherit", "run", *words]))

@@ -1,0 +1,63 @@
+"""hdherit run"""
+
+import logging
+from pathlib import Path
+from typing import Any
+
+import click
+
+from hdherit.cli import options as shared
+from hdherit.results.files import check_output
+from hdherit.results.provenance import input_files
+from hdherit.runner import scan_to_file
+from hdherit.scanning.allocation import parse_memory
+from hdherit.scanning.chunks import Chunk
+from hdherit.scanning.scan import prepare_scan
+
+
+@click.command("run")
+@shared.input_options
+@shared.gene_options
+@shared.analysis_options
+@shared.also_option
+@shared.threads_option
+@click.option(
+    "--memory", metavar="SIZE", help="Memory to fit in, such as 4G.  [default: what this job may use]"
+)
+@click.option("--chunk", metavar="J/K", help="Fit part J of K, counted from 1, for `hdherit merge`.")
+@click.option("--dry-run", is_flag=True, help="Say what is read and what the run needs, and fit nothing.")
+@shared.quiet_option
+@click.option(
+    "--out", type=shared.PATH, metavar="FILE", help="Results: .tsv, .tsv.gz, .parquet, or - for stdout."
+)
+def command(
+    out: Path | None,
+    threads: int,
+    memory: str | None,
+    chunk: str | None,
+    dry_run: bool,
+    quiet: bool,
+    **arguments: Any,
+) -> None:
+    """Estimate the cis-heritability of every gene.
+
+    If a run is killed, the same command goes on from where it stopped.
+    """
+    sources, options = shared.take_sources(arguments), shared.take_options(arguments)
+    if out is not None:
+        check_output(out, input_files(sources))
+    elif not dry_run:
+        raise click.UsageError("Missing option '--out'.")
+    scan = prepare_scan(
+        sources,
+        options,
+        None if chunk is None else Chunk.parse(chunk),
+        threads,
+        None if memory is None else parse_memory(memory),
+    )
+    if dry_run or out is None:
+        logging.getLogger(__name__).info(
+            f"Dry run: {len(scan.targets):,} genes would be fitted; nothing was written"
+        )
+    else:
+        scan_to_file(scan, sources, out, quiet)

@@ -1,0 +1,28 @@
+"""Intervals for a share of variance."""
+
+from dataclasses import dataclass
+from math import isnan, nan
+
+from scipy.special import ndtri
+
+
+@dataclass(frozen=True)
+class Interval:
+    low: float
+    high: float
+
+    def columns(self, name: str) -> dict[str, float]:
+        ends = {"low": self.low, "high": self.high, "length": self.high - self.low}
+        return {f"ci_{name}_{end}": value for end, value in ends.items()}
+
+
+def critical_value(level: float) -> float:
+    return float(ndtri((1 + level) / 2))
+
+
+def wald_interval(estimate: float, se: float, level: float) -> Interval:
+    """estimate ± z·se, cut to [0, 1]."""
+    if isnan(se):
+        return Interval(nan, nan)
+    margin = critical_value(level) * se
+    return Interval(min(max(estimate - margin, 0.0), 1.0), min(max(estimate + margin, 0.0), 1.0))

@@ -1,0 +1,84 @@
+"""Forward selection of the SNPs that may carry a gene's signal on their own."""
+
+from dataclasses import dataclass
+from math import log, pi, sqrt
+
+import numpy as np
+
+from hdherit.arrays import Floats
+from hdherit.stats.kernel import Kernel
+
+MOST_LEADS = 6
+# Scale of the Cauchy prior on a lead SNP's effect, in residual SDs per SD of genotype.
+EFFECT_SCALE = 0.25
+# The search ends at a SNP whose Bayes factor, averaged over the window, is below this.
+_WORTH_GOING_ON = 1.5
+_TIED = 1e-9
+_DEPENDENT = 1e-6
+
+
+@dataclass(frozen=True)
+class Leads:
+    """The candidates in order. Each stands for all the SNPs that could have taken its place."""
+
+    snps: tuple[int, ...]
+    directions: Floats  # orthonormal rows: what each adds to those before, in reduced coordinates
+    lengths: Floats  # squared length of that addition, for a SNP of unit variance
+    log_shares: Floats  # log of the window's mean likelihood over the candidate's
+    luck: Floats  # the candidate's χ² less the likelihood-weighted mean χ² of the window
+
+
+def log_bayes_factor(explained: Floats, information: Floats, dimensions: Floats) -> Floats:
+    """For one SNP that explains this share of a residual, by Laplace's method under the Cauchy prior."""
+    squared_scale = 1 + EFFECT_SCALE**2 * information
+    chi_square = dimensions * explained / (1 - explained)
+    prior_density = np.sqrt(squared_scale) / (pi * (squared_scale + chi_square))
+    return np.asarray(np.log(sqrt(2 * pi) * prior_density) - dimensions / 2 * np.log1p(-explained))
+
+
+def select_leads(kernel: Kernel, reduced: Floats) -> Leads:
+    """Select by least squares, which costs one pass over the window a step.
+
+    The order only proposes models; their weights come from the mixed model.
+    """
+    snps, norms, m = kernel.snps, kernel.design.squared_norms, kernel.dimensions
+    inside = reduced[:-1]
+    products = snps @ inside
+    remaining = norms.copy()
+    floor = np.maximum(_DEPENDENT * norms, _DEPENDENT * norms.mean())
+    residual = total = float(reduced @ reduced)
+    chosen: list[int] = []
+    directions = np.zeros((min(MOST_LEADS, m // 4), len(reduced)))
+    evidence: list[tuple[float, float, float]] = []
+    for step in range(len(directions)):
+        free = remaining > floor
+        if not free.any():
+            break
+        gains = np.where(free, products, 0.0) ** 2 / np.maximum(remaining, floor)
+        best = int(np.argmax(gains >= gains.max() * (1 - _TIED)))
+        gain = min(float(gains[best]), residual * (1 - 1e-12))
+        deficits = (m - step) * np.log1p(np.maximum(gain - gains, 0.0) / (residual - gain))
+        likelihoods = np.exp(-0.5 * np.minimum(deficits, 100.0))
+        mass = float(likelihoods.sum())
+        log_share = log(mass / len(snps))
+        length = m * float(remaining[best] / norms[best])
+
+        direction, earlier = directions[step, :-1], directions[:step, :-1]
+        direction[:] = snps[best] - (earlier @ snps[best]) @ earlier
+        direction /= sqrt(direction @ direction)
+        chosen.append(best)
+        evidence.append((length, log_share, float(likelihoods @ deficits) / mass))
+
+        support = log_bayes_factor(np.array(gain / residual), np.array(length), np.array(m - step))
+        residual -= gain
+        if (
+            support + log_share < log(_WORTH_GOING_ON)
+            or residual < 1e-10 * total
+            or step + 1 == len(directions)
+        ):
+            break
+        overlaps = snps @ direction
+        products -= overlaps * (direction @ inside)
+        remaining -= overlaps * overlaps
+    lengths, log_shares, luck = np.array(evidence).T
+    return Leads(tuple(chosen), directions[: len(chosen)], lengths, log_shares, luck)

@@ -1,0 +1,29 @@
+"""The method-of-moments estimate of Dicker (2014), for predictors of unknown covariance."""
+
+from dataclasses import dataclass
+from math import nan, sqrt
+
+from hdherit.arrays import Floats
+
+
+@dataclass(frozen=True)
+class MomentFit:
+    r2: float
+    se: float  # NaN where the plug-in variance is not positive
+
+
+def fit_moments(eigenvalues: Floats, rayleigh: float) -> MomentFit:
+    """Estimate r² from the m eigenvalues of K and y'Ky / y'y.
+
+    Dicker's m₁, m₂ and m₃ are the mean of λ, ρ times its variance and ρ² times its third central
+    moment. Written so, ρ = p/m cancels.
+    """
+    m = len(eigenvalues)
+    mean = float(eigenvalues.mean())
+    deviations = eigenvalues - mean
+    squares = deviations * deviations
+    variance, third = float(squares.sum()) / m, float(squares @ deviations) / m
+    r2 = m / (m + 1) * mean * (rayleigh - mean) / variance
+    cut = min(max(r2, 0.0), 1.0)
+    sampling_variance = 2 / m * (mean**2 / variance + 2 * mean * third * cut / variance**2 - cut**2)
+    return MomentFit(r2, sqrt(sampling_variance) if sampling_variance > 0 else nan)
