@@ -1,0 +1,85 @@
+"""hdherit reproduce"""
+
+import logging
+from pathlib import Path
+from typing import Any
+
+import click
+
+from hdherit.cli import options as shared
+from hdherit.results.atomic import check_writable
+from hdherit.stats.extra import check_estimators
+from hdherit.studies.replicates import Replicates
+
+log = logging.getLogger(__name__)
+
+
+@click.group("reproduce")
+def command() -> None:
+    """Repeat a published simulation, and set our numbers beside its own."""
+
+
+def _study_options(study: Any) -> Any:
+    for option in (
+        shared.quiet_option,
+        shared.threads_option,
+        click.option("--seed", type=click.IntRange(min=0), default=0, show_default=True, help="Random seed."),
+        click.option(
+            "--replicates",
+            type=click.IntRange(2, 100_000),
+            default=500,
+            show_default=True,
+            help="Simulated data sets for each setting.",
+        ),
+        click.option("--out", type=shared.PATH, metavar="DIR", required=True, help="Folder for the files."),
+    ):
+        study = option(study)
+    return study
+
+
+def _prepare(out: Path, *names: str) -> list[Path]:
+    out.mkdir(parents=True, exist_ok=True)
+    for name in names:
+        check_writable(out / name)
+    return [out / name for name in names]
+
+
+@command.command("table-s1")
+@_study_options
+def reproduce_table_s1(out: Path, replicates: int, seed: int, threads: int, quiet: bool) -> None:
+    """Table S1 and Figure 1 of Dicker and Erdogdu.
+
+    Six estimators of the residual variance, at four sparsities. Needs the lasso extra.
+    """
+    from hdherit.studies import table_s1  # here, so that `hdherit --help` does not wait for matplotlib
+
+    check_estimators(table_s1.FURTHER)
+    table, each, *figures = _prepare(
+        out, "table_s1.tsv", "table_s1_estimates.tsv", "figure_1.png", "figure_1.pdf"
+    )
+    study = Replicates(replicates, seed)
+    estimates = study.run(table_s1.simulate, threads, quiet)
+    study.write(table_s1.each_estimate(estimates), each)
+    study.write(table_s1.compare(estimates), table)
+    table_s1.draw(estimates, figures)
+    log.info(f"{table_s1.as_text(estimates)}\nWrote Table S1 and Figure 1 to {out}")
+
+
+@command.command("figure-2")
+@_study_options
+def reproduce_figure_2(out: Path, replicates: int, seed: int, threads: int, quiet: bool) -> None:
+    """Figure 2 of Dicker and Erdogdu.
+
+    Limiting variances of the MLE, the method of moments and least squares, checked by simulation.
+    """
+    from hdherit.studies import figure_2
+
+    curves, table, *figures = _prepare(
+        out, "figure_2.tsv", "figure_2_simulated.tsv", "figure_2.png", "figure_2.pdf"
+    )
+    study = Replicates(replicates, seed)
+    comparison = figure_2.compare(study.run(figure_2.simulate, threads, quiet))
+    study.write(figure_2.curves(), curves)
+    study.write(comparison, table)
+    figure_2.draw(comparison, figures)
+    log.info(f"{figure_2.as_text(comparison)}\nWrote Figure 2 to {out}")

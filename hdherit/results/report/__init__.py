@@ -1,0 +1,1 @@
+"""One self-contained HTML page, and one figure, for a result table."""
