@@ -13,9 +13,10 @@ from math import copysign, log, nan, sqrt
 
 import numpy as np
 from scipy.linalg import solve_triangular
-from scipy.special import ndtr, ndtri
+from scipy.special import ndtr
 
 from hdherit.arrays import Floats
+from hdherit.stats.intervals import critical_value
 from hdherit.stats.logistic import LogisticFit, fit_logistic
 
 # Both corrections are 0/0 at ψ̂, so within this many standard errors of it they are interpolated.
@@ -58,7 +59,7 @@ def logistic_test(null: NullModel, x: Floats, level: float = 0.95) -> LogisticTe
     if full is None:
         return LogisticTest("separated_by_snp")
     profile = _Profile(null, x, full)
-    z = float(ndtri((1 + level) / 2))
+    z = critical_value(level)
     try:
         r, r_np, r_inf = profile.parts(0.0)
         low, estimate, high = (profile.solve(target) for target in (z, 0.0, -z))

@@ -36,7 +36,7 @@ class ModelSet:
     def shares(self) -> Floats:
         """The share of the models that holds each candidate; NaN if there is no model."""
         counts = np.array([sum(column in model for model in self.models) for column in self.candidates])
-        return counts / (len(self.models) or np.nan)
+        return np.asarray(counts / (len(self.models) or np.nan))
 
 
 def confidence_set(X: Floats, y: Floats, basis: Floats, rng: np.random.Generator) -> ModelSet:
@@ -65,12 +65,10 @@ def _choose_candidates(X: Floats, y: Floats, rng: np.random.Generator) -> Intege
     while len(kept) > _FROM_THE_CUBE:
         marks, strength = _mark(unit[kept], y, axes, first, rng)
         survivors = 2 * marks >= axes
-        if survivors.all():
-            kept = kept[_strongest_first(strength)[:_FROM_THE_CUBE]]
-        else:
-            kept = kept[survivors]
+        # A round that marks everything would be repeated for ever.
+        kept = kept[_strongest_first(strength)[:_FROM_THE_CUBE] if survivors.all() else survivors]
         first, axes = False, max(2, axes - 1)
-    # Two SNPs in tight LD hide each other on a line they share, so the cube alone often loses the causal one.
+    # Two SNPs in tight LD hide each other on a line they share, so the cube often loses a causal one.
     strongest = _strongest_first(np.abs(unit @ y))
     return np.sort(np.concatenate([kept, strongest[~np.isin(strongest, kept)]])[:MOST_CANDIDATES])
 

@@ -6,11 +6,13 @@ Let ρ(t) = log(1 + eᵗ), Z be standard normal and x solve x + bρ'(x) = τZ. T
     κτ² = E[(bρ'(x))²]        κ = E[bρ''(x) / (1 + bρ''(x))]
 """
 
+from collections.abc import Callable
+
 import numpy as np
-from scipy.optimize import brentq
 from scipy.special import expit
 
 from hdherit.arrays import Floats
+from hdherit.stats.roots import find_root
 
 
 def likelihood_ratio_scale(kappa: float) -> float:
@@ -28,7 +30,7 @@ def likelihood_ratio_scale(kappa: float) -> float:
         low = high = np.log(3 * kappa)
         while excess(high) < 0:
             high += 1
-        return float(np.exp(brentq(excess, low, high)))
+        return float(np.exp(_root(excess, low, high)))
 
     def imbalance(log_tau: float) -> float:
         tau = np.exp(log_tau)
@@ -39,7 +41,7 @@ def likelihood_ratio_scale(kappa: float) -> float:
     low = high = np.log(kappa) / 2
     while imbalance(high) > 0:
         high += 1
-    tau = float(np.exp(brentq(imbalance, low, high)))
+    tau = float(np.exp(_root(imbalance, low, high)))
     return tau**2 / shrinkage(tau)
 
 
@@ -50,10 +52,14 @@ def _quadrature(tau: float, b: float) -> tuple[Floats, Floats]:
     """
 
     def reaching(z: float) -> float:
-        return float(brentq(lambda x: x + b * expit(x) - tau * z, tau * z - b - 1, tau * z + 1))
+        return _root(lambda x: x + b * expit(x) - tau * z, tau * z - b - 1, tau * z + 1)
 
     steps = np.linspace(np.arcsinh(reaching(-9)), np.arcsinh(reaching(9)), 2001)
     x = np.sinh(steps)
     on = expit(x)
     density = np.exp(-(((x + b * on) / tau) ** 2) / 2) * (1 + b * on * (1 - on)) * np.cosh(steps)
     return on, density / density.sum()
+
+
+def _root(function: Callable[[float], float], low: float, high: float) -> float:
+    return find_root(function, low, high, function(low), function(high))

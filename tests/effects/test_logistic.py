@@ -89,9 +89,11 @@ def test_r_star_is_close_to_the_exact_conditional_test_of_a_two_by_two_table():
     x = np.repeat([1.0, 1, 0, 0], [22, 8, 25, 35])
     on = np.repeat([1.0, 0, 1, 0], [22, 8, 25, 35])
     test = run_test(np.ones((90, 1)), x, on)
-    # r* has no continuity correction: it lies midway between the tails with and without the observed table.
+    # Counts are discrete: compare midway between the tails with and without the observed table, where
+    # the saddle-point formula for a lattice has 2 sinh(ψ̂/2) in place of ψ̂.
     exact = stats.norm.isf(stats.hypergeom(90, 47, 30).sf([21, 22])).mean()
-    assert abs(test.r_star - exact) < abs(test.r - exact) / 3
+    lattice = np.log(2 * np.sinh(test.estimate_mle / 2) / test.estimate_mle) / test.r
+    assert test.r_star + lattice == pytest.approx(exact, abs=0.003)
     assert test.estimate_mle == pytest.approx(np.log(22 * 35 / (8 * 25)))
     assert test.se_mle == pytest.approx(np.sqrt(1 / 22 + 1 / 8 + 1 / 25 + 1 / 35))
 

@@ -1,0 +1,62 @@
+"""The time of `hdherit effects` over that of `hdherit run` on the same gene, as whole commands.
+
+Takes the gene whose window is nearest to 5,000 SNPs, and exits with 1 if the ratio passes 2.
+"""
+
+import argparse
+import resource
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from statistics import median
+
+from hdherit.inputs.load import load_study
+from hdherit.inputs.study import Sources
+from hdherit.scanning.options import ScanOptions
+from hdherit.scanning.windows import plan_windows
+
+LIMIT = 2
+
+
+def seconds(arguments):
+    """Elapsed and CPU time of one command."""
+    before, started = resource.getrusage(resource.RUSAGE_CHILDREN), time.perf_counter()
+    subprocess.run([sys.executable, "-m", "hdherit", *map(str, arguments)], check=True)
+    elapsed, after = time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN)
+    return elapsed, after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--bfile", type=Path, required=True)
+    parser.add_argument("--expression", type=Path, required=True)
+    parser.add_argument("--covariates", type=Path, required=True)
+    parser.add_argument("--repeats", type=int, default=7)
+    given = parser.parse_args()
+    study = load_study(Sources(bfile=given.bfile, expression=given.expression))
+    target = min(plan_windows(study, ScanOptions()).targets, key=lambda target: abs(target.n_variants - 5000))
+    gene = study.genes.ids[target.gene]
+    print(f"{gene}: {target.n_variants:,} SNPs, {len(study.samples):,} samples")
+
+    with tempfile.TemporaryDirectory() as folder:
+        genes = Path(folder, "genes.txt")
+        genes.write_text(f"{gene}\n")
+        common = ["--bfile", given.bfile, "--expression", given.expression, "--covariates", given.covariates]
+        common += ["--threads", 1, "--quiet", "--out", Path(folder, "out.tsv")]
+        # In turn, so that both meet the same load on the machine.
+        pairs = [
+            (seconds(["run", *common, "--genes", genes]), seconds(["effects", *common, "--gene", gene]))
+            for _ in range(given.repeats)
+        ]
+    ratios = []
+    for kind, clock in enumerate(("Elapsed", "CPU")):
+        run, effects = (median(pair[which][kind] for pair in pairs) for which in (0, 1))
+        ratios.append(effects / run)
+        print(f"{clock}: run {run:.2f} s, effects {effects:.2f} s, ratio {ratios[-1]:.2f} (limit {LIMIT})")
+    return int(max(ratios) > LIMIT)
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,77 @@
+"""hdherit effects"""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import click
+
+from hdherit.cli import options as shared
+from hdherit.effects.runner import Binary, Linear, Outputs, effects_to_files
+
+
+@click.command("effects")
+@shared.input_options
+@click.option("--gene", required=True, metavar="ID", help="The gene, as named in the expression file.")
+@shared.analysis_options
+@click.option(
+    "--sigma2", type=float, help="Residual variance of the analysed values.  [default: the gene's fit]"
+)
+@click.option(
+    "--delta", type=float, help="Ridge; a larger one gives shorter intervals and more bias.  [default: 1]"
+)
+@click.option("--binary", is_flag=True, help="Logistic tests of a phenotype that is on or off.")
+@click.option(
+    "--on-above",
+    type=float,
+    metavar="VALUE",
+    help="With --binary, values above this are on.  "
+    "[default: the lower of two values, or 0 if that is the lowest]",
+)
+@shared.threads_option
+@shared.quiet_option
+@click.option("--model-set", type=shared.PATH, metavar="FILE", help="Write the confidence set of SNP models.")
+@click.option("--plot", type=shared.PATH, metavar="FILE", help="Draw the locus: .png, .pdf or .svg.")
+@click.option(
+    "--out",
+    required=True,
+    type=shared.PATH,
+    metavar="FILE",
+    help="SNPs: .tsv, .tsv.gz, .parquet, or - for stdout.",
+)
+def command(
+    gene: str,
+    sigma2: float | None,
+    delta: float | None,
+    binary: bool,
+    on_above: float | None,
+    threads: int,
+    quiet: bool,
+    model_set: Path | None,
+    plot: Path | None,
+    out: Path,
+    **arguments: Any,
+) -> None:
+    """Estimate the effect of each SNP in one gene's window.
+
+    Estimates are per copy of the effect allele. SNPs in tight LD cannot be told apart, and each row
+    says how far that goes for its SNP.
+    """
+    if arguments["expression"] is None:
+        raise click.UsageError("Missing option '--expression'.")
+    linear_only = {
+        "--sigma2": sigma2 is not None,
+        "--delta": delta is not None,
+        "--model-set": model_set is not None,
+        "--normalize rank": arguments["normalize"] == "rank",
+    }
+    if binary and any(linear_only.values()):
+        given = " or ".join(flag for flag, present in linear_only.items() if present)
+        raise click.UsageError(f"--binary fits a logistic model, and cannot be used with {given}.")
+    if on_above is not None and not binary:
+        raise click.UsageError("--on-above needs --binary.")
+    sources, options = shared.take_sources(arguments), shared.take_options(arguments)
+    if binary:
+        options = replace(options, normalize="none")
+    method = Binary(on_above) if binary else Linear(1.0 if delta is None else delta, sigma2)
+    effects_to_files(sources, options, gene, method, Outputs(out, model_set, plot), threads, quiet)

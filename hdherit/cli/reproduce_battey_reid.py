@@ -1,0 +1,43 @@
+"""hdherit reproduce battey-reid"""
+
+import logging
+from pathlib import Path
+
+import click
+
+from hdherit.cli import options as shared
+from hdherit.results.files import check_output
+from hdherit.studies import battey_reid
+from hdherit.studies.replicates import Replicates
+
+
+@click.command("battey-reid")
+@click.option(
+    "--out", type=shared.PATH, metavar="DIR", help="Folder for battey_reid.tsv, which adds our range."
+)
+@click.option(
+    "--replicates",
+    "designs",
+    type=click.IntRange(2, 10_000),
+    default=50,
+    show_default=True,
+    help="Random designs for each setting, each with 1,000 data sets.",
+)
+@click.option("--seed", default=0, type=click.IntRange(min=0), show_default=True, help="Seed of the designs.")
+@shared.threads_option
+@shared.quiet_option
+def command(out: Path | None, designs: int, seed: int, threads: int, quiet: bool) -> None:
+    """The simulation table of Battey and Reid.
+
+    Coverage and length of the intervals behind `hdherit effects`, with equally correlated columns.
+    """
+    table = out / "battey_reid.tsv" if out else None
+    if table:
+        table.parent.mkdir(parents=True, exist_ok=True)
+        check_output(table)
+    study = Replicates(designs, seed)
+    simulated = study.run(battey_reid.simulate, threads, quiet)
+    click.echo(battey_reid.as_text(simulated))
+    if table:
+        study.write(battey_reid.compare(simulated), table)
+        logging.getLogger(__name__).info(f"Wrote {table}")

@@ -1,0 +1,60 @@
+"""Battey-Reid intervals for the SNPs of one gene."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from hdherit.effects.window import EXPLAINED_BY_COVARIATES, Window, require_estimate
+from hdherit.scanning.options import ScanOptions
+from hdherit.stats.battey_reid import intervals_of, residual_variance, unexplained
+from hdherit.stats.gene import Fit
+from hdherit.stats.orthogonalization import orthogonalize
+from hdherit.stats.status import Status
+from hdherit.stats.trait import prepare_trait
+
+
+@dataclass(frozen=True)
+class LinearEffects:
+    columns: dict[str, Any]
+    fit: Fit
+    sigma2: float
+    sigma2_source: str  # "given", "fit" or "upper_limit"
+    lead_rows: list[int]  # of the lead SNPs that `run` reports
+
+
+def linear_effects(window: Window, options: ScanOptions, delta: float, sigma2: float | None) -> LinearEffects:
+    locus = window.locus
+    trait = prepare_trait(locus.values, locus.projection, options.normalize)
+    model = locus.snps.model(locus.projection, options.scale)
+    fit = model.fit(trait, options.level)
+    require_estimate(locus, fit.status)
+    source = "given"
+    if sigma2 is None:
+        sigma2 = residual_variance(model, fit, trait.response)
+        source = "fit" if sigma2 == fit.sigma2 else "upper_limit"
+
+    projected = locus.projection.apply(locus.snps.centred)
+    usable = unexplained(locus.snps.centred, projected)
+    if not usable.any():
+        require_estimate(locus, Status.NOT_IDENTIFIABLE)
+    rows = np.flatnonzero(usable)
+    fitted = orthogonalize(projected[rows].T, delta)
+    intervals = intervals_of(fitted, usable, trait.response, sigma2, options.level)
+
+    theta, partners = np.full(len(usable), np.nan), np.full(len(usable), None)
+    if len(rows) > 1:
+        closest = fitted.closest_columns()
+        theta[rows] = np.abs(fitted.theta(np.arange(len(rows)), closest))
+        partners[rows] = [window.variants[row].id for row in rows[closest]]
+    columns = {
+        "status": [fit.status.value if left else EXPLAINED_BY_COVARIATES for left in usable],
+        "estimate": intervals.estimate,
+        "se": intervals.se,
+        "ci_low": intervals.low,
+        "ci_high": intervals.high,
+        "max_abs_theta": theta,
+        "max_theta_snp": partners.tolist(),
+    }
+    lead_rows = np.searchsorted(locus.snps.indices, fit.lead_snps).tolist()
+    return LinearEffects(columns, fit, sigma2, source, lead_rows)

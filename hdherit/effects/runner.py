@@ -1,0 +1,151 @@
+"""A whole run of `effects`: checks, inputs, the analysis and its files."""
+
+import logging
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from math import isfinite, isnan
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+
+from hdherit.effects import closing, schema
+from hdherit.effects.binary import binary_effects
+from hdherit.effects.linear import linear_effects
+from hdherit.effects.models import snp_models
+from hdherit.effects.window import Window, read_window
+from hdherit.errors import InputError
+from hdherit.inputs.load import load_study
+from hdherit.inputs.study import Sources
+from hdherit.results.atomic import check_writable
+from hdherit.results.files import STDOUT, check_output, write_table
+from hdherit.results.provenance import describe_run, input_files
+from hdherit.scanning.options import ScanOptions
+from hdherit.stats.battey_reid import check_positive
+from hdherit.stats.status import Status
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Linear:
+    delta: float
+    sigma2: float | None
+
+    def __post_init__(self) -> None:
+        check_positive("--delta", self.delta)
+        check_positive("--sigma2", self.sigma2)
+
+
+@dataclass(frozen=True)
+class Binary:
+    on_above: float | None
+
+    def __post_init__(self) -> None:
+        if self.on_above is not None and not isfinite(self.on_above):
+            raise InputError(f"--on-above is a finite number, not {self.on_above}.")
+
+
+@dataclass(frozen=True)
+class Outputs:
+    table: Path
+    models: Path | None
+    plot: Path | None
+
+    def check(self, inputs: list[Path]) -> None:
+        paths = self.paths()
+        if len({path.resolve() for path in paths}) < len(paths):
+            raise InputError("--out, --model-set and --plot must each name a file of its own.")
+        check_output(self.table, inputs)
+        if self.models:
+            try:
+                check_output(self.models, inputs)
+            except InputError as error:
+                raise InputError(str(error).replace("--out must", "--model-set must")) from error
+        if self.plot:
+            if self.plot.suffix.lower() not in (".png", ".pdf", ".svg"):
+                raise InputError(f"--plot must end in .png, .pdf or .svg, not '{self.plot}'.")
+            check_writable(self.plot, inputs)
+
+    def paths(self) -> list[Path]:
+        return [path for path in (self.table, self.models, self.plot) if path]
+
+
+@dataclass(frozen=True)
+class _Findings:
+    snps: pa.Table
+    facts: dict[str, Any]
+    lead_rows: Sequence[int] = ()
+    models: pa.Table | None = None
+
+
+def effects_to_files(
+    sources: Sources,
+    options: ScanOptions,
+    gene_id: str,
+    method: Linear | Binary,
+    outputs: Outputs,
+    threads: int,
+    quiet: bool,
+) -> None:
+    outputs.check(input_files(sources))
+    study = load_study(sources)
+    window = read_window(study, gene_id, options)
+    if isinstance(method, Binary):
+        findings = _binary(window, options, method, threads, quiet)
+    else:
+        findings = _linear(window, options, method, outputs.models is not None)
+
+    locus = window.locus
+    provenance = describe_run("effects", sources, study, options)
+    provenance["options"] |= {"gene": locus.gene_id, "binary": isinstance(method, Binary), **asdict(method)}
+    provenance["gene"] = {
+        "window_start": locus.window_start,
+        "window_end": locus.window_end,
+        **findings.facts,
+    }
+    provenance["statuses"] = dict(Counter(findings.snps["status"].to_pylist()))
+    # The SNP table comes last, so that its arrival means that every file is there.
+    if outputs.plot:
+        from hdherit.effects.plot import save_locus_plot
+
+        save_locus_plot(findings.snps, findings.lead_rows, window, options, outputs.plot)
+    if outputs.models:
+        write_table(findings.models, provenance, outputs.models)
+    write_table(findings.snps, provenance, outputs.table)
+    log.info(f"Wrote {', '.join('standard output' if p == STDOUT else str(p) for p in outputs.paths())}")
+
+
+def _linear(window: Window, options: ScanOptions, method: Linear, with_models: bool) -> _Findings:
+    effects = linear_effects(window, options, method.delta, method.sigma2)
+    if with_models and effects.fit.status is Status.MOSTLY_TIED:
+        raise InputError(
+            f"Gene {window.locus.gene_id} has the status mostly_tied: over 80% of the samples share "
+            "one value, so the F tests of --model-set would not hold. Leave it out, or use --binary."
+        )
+    models = snp_models(window.locus, options) if with_models else None
+    closing.log_linear(window, effects, options)
+    values = window.columns() | effects.columns
+    columns = (*schema.SNP_COLUMNS, *schema.LINEAR_COLUMNS)
+    facts: dict[str, Any] = {"sigma2": effects.sigma2, "sigma2_source": effects.sigma2_source}
+    if models is None:
+        return _Findings(schema.build_table(columns, values), facts, effects.lead_rows)
+    closing.log_models(window, models)
+    facts |= {"models_tested": models.found.tested, "models_kept": len(models.found.models)}
+    return _Findings(
+        schema.build_table((*columns, *schema.MODEL_SHARE_COLUMNS), values | models.snp_columns(window)),
+        facts,
+        effects.lead_rows,
+        schema.build_table(schema.MODEL_COLUMNS, models.model_columns(window)),
+    )
+
+
+def _binary(window: Window, options: ScanOptions, method: Binary, threads: int, quiet: bool) -> _Findings:
+    effects = binary_effects(window.locus, method.on_above, options.level, threads, quiet)
+    closing.log_binary(window, effects)
+    table = schema.build_table(
+        (*schema.SNP_COLUMNS, *schema.BINARY_COLUMNS), window.columns() | effects.columns
+    )
+    facts = {name: getattr(effects, name) for name in ("on_above", "n_on", "n_off", "kappa")}
+    return _Findings(table, facts | {"alpha": None if isnan(effects.alpha) else effects.alpha})

@@ -1,0 +1,58 @@
+"""The columns of the tables that `effects` writes."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import pyarrow as pa
+
+from hdherit.results.schema import Column
+
+_TYPES = {"text": pa.string(), "integer": pa.int64(), "number": pa.float64()}
+
+SNP_COLUMNS = (
+    Column("gene_id", "The phenotype's ID in the expression file", "text"),
+    Column("snp", "The variant's ID; `chrom:pos` where the file has `.`", "text"),
+    Column("chrom", "Its chromosome", "text"),
+    Column("position", "Its position, counted from 1", "integer"),
+    Column("effect_allele", "The allele whose copies are counted", "text"),
+    Column("other_allele", "The allele that it replaces", "text"),
+    Column("effect_allele_frequency", "Frequency of the effect allele in the analysed samples"),
+    Column("n_samples", "Samples analysed", "integer"),
+    Column("status", "`ok`, or why the row has no estimate", "text"),
+)
+LINEAR_COLUMNS = (
+    Column("estimate", "Change in the analysed trait for each copy of the effect allele"),
+    Column("se", "Its standard error, which leaves out the bias from other SNPs"),
+    Column("ci_low", "Lower end of the interval"),
+    Column("ci_high", "Its upper end"),
+    Column("max_abs_theta", "Largest share of another SNP's effect that enters this estimate"),
+    Column("max_theta_snp", "That SNP; the first by position if several tie", "text"),
+)
+MODEL_SHARE_COLUMNS = (
+    Column("model_snp", "The candidate that stands for this SNP: itself, or the first identical SNP", "text"),
+    Column("model_share", "Share of the models that hold that candidate; 0 without one"),
+)
+BINARY_COLUMNS = (
+    Column("estimate", "Log odds ratio of being on for each copy of the effect allele, where r* = 0"),
+    Column("ci_low", "Lower end of the r* interval"),
+    Column("ci_high", "Its upper end"),
+    Column("p_value", "Two-sided p-value from r*, not adjusted for the number of SNPs"),
+    Column("p_value_scc", "Sur-Chen-Candès rescaled p-value; missing for κ ≥ ½"),
+    Column("r", "Signed root of the usual likelihood-ratio statistic"),
+    Column("r_np", "Correction for estimating the covariates' coefficients"),
+    Column("r_inf", "Correction for the non-normality of the estimate"),
+    Column("r_star", "`r` + `r_np` + `r_inf`"),
+    Column("estimate_mle", "Maximum-likelihood log odds ratio; too far from 0 with many covariates"),
+    Column("se_mle", "Its usual standard error"),
+)
+MODEL_COLUMNS = (
+    Column("gene_id", "The phenotype's ID in the expression file", "text"),
+    Column("n_snps", "SNPs in the model; 0 for the covariates alone", "integer"),
+    Column("snps", "Their IDs in order of position, separated by commas", "text"),
+    Column("p_value", "F test of the model against all the candidates; at least 0.01"),
+)
+
+
+def build_table(columns: Sequence[Column], values: Mapping[str, Any]) -> pa.Table:
+    """NaN and None both become null."""
+    return pa.table({c.name: pa.array(values[c.name], _TYPES[c.kind], from_pandas=True) for c in columns})

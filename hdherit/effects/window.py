@@ -1,0 +1,64 @@
+"""One gene's SNPs, named, and what every analysis of them has in common."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from hdherit.arrays import Floats, Integers
+from hdherit.errors import InputError
+from hdherit.inputs.genes import find_gene
+from hdherit.inputs.study import Study, Variant
+from hdherit.scanning.locus import Locus, read_locus
+from hdherit.scanning.options import ScanOptions
+from hdherit.stats.status import Status
+
+EXPLAINED_BY_COVARIATES = "explained_by_covariates"
+
+_CAUSES = {
+    Status.NO_VARIANTS: "No variant in its window passes the filters; check --window, --maf and --geno.",
+    Status.TOO_FEW_SAMPLES: "It needs at least 11 more samples with a value than there are covariates.",
+    Status.CONSTANT_EXPRESSION: "It does not vary, or the covariates explain all of it.",
+    Status.NOT_IDENTIFIABLE: "Its SNPs cannot be told from noise, or the covariates explain all of them.",
+}
+
+
+@dataclass(frozen=True)
+class Window:
+    locus: Locus
+    variants: Sequence[Variant]
+    gene_span: tuple[int, int]
+
+    def columns(self) -> dict[str, Any]:
+        """The columns that say what each row is about."""
+        locus, count = self.locus, len(self.variants)
+        return {
+            "gene_id": [locus.gene_id] * count,
+            "snp": [variant.id for variant in self.variants],
+            "chrom": [locus.chrom] * count,
+            "position": [variant.position for variant in self.variants],
+            "effect_allele": [variant.counted_allele for variant in self.variants],
+            "other_allele": [variant.other_allele for variant in self.variants],
+            "effect_allele_frequency": locus.snps.frequencies,
+            "n_samples": [len(locus.values)] * count,
+        }
+
+
+def read_window(study: Study, gene_id: str, options: ScanOptions) -> Window:
+    gene = find_gene(study.genes.ids, gene_id.strip())
+    locus = read_locus(study, gene, options)
+    variants = study.genotypes.describe({locus.chrom: locus.snps.indices})[locus.chrom]
+    return Window(locus, variants, (int(study.genes.start[gene]), int(study.genes.end[gene])))
+
+
+def require_estimate(locus: Locus, status: Status) -> None:
+    if not status.has_estimate:
+        raise InputError(f"Gene {locus.gene_id} has no estimate: its status is {status}. {_CAUSES[status]}")
+
+
+def first_equal(rows: Floats) -> Integers:
+    """For each row, the first that equals it up to rounding error."""
+    seen: dict[bytes, int] = {}
+    rounded = rows.round(9) + 0.0  # adding 0 turns −0 into 0
+    return np.array([seen.setdefault(row.tobytes(), i) for i, row in enumerate(rounded)], dtype=np.int64)
