@@ -46,6 +46,11 @@ class Catalogue:
                 f"{examples(sorted(self._extract or ())[:3]) or 'no IDs'}; the genotypes have "
                 f"{examples(self._first_ids)}. List variant IDs, one a line."
             )
+        if self.counts["variants_without_position"] == starts[-1] > 0:
+            raise InputError(
+                f"No variant that goes with {files[0].paths[0]} has a position above 0. "
+                "In a .bim, the position is the fourth of six columns."
+            )
         self._extract = self._exclude = None
         self.chromosomes = list(self._pieces)
 

@@ -40,13 +40,16 @@ def read_covariates(
     if isinstance(layout, SampleColumns):
         places = _match(layout.ids, path, roster, id_map)
         return set(places), [
-            _covariate(row[layout.label], path, {s: (line, row[layout.first + i]) for s, i in places.items()})
+            _covariate(
+                row[layout.label] if layout.first else f"line {line}",
+                path,
+                {s: (line, row[layout.first + i]) for s, i in places.items()},
+            )
             for line, row in rows
         ]
     ids, names = layout.ids, table.header
     if layout.first_row:
         ids, rows = [layout.first_row, *ids], [Row(table.header_line, names), *rows]
-    if layout.first_row or all(cells.is_number(names[i]) for i in layout.value_columns):
         names = [f"column {i + 1}" for i in range(len(names))]
     places = _match(ids, path, roster, id_map)
     return set(places), [

@@ -46,7 +46,10 @@ class Expression:
         preview = [row.cells[layout.label : layout.first] for row in self._table.preview]
         name, group, columns = _label_columns(header, preview)
         if name >= len(header):
-            raise InputError(f"{self.path} has no gene IDs. A phenotype BED has them in column 4.")
+            raise InputError(
+                f"{self.path} has no gene IDs before its first sample. Put them in column 1, "
+                "or in column 4 of a phenotype BED."
+            )
         for number, row in self._table.labels(layout.first):
             row, place = row[layout.label :], f"{self.path}, line {number}"
             if not row[name]:

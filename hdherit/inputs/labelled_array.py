@@ -29,7 +29,7 @@ class LabelledArray:
             )
         self._array = array.transpose("variant", "sample")
         self.samples: Sequence[SampleId] = list(
-            zip(_text(array.fid.values), _text(array.iid.values), strict=True)
+            zip(_text(array["fid"].values), _text(array["iid"].values), strict=True)
         )
 
     def survey(self) -> Iterator[Sites]:

@@ -19,8 +19,9 @@ def read_rows(path: Path) -> Iterator[Row]:
 
 
 def read_ids(path: Path) -> list[str]:
-    """The first column."""
-    return [row.cells[0] for row in read_rows(path)]
+    """The first column, or all of a file's only line."""
+    rows = [row.cells for row in read_rows(path)]
+    return rows[0] if len(rows) == 1 else [row[0] for row in rows]
 
 
 def read_variant_ids(path: Path) -> set[str]:
@@ -46,6 +47,8 @@ def read_id_map(path: Path) -> dict[str, str]:
     """Expression ID to genotype ID. A header does no harm, since it matches no sample."""
     mapping: dict[str, str] = {}
     for number, row in read_rows(path):
+        if len(row) == 1 and not mapping:  # a title
+            continue
         if len(row) != 2:
             raise InputError(
                 f"{path}, line {number} has {counted(len(row), 'field')}. Each line of --id-map needs two: "

@@ -10,7 +10,7 @@ from hdherit.errors import InputError
 from hdherit.inputs.annotation import Annotation
 from hdherit.inputs.catalogue import Catalogue
 from hdherit.inputs.chromosomes import ChromosomeNames, plain_chromosome, possible_names
-from hdherit.inputs.covariates import Covariate, code_covariates, read_covariates
+from hdherit.inputs.cohort import assemble_cohort
 from hdherit.inputs.expression import Expression
 from hdherit.inputs.filesets import genotype_files, sample_places
 from hdherit.inputs.genes import listed_genes
@@ -39,14 +39,7 @@ def load_study(sources: Sources) -> Study:
         expression = Expression(sources.expression, roster, id_map, with_positions=not sources.annotation)
     ids, spans = _phenotypes(sources, expression)
     chosen = listed_genes(ids, sources.genes) if sources.genes else list(range(len(ids)))
-    samples, covariates = _shared_samples(sources, roster, expression, id_map, counts)
-    design, counts["covariates_redundant"] = code_covariates(covariates, samples)
-    counts.update(covariates_read=len(covariates), covariate_columns=design.shape[1])
-    if covariates:
-        logger.info(
-            "Covariates: %s read, %s fitted.", f"{len(covariates):,}", counted(design.shape[1], "column")
-        )
-
+    samples, design = assemble_cohort(sources.covariates, roster, expression, id_map, counts)
     genotypes, keys = _genotypes(sources, files, samples, {span.chrom for span in spans if span}, counts)
     if sources.chromosomes:
         chosen = [gene for gene in chosen if (span := spans[gene]) and span.chrom in keys]
@@ -76,56 +69,6 @@ def _phenotypes(sources: Sources, expression: Expression | None) -> tuple[list[s
     if expression is None:
         return annotation.ids, annotation.own_spans()
     return expression.ids, annotation.locate(expression.ids, expression.groups, expression.path)
-
-
-def _shared_samples(
-    sources: Sources,
-    roster: Roster,
-    expression: Expression | None,
-    id_map: Mapping[str, str],
-    counts: dict[str, int],
-) -> tuple[list[int], list[Covariate]]:
-    """The samples that every file has, sorted by ID, and the covariates."""
-    shared = set(roster.allowed)
-    counts["samples_genotyped"] = len(roster.ids)
-    dropped: list[str] = []
-
-    def narrow(to: set[int], count: str, reason: str) -> None:
-        lost = [roster.names[sample] for sample in sorted(shared - to)]
-        counts[count] = counts.get(count, 0) + len(lost)
-        shared.intersection_update(to)
-        if not shared:
-            raise InputError(
-                f"No sample is left: the last {len(lost):,} ({examples(lost)}) are {reason}. "
-                "Check that the files, and any --keep, --remove or --id-map, are about the same people."
-            )
-        if lost:
-            dropped.append(f"{len(lost):,} {reason} ({examples(lost[:2])}{', ...' * (len(lost) > 2)})")
-
-    counts["samples_excluded"] = len(roster.ids) - len(shared)
-    if counts["samples_excluded"]:
-        dropped.append(f"{counts['samples_excluded']:,} by --keep or --remove")
-    if expression:
-        counts["samples_in_expression"] = expression.n_samples
-        narrow(set(expression.places), "samples_without_expression", f"not in {expression.path}")
-    covariates: list[Covariate] = []
-    for path in sources.covariates:
-        present, columns = read_covariates(path, roster, id_map)
-        narrow(present, "samples_without_covariates", f"not in {path}")
-        covariates += columns
-    if covariates:
-        gappy = [covariate.name for covariate in covariates if not shared <= covariate.values.keys()]
-        complete = shared.intersection(*(covariate.values for covariate in covariates))
-        narrow(complete, "samples_with_missing_covariates", f"missing a value of {examples(gappy)}")
-    counts["samples_analysed"] = len(shared)
-    logger.info(
-        "Samples: %s analysed, of %s genotyped%s.%s",
-        f"{len(shared):,}",
-        f"{len(roster.ids):,}",
-        f" and {expression.n_samples:,} with expression" if expression else "",
-        f" Dropped {'; '.join(dropped)}." if dropped else "",
-    )
-    return sorted(shared, key=roster.names.__getitem__), covariates
 
 
 def _genotypes(

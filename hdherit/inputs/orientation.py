@@ -5,15 +5,18 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from hdherit.errors import InputError
-from hdherit.inputs.cells import is_number, plain_name
+from hdherit.inputs.cells import MISSING, is_number, plain_name
 from hdherit.inputs.samples import Roster, SampleId
-from hdherit.inputs.table import Row, Table, TextTable
+from hdherit.inputs.table import Row, Table
 from hdherit.inputs.text import examples, quoted
 
-_FEATURE_HEADING = re.compile(r"(gene|probe|phenotype|feature|transcript|target|covariate)s?(id|name)?|pid")
-_SAMPLE_HEADING = re.compile(r"[fi]id|(sample|subject|subj|individual|donor)s?(id|name)?")
-_OTHER_HEADING = re.compile(r"id|name|chr|chrom")
+_FEATURE_HEADING = re.compile(
+    r"(gene|probe|phenotype|feature|transcript|target|covariate)s?(id|name)?|pid|chr|chrom"
+)
+_SAMPLE_HEADING = re.compile(r"i?id|(sample|subject|subj|individual|donor)s?(id|name)?")
+_FAMILY_HEADING = re.compile(r"fid|fam(ily)?(id)?")
 _PLINK_EXTRAS = ("fid", "sid", "pat", "mat")
+_ROW_NUMBERS = ("", "unnamed0")  # headings that R and pandas give them
 
 
 @dataclass(frozen=True)
@@ -43,7 +46,7 @@ def locate_samples(table: Table, roster: Roster, id_map: Mapping[str, str]) -> S
     # Spare a wide table a pass over its first columns when the header leaves no doubt.
     if 2 * across > len(names) and not _best_column(table, table.preview, roster, id_map)[0]:
         return _sample_columns(table, roster, id_map)
-    rows = list(table.labels(min(len(names), max(3, names.index("iid") + 1 if "iid" in names else 0))))
+    rows = list(table.labels(max(_id_columns(table.header)) + 1))
     down, column, ids = _best_column(table, rows, roster, id_map)
     if not across and not down:
         raise roster.unmatched(
@@ -51,19 +54,33 @@ def locate_samples(table: Table, roster: Roster, id_map: Mapping[str, str]) -> S
             f"the table's header ends with {examples(table.header[1:][-3:])} and its first column has "
             f"{examples(row.cells[0] for row in table.preview[:3])}",
         )
-    if 2 * min(across, down) > max(across, down):
-        if _FEATURE_HEADING.fullmatch(names[0]):
-            down = 0
-        elif names[0] in ("fid", "iid"):
-            across = 0
-        else:
-            raise InputError(
-                f"{table.path} has sample IDs both in its header and in its first column. Name that column "
-                "IID if rows are samples, or gene_id or covariate if columns are."
-            )
-    if across > down:
+    if not down or (across and _header_wins(table, across, down, len(rows))):
         return _sample_columns(table, roster, id_map)
     return _sample_rows(table, column, ids, roster, id_map)
+
+
+def _header_wins(table: Table, across: int, down: int, n_rows: int) -> bool:
+    """Where samples are numbered, gene IDs, row numbers and values can pass for them."""
+    corner = plain_name(table.header[0] or table.header[1])
+    if _FEATURE_HEADING.fullmatch(corner) or corner in ("fid", "iid"):
+        return corner not in ("fid", "iid")
+    share_across, share_down = across / len(table.header), down / n_rows
+    if across > down and 2 * share_across > share_down:
+        return True
+    if down > across and 2 * share_down > share_across:
+        return False
+    raise InputError(
+        f"{table.path} has sample IDs both in its header and in its first column. Name that column "
+        "IID if rows are samples, or gene_id or covariate if columns are."
+    )
+
+
+def _id_columns(header: list[str]) -> list[int]:
+    """Where sample IDs may be, if rows are samples."""
+    names = [plain_name(cell) for cell in header]
+    if "iid" in names:
+        return [names.index("iid")]
+    return [i for i, name in enumerate(names) if i < 2 or _SAMPLE_HEADING.fullmatch(name)]
 
 
 def _best_column(
@@ -71,37 +88,53 @@ def _best_column(
 ) -> tuple[int, int, list[SampleId]]:
     """The number of samples named by the column that names most, that column, and its IDs."""
     names = [plain_name(cell) for cell in table.header]
-    columns = [names.index("iid")] if "iid" in names else list(range(min(3, len(names))))
-    best: tuple[int, int, list[SampleId]] = (0, 0, [])
-    for column in columns:
-        has_fid = column > 0 and (names[column - 1] == "fid" or (column == 1 and bool(names[0])))
+    found = []
+    for column in _id_columns(table.header):
+        has_fid = column > 0 and (
+            _FAMILY_HEADING.fullmatch(names[column - 1]) or not _has_header(table, column)
+        )
         ids: list[SampleId] = [
             (row.cells[column - 1] if has_fid else None, row.cells[column]) for row in rows
         ]
-        hits = roster.hits(ids, id_map)
         # FID often repeats IID, so the later column wins a tie, unless the earlier is headed as the sample.
-        copy = column > 0 and all(row.cells[column] == row.cells[column - 1] for row in rows)
-        settled = names[best[1]] != "fid" and _SAMPLE_HEADING.fullmatch(names[best[1]])
-        after_fid = column == 1 and not settled
-        if hits > best[0] or (hits == best[0] and (copy or after_fid)):
-            best = (hits, column, ids)
-    return best
+        headed = _SAMPLE_HEADING.fullmatch(names[column]) is not None
+        found.append((roster.hits(ids, id_map), headed, column, ids))
+    hits, _, column, ids = max(found)
+    return hits, column, ids
+
+
+def _has_header(table: Table, id_column: int) -> bool:
+    """False if the first row reads like those below it, as in GCTA's files."""
+    header = table.header
+    if not header[0] or _SAMPLE_HEADING.fullmatch(plain_name(header[id_column])):
+        return True
+    new_words = []
+    for column, cell in list(enumerate(header))[id_column + 1 :]:
+        below = [row.cells[column] for row in table.preview]
+        is_word = not is_number(cell) and cell not in MISSING
+        if is_word and any(map(is_number, below)):
+            return True
+        new_words.append(is_word and cell not in below)
+    return all(new_words)
 
 
 def _sample_columns(table: Table, roster: Roster, id_map: Mapping[str, str]) -> SampleColumns:
     header = table.header
-    first = next(i for i in range(1, len(header)) if roster.hits([(None, header[i])], id_map))
+    first = next(i for i in range(len(header)) if roster.hits([(None, header[i])], id_map))
     label = 0
     if not header[0] and first > 1:
         name = plain_name(header[1])
-        is_heading = any(h.fullmatch(name) for h in (_FEATURE_HEADING, _SAMPLE_HEADING, _OTHER_HEADING))
-        numbered = all(row.cells[0].isdigit() for row in table.preview)
-        holds_numbers = all(is_number(row.cells[1]) for row in table.preview)
-        if numbered and (is_heading or not any(is_number(row.cells[1]) for row in table.preview)):
+        headed = _FEATURE_HEADING.fullmatch(name) or not any(is_number(row.cells[1]) for row in table.preview)
+        if headed and all(row.cells[0].isdigit() for row in table.preview):
             label = 1
-        elif is_heading and holds_numbers:
+        elif table.short_header and _shape(header[1]) not in map(_shape, header[first:]):
+            # Not R's header of samples alone, but one that has lost a sample and would shift the rest.
             raise _short_header(table)
     return SampleColumns([(None, cell) for cell in header[first:]], label, first)
+
+
+def _shape(name: str) -> str:
+    return re.sub(r"[A-Za-z0-9]+", lambda word: "a" if word[0].isalpha() else "9", name)
 
 
 def _sample_rows(
@@ -109,29 +142,28 @@ def _sample_rows(
 ) -> SampleRows:
     header = table.header
     names = [plain_name(cell) for cell in header]
-    first_row = (header[column - 1] if ids[0][0] is not None else None, header[column])
-    if isinstance(table, TextTable) and table.short_header:
-        lost_heading = column == 0 and (names[1] == "id" or _SAMPLE_HEADING.fullmatch(names[1]))
-        if roster.hits([(None, header[1])], id_map) or (names[1] == "fid" and column != 2) or lost_heading:
+    if table.short_header:
+        headed = any(heading.fullmatch(names[1]) for heading in (_SAMPLE_HEADING, _FAMILY_HEADING))
+        if roster.hits([(None, header[1])], id_map) or (headed and not table.preview[0].cells[0].isdigit()):
             raise _short_header(table)
-    headerless = roster.hits([first_row], id_map) > 0
-    named_iid = names[column] == "iid"
-    start = 0 if named_iid else column + 1
-    values = [
-        i
-        for i in range(start, len(header))
-        if i != column
-        and (headerless or not (named_iid and (names[i] in _PLINK_EXTRAS or (i < column and not names[i]))))
-    ]
-    if (not named_iid and column == 2 and names[0] and not headerless) or (
-        not named_iid and column == 2 and headerless
-    ):
-        raise InputError(
-            f"{table.path} has its sample IDs in column 3. Move them to the first column, or head them IID."
-        )
-    if not values:
+    has_fid = ids[0][0] is not None
+    first_row = (header[column - 1] if has_fid else None, header[column])
+    if roster.hits([first_row], id_map) or not _has_header(table, column):
+        layout = SampleRows(ids, first_row, list(range(column + 1, len(header))), plink_style=column > 0)
+    else:
+        plink_style = has_fid or names[column] == "iid"
+        values = [
+            i
+            for i, name in enumerate(names)
+            if not column - has_fid <= i <= column
+            and not (plink_style and name in _PLINK_EXTRAS)
+            and not (i == 0 and name in _ROW_NUMBERS)
+            and any(row.cells[i] != row.cells[column] for row in table.preview)
+        ]
+        layout = SampleRows(ids, None, values, plink_style)
+    if not layout.value_columns:
         raise InputError(f"{table.path} has sample IDs but no other column. Check its separators.")
-    return SampleRows(ids, first_row if headerless else None, values, named_iid or first_row[0] is not None)
+    return layout
 
 
 def _short_header(table: Table) -> InputError:

@@ -20,6 +20,8 @@ _COLUMNS_AT_ONCE = 64
 class ParquetTable:
     """Rows are numbered as the lines of the same table in text would be."""
 
+    short_header = False
+
     def __init__(self, path: Path) -> None:
         self.path = path
         with self._open() as file:

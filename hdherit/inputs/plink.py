@@ -71,9 +71,26 @@ class PlinkFile:
                 f"{counted(len(self.samples), 'sample')} in {samples} need {expected:,}. One of the three is "
                 "cut off, edited or from another fileset: make them again together."
             )
+        if self._is_bed:
+            self._check_padding()
         # A cut-off .pgen opens, and fails only when its end is read.
         with closing(self.open(np.arange(len(self.samples)))) as reader:
             reader.read(np.array([self._n_variants - 1]))
+
+    def _check_padding(self) -> None:
+        """A .fam that lost a few lines can still fit the bytes, but then calls show in the spare bits."""
+        calls, _, samples = self.paths
+        width, used = (len(self.samples) + 3) // 4, len(self.samples) % 4
+        spare = set()
+        with calls.open("rb", buffering=0) as file:
+            for record in range(0, self._n_variants, 1 + self._n_variants // 200) if used else ():
+                file.seek(len(_VARIANT_MAJOR_BED) + (record + 1) * width - 1)
+                spare.add(file.read(1)[0] >> 2 * used)
+        if len(spare) > 1:
+            raise InputError(
+                f"{calls} has calls for more samples than the {len(self.samples):,} in {samples}. "
+                "Restore that file as PLINK wrote it, and leave samples out with --remove."
+            )
 
     def sites(self, records: Integers) -> list[Site]:
         return pick_sites(read_variants(self.paths[1]), records)

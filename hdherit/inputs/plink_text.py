@@ -23,14 +23,17 @@ _PVAR_HEADINGS = ("#CHROM", "POS", "ID", "ALT", "REF")
 def read_samples(path: Path) -> list[SampleId]:
     """A .psam without a header is a .fam."""
     rows = [(number, text.split()) for number, text in read_lines(path)]
-    header = ["FID", "IID", "PAT", "MAT", "SEX", "PHENO"][: max(5, len(rows[0][1]) if rows else 0)]
-    width = max(5, len(rows[0][1])) if rows else 0
-    while rows and (rows[0][1][0].startswith("#") or rows[0][1][0].upper() in ("FID", "IID")):
-        names = [name.lstrip("#").upper() for name in rows.pop(0)[1]]
-        if "IID" in names:
-            header, width = names, len(names)
+    headings = ([cell.lstrip("#").upper() for cell in row] for _, row in rows)
+    above = next(
+        (i + 1 for i, names in enumerate(headings) if names[0] in ("FID", "IID") and "IID" in names), 0
+    )
+    header = [cell.lstrip("#").upper() for cell in rows[above - 1][1]] if above else ["FID", "IID"]
+    rows = rows[above:]
     if not rows:
         raise InputError(f"{path} lists no samples. Check that the file is whole.")
+    width = len(header) if above else 5 if all(len(row) == 5 for _, row in rows) else 6
+    if not above and len(rows[0][1]) > 6:  # GEMMA reads further phenotypes from here
+        width = len(rows[-1][1])
     for number, row in rows:
         if len(row) != width:
             raise _wrong_width(path, number, len(row), width)

@@ -27,6 +27,19 @@ class Roster:
         for index, ((_, iid), name) in enumerate(zip(ids, self.names, strict=True)):
             for key in {iid, name}:
                 self._named[key].append(index)
+        self._in_lower_case: dict[str, list[str]] = defaultdict(list)
+        for name in self._named:
+            self._in_lower_case[name.lower()].append(name)
+
+    def _respelled(self, ids: Sequence[SampleId]) -> Sequence[SampleId]:
+        """Letter case is overlooked only in a file that has no exact match: `a1` and `A1` may be two."""
+        if any(iid in self._named for _, iid in ids):
+            return ids
+        spellings = (self._in_lower_case.get(iid.lower(), []) for _, iid in ids)
+        return [
+            (fid, names[0] if len(names) == 1 else iid)
+            for (fid, iid), names in zip(ids, spellings, strict=True)
+        ]
 
     def _candidates(self, sample: SampleId, fid_counts: bool = False) -> list[int]:
         fid, iid = sample
@@ -38,7 +51,7 @@ class Roster:
     def hits(self, ids: Iterable[SampleId], id_map: Mapping[str, str]) -> int:
         """How many genotyped samples these IDs could name, as they are or through the map."""
         keys = {(fid, name) for fid, iid in ids for name in (iid, id_map.get(iid, iid))}
-        return len({index for key in keys for index in self._candidates(key)})
+        return len({index for key in self._respelled(list(keys)) for index in self._candidates(key)})
 
     def restrict(self, keep: Path | None, remove: Path | None) -> None:
         if keep:
@@ -49,7 +62,9 @@ class Roster:
             raise InputError(f"No sample of {self.origin} is left after removing those in {remove}.")
 
     def _listed(self, path: Path, required: bool) -> set[int]:
-        ids = read_sample_list(path)
+        ids = self._respelled(read_sample_list(path))
+        if len(ids) == 1 and ids[0] not in self.ids and ids[0][0] != ids[0][1] and ids[0][0] in self._named:
+            raise InputError(f"{path} has several samples on its only line. Write one sample a line.")
         repeated = _in_several_families(ids)
         found = [self._candidates(sample, sample[1] in repeated) for sample in ids]
         listed = {index for candidates in found for index in candidates}
@@ -73,7 +88,7 @@ class Roster:
 
     def match(self, ids: Sequence[SampleId], path: Path, id_map: Mapping[str, str]) -> dict[int, int]:
         """For each allowed sample that the file has, its place in `ids`."""
-        mapped = [(fid, id_map.get(iid, iid)) for fid, iid in ids]
+        mapped = self._respelled([(fid, id_map.get(iid, iid)) for fid, iid in ids])
         repeated = _in_several_families(mapped)
         places: dict[int, int] = {}
         for place, sample in enumerate(mapped):
@@ -100,7 +115,7 @@ class Roster:
             f"{path} and {self.origin} have no sample in common. The genotypes have "
             f"{examples(self.names[i] for i in sorted(self.allowed))}; {seen}. IDs must match exactly: "
             "if they are the same people under other names, give --id-map, a file with the expression ID "
-            "and the genotype ID on each line."
+            "and then the genotype ID on each line."
         )
 
 

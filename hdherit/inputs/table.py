@@ -35,6 +35,7 @@ class Row(NamedTuple):
 class Table(Protocol):
     path: Path
     header: list[str]  # the first row, which in some files is data
+    short_header: bool  # it had one field too few, and was given an empty first one
     preview: list[Row]  # the next few
 
     def labels(self, count: int) -> Iterator[Row]:
@@ -46,12 +47,15 @@ class Table(Protocol):
 
 def separator_of(lines: Sequence[Line]) -> str:
     """The first of tab, semicolon and comma that most lines use; otherwise blanks."""
-    bare = [_QUOTED.sub("", line.text).rstrip() for line in lines[:PREVIEW_ROWS]]
+    bare = [_QUOTED.sub("_", line.text).rstrip() for line in lines[:PREVIEW_ROWS]]
     for separator in "\t;,":
         using = [text for text in bare if separator in text]
-        # A comma in a header of tabs, or tabs and spaces mixed as PLINK allows, must not decide.
         if 2 * len(using) > len(bare):
-            return separator
+            # PLINK mixes tabs and spaces, and a table of spaces may hold decimal commas.
+            ragged = separator not in bare[0] or len({text.count(separator) for text in bare[1:]}) > 1
+            widths = {len(text.split()) for text in bare}
+            blanks_fit = len(widths) == 1 and widths != {1} and any(" " in text for text in bare)
+            return " " if ragged and blanks_fit else separator
     return " "
 
 
@@ -97,7 +101,7 @@ class TextTable:
             self.header.insert(0, "")
         elif len(self.header) < usual_width and len(rows[0].cells) == self._usual_length:
             self.header = rows[0].cells[:usual_width]
-        elif not usual_width <= len(self.header) <= self._usual_length:
+        elif len(self.header) != usual_width and len(rows[0].cells) != self._usual_length:
             raise InputError(
                 f"{path}, line {self.header_line} has {counted(len(self.header), 'field')}, but the lines "
                 f"below it have {usual_width:,}. If it is a title, delete it or start it with ##. "
@@ -225,8 +229,7 @@ def _commonest(lengths: Iterable[int]) -> int:
 
 
 def _is_title(row: list[str], below: list[str], width: int) -> bool:
-    lone_cell = sum(map(bool, row)) == 1 and width > 2
-    return lone_cell or (row[0].startswith("#") and below[0].startswith("#"))
+    return 3 * sum(map(bool, row)) <= width or (row[0].startswith("#") and below[0].startswith("#"))
 
 
 def _blocks(lines: Iterable[Line]) -> Iterator[list[Line]]:

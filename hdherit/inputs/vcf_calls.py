@@ -1,7 +1,5 @@
 """VCF records to counts of non-reference alleles, from 0 to 2."""
 
-from collections.abc import Sequence
-
 import numpy as np
 from cyvcf2 import Variant
 
@@ -16,36 +14,49 @@ class BadCall(Exception):
     """What is wrong with a record, and the remedy."""
 
 
-def allele_counts(record: Variant, samples: Integers | slice, out: Floats) -> None:
-    """DS where a sample has it, else GT. A haploid call counts double, as in PLINK."""
-    fields: Sequence[str] = record.FORMAT
-    if "GT" not in fields and "DS" not in fields:
-        raise BadCall("has neither GT nor DS. Add one of them, or --exclude the variant")
-    out[:] = np.nan
-    haploid = None
-    if "GT" in fields:
-        alleles = record.genotype.array()[samples, :-1]  # the last column is the phase
-        if alleles.shape[1] > 2 and (alleles[:, 2:] != _ABSENT).any():
-            raise BadCall("has calls with more than two alleles. Only haploid and diploid calls are read")
-        first, second = alleles[:, 0], alleles[:, min(1, alleles.shape[1] - 1)]
-        if alleles.shape[1] == 1 or alleles.min() < 0:
-            haploid = (second == _ABSENT) | (alleles.shape[1] == 1)
-            second = np.where(haploid, first, second)
-            np.add(
-                first > 0, second > 0, out=out, dtype=np.float64, where=np.minimum(first, second) > _MISSING
+class CallBlock:
+    """Gathers the calls of some records, so that the arithmetic is done once for all of them."""
+
+    def __init__(self, n_records: int, n_samples: int, samples: Integers | slice) -> None:
+        self._samples = samples
+        self._first = np.full((n_records, n_samples), _MISSING, dtype=np.int16)
+        self._second = np.full_like(self._first, _ABSENT)
+        self._dosages: dict[int, Floats] = {}
+
+    def add(self, row: int, record: Variant) -> None:
+        fields = record.FORMAT
+        if "GT" in fields:
+            alleles = record.genotype.array()[self._samples]
+            ploidy = alleles.shape[1] - 1  # the last column is the phase
+            if ploidy > 2 and (alleles[:, 2:-1] != _ABSENT).any():
+                raise BadCall("has polyploid calls. Give dosages from 0 to 2 as DS alone, or --exclude it")
+            self._first[row] = alleles[:, 0]
+            if ploidy > 1:
+                self._second[row] = alleles[:, 1]
+        elif "DS" not in fields:
+            raise BadCall("has neither GT nor DS. Add one of them, or --exclude the variant")
+        if "DS" in fields:
+            self._dosages[row] = self._dosage(
+                row, record.format("DS", float)[self._samples].astype(np.float64)
             )
-            haploid &= first != _MISSING
-        else:
-            np.add(first > 0, second > 0, out=out, dtype=np.float64)
-    if "DS" in fields:
-        each = record.format("DS", float)[samples]
-        # Shorter lists are padded with NaN, so only the first value says that a sample has none.
-        present = ~np.isnan(each[:, 0])
-        dosages = np.where(np.isnan(each), 0, each).astype(np.float64).sum(axis=1)
-        if haploid is not None:
-            dosages[haploid] *= 2
-        if dosages.min() < -_ROUNDING or dosages.max() > 2 + _ROUNDING:
+
+    def _dosage(self, row: int, by_allele: Floats) -> Floats:
+        dosage = by_allele[:, 0]
+        if by_allele.shape[1] > 1:
+            dosage = dosage + np.nansum(by_allele[:, 1:], axis=1)
+        dosage[(self._second[row] == _ABSENT) & (self._first[row] != _MISSING)] *= 2
+        if (np.abs(dosage - 1) > 1 + _ROUNDING).any():
             raise BadCall(
                 "has a DS outside 0 to 2 (0 to 1 for a haploid call). Write a missing dosage as a full stop"
             )
-        np.copyto(out, dosages.clip(0, 2), where=present)
+        return dosage
+
+    def counts(self) -> Floats:
+        """DS where a sample has it, else GT. A haploid call counts double, as in PLINK."""
+        first = self._first
+        second = np.where(self._second == _ABSENT, first, self._second)
+        counts: Floats = np.add(first > 0, second > 0, dtype=np.int8).astype(np.float64)
+        counts[np.minimum(first, second) < 0] = np.nan
+        for row, dosage in self._dosages.items():
+            np.copyto(counts[row], dosage.clip(0, 2), where=~np.isnan(dosage))
+        return counts

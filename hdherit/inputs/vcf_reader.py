@@ -8,7 +8,6 @@ from itertools import dropwhile, islice
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
 from cyvcf2 import VCF, Variant, Writer
 from cyvcf2.cyvcf2 import set_htslib_log_level
 
@@ -17,7 +16,7 @@ from hdherit.errors import InputError
 from hdherit.inputs import cells
 from hdherit.inputs.sites import Site
 from hdherit.inputs.text import damaged, open_text
-from hdherit.inputs.vcf_calls import BadCall, allele_counts
+from hdherit.inputs.vcf_calls import BadCall, CallBlock
 
 FIXED_COLUMNS = ("#CHROM", "POS", "ID", "REF", "ALT", "QUAL", "FILTER", "INFO", "FORMAT")
 _FORMATS = (
@@ -146,16 +145,16 @@ class VcfReader:
         self._parser: Writer | None = None
 
     def read(self, records: Integers) -> Floats:
-        counts = np.empty((len(records), self._n_samples))
+        block = CallBlock(len(records), self._n_samples, self._samples)
         with as_message(self._cursor.path):
-            for row, number in zip(counts, records.tolist(), strict=True):
+            for row, number in enumerate(records.tolist()):
                 record = self._cursor.fetch(number)
                 try:
-                    allele_counts(self._parsed(record), self._samples, row)
+                    block.add(row, self._parsed(record))
                 except BadCall as fault:
                     site = site_of(record)
                     raise InputError(f"{self._cursor.path}: {site.chrom}:{site.position} {fault}.") from None
-        return counts
+        return block.counts()
 
     def _parsed(self, record: str | Variant) -> Variant:
         if not isinstance(record, str):

@@ -1,0 +1,70 @@
+"""The samples that are analysed, and an account of those that are not."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from hdherit.arrays import Floats
+from hdherit.errors import InputError
+from hdherit.inputs.covariates import Covariate, code_covariates, read_covariates
+from hdherit.inputs.expression import Expression
+from hdherit.inputs.samples import Roster
+from hdherit.inputs.text import counted, examples
+
+logger = logging.getLogger(__name__)
+
+
+def assemble_cohort(
+    covariate_files: Sequence[Path],
+    roster: Roster,
+    expression: Expression | None,
+    id_map: Mapping[str, str],
+    counts: dict[str, int],
+) -> tuple[list[int], Floats]:
+    """The samples that every file has, sorted by ID, and their covariates. Adds to `counts`."""
+    shared = set(roster.allowed)
+    counts["samples_genotyped"] = len(roster.ids)
+    dropped: list[str] = []
+
+    def narrow(to: set[int], count: str, reason: str) -> None:
+        lost = [roster.names[sample] for sample in sorted(shared - to)]
+        counts[count] = counts.get(count, 0) + len(lost)
+        shared.intersection_update(to)
+        if not shared:
+            raise InputError(
+                f"No sample is left: the last {len(lost):,} ({examples(lost)}) are {reason}. "
+                "Check that the files, and any --keep, --remove or --id-map, are about the same people."
+            )
+        if lost:
+            dropped.append(f"{len(lost):,} {reason} ({examples(lost, limit=2)})")
+
+    counts["samples_excluded"] = len(roster.ids) - len(shared)
+    if counts["samples_excluded"]:
+        dropped.append(f"{counts['samples_excluded']:,} by --keep or --remove")
+    if expression:
+        counts["samples_in_expression"] = expression.n_samples
+        narrow(set(expression.places), "samples_without_expression", f"not in {expression.path}")
+    covariates: list[Covariate] = []
+    for path in covariate_files:
+        present, columns = read_covariates(path, roster, id_map)
+        narrow(present, "samples_without_covariates", f"not in {path}")
+        covariates += columns
+    if covariates:
+        gappy = [covariate.name for covariate in covariates if not shared <= covariate.values.keys()]
+        complete = shared.intersection(*(covariate.values for covariate in covariates))
+        narrow(complete, "samples_with_missing_covariates", f"missing a value of {examples(gappy)}")
+    counts["samples_analysed"] = len(shared)
+    logger.info(
+        "Samples: %s analysed, of %s genotyped%s.%s",
+        f"{len(shared):,}",
+        f"{len(roster.ids):,}",
+        f" and {expression.n_samples:,} with expression" if expression else "",
+        f" Dropped {'; '.join(dropped)}." if dropped else "",
+    )
+    samples = sorted(shared, key=roster.names.__getitem__)
+    design, counts["covariates_redundant"] = code_covariates(covariates, samples)
+    counts.update(covariates_read=len(covariates), covariate_columns=design.shape[1])
+    if covariates:
+        names = examples((covariate.name for covariate in covariates), limit=2)
+        logger.info("Covariates: %s, fitted as %s.", names, counted(design.shape[1], "column"))
+    return samples, design
