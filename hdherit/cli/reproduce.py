@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from hdherit.cli import options as shared
+from hdherit.cli import reproduce_battey_reid
 from hdherit.results.atomic import check_writable
 from hdherit.stats.extra import check_estimators
 from hdherit.studies.replicates import Replicates
@@ -17,6 +18,9 @@ log = logging.getLogger(__name__)
 @click.group("reproduce")
 def command() -> None:
     """Repeat a published simulation, and set our numbers beside its own."""
+
+
+command.add_command(reproduce_battey_reid.command)
 
 
 def _study_options(study: Any) -> Any:
@@ -62,7 +66,8 @@ def reproduce_table_s1(out: Path, replicates: int, seed: int, threads: int, quie
     study.write(table_s1.each_estimate(estimates), each)
     study.write(table_s1.compare(estimates), table)
     table_s1.draw(estimates, figures)
-    log.info(f"{table_s1.as_text(estimates)}\nWrote Table S1 and Figure 1 to {out}")
+    click.echo(table_s1.as_text(estimates))
+    log.info(f"Wrote Table S1 and Figure 1 to {out}")
 
 
 @command.command("figure-2")
@@ -82,4 +87,5 @@ def reproduce_figure_2(out: Path, replicates: int, seed: int, threads: int, quie
     study.write(figure_2.curves(), curves)
     study.write(comparison, table)
     figure_2.draw(comparison, figures)
-    log.info(f"{figure_2.as_text(comparison)}\nWrote Figure 2 to {out}")
+    click.echo(figure_2.as_text(comparison))
+    log.info(f"Wrote Figure 2 to {out}")

@@ -161,6 +161,9 @@ def draw_forest(axes: Axes, genes: pa.Table) -> None:
     leads.set_yticks(rows, [_short(lead_snp_label(snps)) for snps in top["lead_snps"].to_pylist()])
     leads.tick_params(length=0, labelcolor="#555555")
     leads.spines["right"].set_visible(False)
+    if any(top["lead_snps"].to_pylist()):
+        above_the_labels: dict[str, Any] = {"xycoords": "axes fraction", "textcoords": "offset points"}
+        axes.annotate("Lead SNPs", (1, 1), (3.5, 5), fontsize=8, style="italic", **above_the_labels)
     axes.grid(axis="x")
     axes.set(xlabel="r²", xlim=(0, 1), ylim=(top.num_rows - 0.3, -0.7))
     _legend_above(axes)
@@ -187,7 +190,7 @@ def save_overview(genes: pa.Table, path: Path) -> None:
     with chart_figure(7.6, 5.6) as figure:
         upper, lower = figure.subfigures(2, 1, squeeze=False, height_ratios=[2, 3.2])[:, 0]
         genome = upper.subplots()
-        forest, lengths = lower.subplots(1, 2, width_ratios=[1.25, 1])
+        forest, lengths = lower.subplots(1, 2, width_ratios=[1.25, 1], gridspec_kw={"wspace": 0.06})
         for axes, draw, letter in zip(
             (genome, forest, lengths), (draw_genome, draw_forest, draw_interval_lengths), "abc", strict=True
         ):
@@ -199,7 +202,7 @@ def save_overview(genes: pa.Table, path: Path) -> None:
 def _legend_above(axes: Axes, reverse: bool = False, markerscale: float = 1) -> None:
     axes.legend(
         loc="lower right",
-        bbox_to_anchor=(1, 1),
+        bbox_to_anchor=(0.96, 1),
         ncols=2,
         borderaxespad=0,
         handletextpad=0.1,

@@ -110,7 +110,7 @@ def _headline(summary: Summary) -> str:
     figures = (
         (decimal(realized.estimate.mean), "mean realized r²"),
         (decimal(realized.length.mean), "mean length of its interval"),
-        (f"{summary.n_ok:,}", f"of {summary.n_genes:,} genes with status ok"),
+        (f"{summary.n_ok:,}", f"of {summary.n_genes:,} genes are ok"),
         (ABSENT, "no q-values in this file")
         if found is None
         else (f"{found:,}", f"significant at FDR {FDR:.0%}"),
