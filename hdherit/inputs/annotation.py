@@ -24,7 +24,7 @@ class Annotation:
         # Other names, such as transcript IDs and symbols, and the genes that bear them.
         aliases: dict[str, set[str]] = {}
         self._spans: dict[str, list[Span]] = defaultdict(list)
-        for name, span in read_gff(path, aliases) if is_gff(path) else _read_table(path):
+        for name, span in read_gff(path, aliases) if is_gff(path) else _read_table(path, aliases):
             if span not in self._spans[name]:
                 self._spans[name].append(span)
         if not self._spans:
@@ -43,7 +43,8 @@ class Annotation:
         found: list[Span | None] = []
         unclear = []
         for name, group in zip(ids, groups, strict=True):
-            keys = (key for key in (name, group, name.rpartition(":")[2]) if key)
+            ending = name.rpartition(":")[2]
+            keys = filter(None, (name, group, "" if ending.isdigit() else ending))
             genes = next(filter(None, map(self._genes_named, keys)), [])
             places = self._places(genes)
             if len(places) > 1 and len(genes) == 1:
@@ -80,7 +81,7 @@ class Annotation:
         return spans
 
 
-def _read_table(path: Path) -> Iterator[tuple[str, Span]]:
+def _read_table(path: Path, aliases: dict[str, set[str]]) -> Iterator[tuple[str, Span]]:
     table = TextTable(path)
     header, rows = table.header, table.rows()
     named_bed = ".bed" in (suffix.lower() for suffix in path.suffixes)
@@ -102,6 +103,9 @@ def _read_table(path: Path) -> Iterator[tuple[str, Span]]:
             "annotation. Give a table with the header gene_id, chrom, start, end and optionally strand, "
             "or a BED with names, a GTF or a GFF3 file."
         )
+    other_names = [i for i, cell in enumerate(header) if i != name and find_column([cell], "id") == 0]
     for number, row in rows:
         if (span := columns.read(row, f"{path}, line {number}")) and row[name]:
+            for column in other_names:
+                aliases.setdefault(row[column], set()).add(row[name])
             yield row[name], span

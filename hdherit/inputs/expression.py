@@ -97,8 +97,8 @@ def _label_columns(header: list[str], preview: list[list[str]]) -> tuple[int, in
     if not (named.from_zero if named else starts_as_bed):
         name = 0 if named is None or named.chrom else find_column(header, "id") or len(header)
         return name, find_column(header, "group", besides=name), named
-    # QTLtools puts a group and the strand after the ID, under any headings.
+    # QTLtools puts the strand in column 6, under any heading.
     strand = find_column(header, "strand")
     if strand is None and len(header) > 5 and all(row[5] in ("+", "-", ".") for row in preview):
         strand = 5
-    return 3, 4 if strand == 5 else None, SpanColumns(0, 1, 2, strand, from_zero=True)
+    return 3, find_column(header, "group", besides=3), SpanColumns(0, 1, 2, strand, from_zero=True)

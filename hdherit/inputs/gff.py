@@ -18,7 +18,7 @@ _ENSEMBL_PREFIX = re.compile(r"^(gene|transcript):")
 
 def is_gff(path: Path) -> bool:
     fields = next((line.text.split("\t") for line in read_lines(path) if _is_feature(line.text)), [])
-    return len(fields) > 8 and all(map(is_position, fields[3:5])) and not is_position(fields[2])
+    return len(fields) > 8 and all(map(is_position, fields[3:5])) and fields[6] in ("+", "-", ".", "?")
 
 
 def _is_feature(text: str) -> bool:
@@ -61,10 +61,8 @@ def read_gff(path: Path, aliases: dict[str, set[str]]) -> Iterator[tuple[str, Sp
                 continue
             gene = gene_of[attributes.get("ID", "")] = own or attributes.get("gene_id", "")
             names = [attributes.get(key) for key in ("gene_id", "gene_name", "Name")]
-        if not gene:
-            raise InputError(
-                f"{place} has no gene_id or ID among its attributes. Correct or delete the line."
-            )
+        if not gene:  # as for some RNAs in NCBI's files
+            continue
         for name in filter(None, names):
             aliases.setdefault(name, set()).add(gene)
         if (is_gene or gene not in declared) and (span := _COLUMNS.read(fields, place)):
