@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 
@@ -31,7 +32,7 @@ class Chunk:
 
     def select(self, targets: Sequence[Target], costs: Floats) -> list[Target]:
         middles = (np.cumsum(costs) - costs / 2) / max(costs.sum(), _PER_GENE)
-        return [targets[place] for place in np.flatnonzero(np.floor(middles * self.of) == self.number - 1)]
+        return list(compress(targets, np.floor(middles * self.of) == self.number - 1))
 
 
 def estimate_costs(targets: Sequence[Target], n_samples: int, afresh: Sequence[bool]) -> Floats:

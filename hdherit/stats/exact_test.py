@@ -9,7 +9,7 @@ from hdherit.arrays import Floats
 from hdherit.stats.kernel import Kernel
 
 _NODES_AT_FIRST = 24
-_NEGLIGIBLE = 1e-8
+_NEGLIGIBLE = 1e-7
 
 
 def exact_p_value(kernel: Kernel, rotated: Floats) -> float:
@@ -50,7 +50,7 @@ def _invert(weights: Floats, powers: Floats) -> float:
         sizes = np.exp(-0.5 * (np.log(1 + heights * heights) @ powers))
         total += float(sizes @ np.cos(np.arctan(heights) @ powers))
         done += count
-        if not sizes[-1] > _NEGLIGIBLE * total:
+        if not sizes[-1] * done > _NEGLIGIBLE * total:
             return exp(log_peak) * total * step / (pi * saddle)
         count = done // 2
 

@@ -95,6 +95,12 @@ class WindowModel:
         moments = fit_moments(
             kernel.eigenvalues, float(kernel.times(rotated) @ rotated / (rotated @ rotated))
         )
+        intervals: dict[str, Any] = {
+            **realized.interval.columns("realized"),
+            **wald_interval(mle.r2, mle.se_fe, level).columns("fe"),
+            **wald_interval(mle.r2, mle.se_re, level).columns("re"),
+            **wald_interval(moments.r2, moments.se, level).columns("mm"),
+        }
         return Fit(
             *sizes,
             trait.status,
@@ -111,8 +117,5 @@ class WindowModel:
             # No transform makes a mostly tied trait Gaussian, and the test needs that.
             p_value=exact_p_value(kernel, rotated) if trait.status is Status.OK else nan,
             extra=run_estimators(also, GeneData(kernel, trait.response, rotated * size, level, seed, label)),
-            **realized.interval.columns("realized"),
-            **wald_interval(mle.r2, mle.se_fe, level).columns("fe"),
-            **wald_interval(mle.r2, mle.se_re, level).columns("re"),
-            **wald_interval(moments.r2, moments.se, level).columns("mm"),
+            **intervals,
         )

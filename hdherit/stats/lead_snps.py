@@ -25,10 +25,13 @@ class Leads:
     directions: Floats  # orthonormal rows: what each adds to those before, in reduced coordinates
     lengths: Floats  # squared length of that addition, for a SNP of unit variance
     log_shares: Floats  # log of the window's mean likelihood over the candidate's
+    log_supports: Floats  # log Bayes factor by least squares, averaged over the window
     luck: Floats  # the candidate's χ² less the likelihood-weighted mean χ² of the window
 
 
-def log_bayes_factor(explained: Floats, information: Floats, dimensions: Floats) -> Floats:
+def log_bayes_factor(
+    explained: Floats | float, information: Floats | float, dimensions: Floats | float
+) -> Floats:
     """For one SNP that explains this share of a residual, by Laplace's method under the Cauchy prior."""
     squared_scale = 1 + EFFECT_SCALE**2 * information
     chi_square = dimensions * explained / (1 - explained)
@@ -49,7 +52,7 @@ def select_leads(kernel: Kernel, reduced: Floats) -> Leads:
     residual = total = float(reduced @ reduced)
     chosen: list[int] = []
     directions = np.zeros((min(MOST_LEADS, m // 4), len(reduced)))
-    evidence: list[tuple[float, float, float]] = []
+    evidence: list[tuple[float, ...]] = []
     for step in range(len(directions)):
         free = remaining > floor
         if not free.any():
@@ -67,18 +70,13 @@ def select_leads(kernel: Kernel, reduced: Floats) -> Leads:
         direction[:] = snps[best] - (earlier @ snps[best]) @ earlier
         direction /= sqrt(direction @ direction)
         chosen.append(best)
-        evidence.append((length, log_share, float(likelihoods @ deficits) / mass))
+        support = log_share + float(log_bayes_factor(gain / residual, length, m - step))
+        evidence.append((length, log_share, support, float(likelihoods @ deficits) / mass))
 
-        support = log_bayes_factor(np.array(gain / residual), np.array(length), np.array(m - step))
         residual -= gain
-        if (
-            support + log_share < log(_WORTH_GOING_ON)
-            or residual < 1e-10 * total
-            or step + 1 == len(directions)
-        ):
+        if support < log(_WORTH_GOING_ON) or residual < 1e-10 * total or step + 1 == len(directions):
             break
         overlaps = snps @ direction
         products -= overlaps * (direction @ inside)
         remaining -= overlaps * overlaps
-    lengths, log_shares, luck = np.array(evidence).T
-    return Leads(tuple(chosen), directions[: len(chosen)], lengths, log_shares, luck)
+    return Leads(tuple(chosen), directions[: len(chosen)], *np.array(evidence).T)

@@ -6,6 +6,7 @@ which lets the interval reach 0. Given both, ‖g‖²/σ² has a known mean and
 """
 
 from dataclasses import dataclass
+from math import log
 
 import numpy as np
 
@@ -16,10 +17,15 @@ from hdherit.stats.lead_snps import EFFECT_SCALE, Leads, log_bayes_factor
 from hdherit.stats.mixture import mixture_quantiles
 
 # Prior mass of r² = 0, of a polygenic term alone, and of one or more lead SNPs.
-_PRIOR_NULL, _PRIOR_POLYGENIC, _PRIOR_LEADS = 0.1, 0.4, 0.5
+_PRIOR_NULL, _PRIOR_POLYGENIC, _PRIOR_LEADS = 0.07, 0.43, 0.5
 _PRIOR_ONE_MORE_LEAD = 0.5
-_PRIOR_ONLY_LEADS = 0.25
-_REPORTED_LEAD = 0.9
+_PRIOR_ONLY_LEADS = 0.2
+# The density of a positive h falls as this power of it.
+_PRIOR_DECAY = 0.3
+# Each model takes its lead SNPs as known. This allows for their being uncertain; it was set by simulation.
+_VARIANCE_INFLATION = 1.15
+# A lead is named if it is more likely than not, and its Bayes factor over the window is this strong.
+_REPORTED_SUPPORT = 20
 
 
 @dataclass(frozen=True)
@@ -51,13 +57,14 @@ def fit_realized(kernel: Kernel, leads: Leads, rotated: Floats, level: float) ->
     )
     low, median, high = (signal / (signal + kernel.dimensions)).tolist()
     at_least = np.cumsum(weights.sum(axis=0)[::-1])[::-1]
-    reported = np.count_nonzero(at_least[1:] >= _REPORTED_LEAD)
+    named = (at_least[1:] > 0.5) & (leads.log_supports > log(_REPORTED_SUPPORT))
+    reported = int(np.cumprod(named).sum())
     return RealizedFit(median, Interval(low, high), leads.snps[:reported])
 
 
 def _log_prior(h: Floats, n_leads: int) -> Floats:
-    # Uniform in √h; the grid is uniform in arcsin √h.
-    polygenic = np.sqrt(1 - h[1:])
+    # The grid is uniform in arcsin √h, so its spacing in h is √(h(1 − h)).
+    polygenic = h[1:] ** -_PRIOR_DECAY * np.sqrt(h[1:] * (1 - h[1:]))
     polygenic /= polygenic.sum()
     counts = _PRIOR_LEADS * (1 - _PRIOR_ONE_MORE_LEAD) * _PRIOR_ONE_MORE_LEAD ** np.arange(n_leads)
     prior = np.empty((len(h), n_leads + 1))
@@ -122,4 +129,4 @@ def _models(kernel: Kernel, leads: Leads, rotated: Floats) -> Models:
     mean = signal + trace
     variance = 2 * signal**2 / freedom + 4 * cubed + 2 * trace_of_square
     mean[0, 0] = variance[0, 0] = 0
-    return Models(without_leads + steps @ included.T, mean, variance)
+    return Models(without_leads + steps @ included.T, mean, _VARIANCE_INFLATION * variance)

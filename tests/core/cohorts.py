@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-import pytest
 
 from tests.support import SAMPLE
 
@@ -104,5 +103,10 @@ def read_bed(prefix=SAMPLE / "genotypes"):
 def assert_same_tables(found, expected, tolerance=1e-9):
     assert found.schema.equals(expected.schema)
     assert len(found) == len(expected)
-    for ours, theirs in zip(found.to_pylist(), expected.to_pylist(), strict=True):
-        assert ours == pytest.approx(theirs, rel=tolerance, abs=tolerance)
+    for name in found.column_names:
+        if found[name].type == "double":
+            ours, theirs = (np.array(table[name].to_pylist(), dtype=float) for table in (found, expected))
+            floor = 0 if name in ("p_value", "q_value") else tolerance
+            np.testing.assert_allclose(ours, theirs, rtol=tolerance, atol=floor, err_msg=name)
+        else:
+            assert found[name].to_pylist() == expected[name].to_pylist(), name

@@ -51,7 +51,7 @@ def imhof(weights):
         u = np.exp(log_u)
         return np.sin(np.arctan(weights * u).sum() / 2) * np.exp(-np.log1p((weights * u) ** 2).sum() / 4)
 
-    return 0.5 + integrate.quad(integrand, -30, 30, limit=1000, epsabs=1e-11, points=[-3, 0, 3])[0] / np.pi
+    return 0.5 + integrate.quad(integrand, -30, 60, limit=1000, epsabs=1e-11, points=[-3, 0, 3])[0] / np.pi
 
 
 def theorem_2(eigenvalues, p, sigma2, eta2):

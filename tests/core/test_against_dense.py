@@ -20,9 +20,10 @@ def assert_matches(row, expected):
     found = {name: np.nan if row[name] is None else row[name] for name in expected}
     # Next to r² = 1, these magnify the rounding of eigenvalues near 0.
     fragile = {"eta2", "sigma2", "lrt"} if expected.get("r2_mle", 0) > 0.999 else set()
-    for name, value in expected.items():
+    assert row["status"] == expected["status"]
+    for name in expected.keys() - {"status"}:
         tolerance = 1e-3 if name in fragile else 1e-7
-        assert found[name] == pytest.approx(value, rel=tolerance, abs=1e-7, nan_ok=True), name
+        assert found[name] == pytest.approx(expected[name], rel=tolerance, abs=1e-7, nan_ok=True), name
 
 
 def scan_and_compare(cohort, folder, window, anchor="gene", **options):
@@ -184,19 +185,21 @@ def test_the_units_of_the_trait_do_not_matter(factor):
     cohort = random_cohort(5)
     plain, scaled = (hdherit.fit(cohort.dosages, cohort.expression[1] * f).columns() for f in (1, factor))
     assert scaled.pop("sigma2") / factor / factor == pytest.approx(plain.pop("sigma2"))
+    assert scaled.pop("lead_snps") == plain.pop("lead_snps")
     assert scaled == pytest.approx(plain)
 
 
 def test_without_an_intercept_the_fit_maximizes_the_normal_density():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(40, 60))
-    y = X @ rng.normal(size=60) / 8 + rng.normal(size=40)
+    y = X @ rng.normal(size=60) / 4 + rng.normal(size=40)
     fit = hdherit.fit(X, y, intercept=False, scale="none")
     kernel = X @ X.T / np.mean(X**2) / 60
 
     def density(sigma2, eta2):
         return stats.multivariate_normal(cov=sigma2 * (np.eye(40) + eta2 * kernel)).logpdf(y)
 
+    assert 0 < fit.r2_mle < 0.999
     best = density(fit.sigma2, fit.eta2)
     assert fit.lrt == pytest.approx(2 * (best - density(np.mean(y**2), 0)))
     for a, b in [(1.001, 1), (0.999, 1), (1, 1.001), (1, 0.999)]:

@@ -65,7 +65,7 @@ class LikelihoodRoot:
         """Variances, rates, and the factor √|ĵ| / (|i| √(m/2)) of u that does not depend on h."""
         variances, rates = self._fitted(self.best)
         m, ratios = len(rates), self.likelihood.squared_scores / variances
-        observed = (((2 * ratios - 1) @ rates**2) * m - (ratios @ rates) ** 2) / 4
+        observed = float(((2 * ratios - 1) @ rates**2) * m - (ratios @ rates) ** 2) / 4
         expected = m**2 * rates.var() / 4
         return variances, rates, float(sqrt(max(observed, 0.0)) / (expected * sqrt(m / 2)))
 

@@ -1,0 +1,96 @@
+"""hdherit calibrate"""
+
+import logging
+from pathlib import Path
+from typing import Any
+
+import click
+
+from hdherit.cli import options as shared
+from hdherit.errors import InputError
+from hdherit.inputs.load import load_study
+from hdherit.results.atomic import check_writable
+from hdherit.results.files import check_output, write_table
+from hdherit.results.provenance import describe_run
+from hdherit.studies.calibration import simulate
+from hdherit.studies.calibration_figure import save_calibration_figure
+from hdherit.studies.calibration_table import calibration_table, coverage_lines
+from hdherit.studies.calibration_traits import Noise, parse_scenarios
+
+log = logging.getLogger(__name__)
+
+_CHEAP_ESTIMATORS = "eigenprism,rstar,unconstrained"
+
+
+@click.command("calibrate")
+@shared.input_options
+@shared.gene_options
+@shared.analysis_options
+@click.option(
+    "--also",
+    metavar="NAMES",
+    default=_CHEAP_ESTIMATORS,
+    show_default=True,
+    help="Further estimators, as in `run`.",
+)
+@click.option("--r2", metavar="LIST", default="0,0.05,0.2,0.5", show_default=True, help="True values of r².")
+@click.option(
+    "--causal",
+    metavar="LIST",
+    default="1,5,all",
+    show_default=True,
+    help="Numbers of causal SNPs; 'random' draws all effects from the random-effects model.",
+)
+@click.option(
+    "--noise",
+    type=click.Choice(["gaussian", "heavy"]),
+    default="gaussian",
+    show_default=True,
+    help="'heavy' is Student's t on 3 degrees of freedom.",
+)
+@click.option(
+    "--windows", type=click.IntRange(min=1), default=20, show_default=True, help="Genes whose windows to use."
+)
+@click.option(
+    "--draws", type=click.IntRange(min=1), default=500, show_default=True, help="Traits for each scenario."
+)
+@shared.threads_option
+@shared.quiet_option
+@click.option(
+    "--out", type=shared.PATH, metavar="DIR", required=True, help="Folder for the table and the figure."
+)
+def command(
+    r2: str,
+    causal: str,
+    noise: Noise,
+    windows: int,
+    draws: int,
+    threads: int,
+    quiet: bool,
+    out: Path,
+    **arguments: Any,
+) -> None:
+    """Measure each method on traits simulated from your genotypes.
+
+    Windows come from --expression or --annotation; the measured expression is not used.
+    """
+    sources, options = shared.take_sources(arguments), shared.take_options(arguments)
+    scenarios = parse_scenarios(r2, causal)
+    if sources.expression is None and sources.annotation is None:
+        raise InputError("Give the genes' positions with --expression or --annotation.")
+    table_path, figure_path = out / "calibration.tsv", out / "calibration.png"
+    out.mkdir(parents=True, exist_ok=True)
+    check_output(table_path)
+    check_writable(figure_path)
+
+    study = load_study(sources)
+    calibration = simulate(study, options, scenarios, windows, draws, noise, threads, quiet)
+    table = calibration_table(calibration)
+    settings = {"noise": noise, "draws": draws, "windows": calibration.windows}
+    write_table(
+        table, describe_run("calibrate", sources, study, options) | {"simulation": settings}, table_path
+    )
+    save_calibration_figure(table, options.level, figure_path)
+    for line in coverage_lines(table):
+        log.info(line)
+    log.info(f"Wrote {table_path} and {figure_path}")

@@ -1,0 +1,125 @@
+"""Single formulas against closed forms and libraries."""
+
+import numpy as np
+import pytest
+from scipy import optimize, stats
+
+import hdherit
+from hdherit.stats.exact_test import probability_positive
+from hdherit.stats.extra.rstar import LikelihoodRoot
+from hdherit.stats.fdr import benjamini_hochberg
+from hdherit.stats.mixture import mixture_quantiles
+from hdherit.stats.projection import project_out
+from hdherit.stats.pruning import prune
+from hdherit.stats.roots import find_root
+from hdherit.stats.trait import rank_normalize
+from tests.core import dense
+from tests.core.cohorts import linked_dosages
+
+TWO_LEVELS = np.repeat([0.0, 4.0], [15, 5]), np.repeat([1.0, 9.0], [15, 5])
+
+
+@pytest.mark.parametrize(("top", "bottom"), [(1, 9), (1, 300), (1, 20000), (5, 15), (150, 150), (300, 1)])
+@pytest.mark.parametrize("tail", [0.999, 0.6, 0.3, 1e-3, 1e-12, 1e-60])
+def test_tail_probabilities_match_the_f_distribution(top, bottom, tail):
+    ratio = np.exp(optimize.brentq(lambda x: stats.f.sf(np.exp(x), top, bottom) - tail, -30, 400))
+    found = probability_positive(np.array([1 / top, -ratio / bottom]), np.array([top, bottom], dtype=float))
+    if ratio * top / bottom < 1e13:
+        assert found == pytest.approx(tail, rel=1e-6, abs=0)
+    else:  # the positive weight is below the rounding error of the negative one
+        assert found <= tail * 1.001
+
+
+def test_a_far_tail_with_every_weight_listed():
+    weights = np.append(1.0, np.full(300, -0.5))
+    assert probability_positive(weights, np.ones(301)) == pytest.approx(3.0553e-28, rel=1e-4, abs=0)
+
+
+def test_with_one_snp_the_p_value_is_that_of_regression():
+    rng = np.random.default_rng(0)
+    x = rng.binomial(2, 0.3, 200)
+    for effect in (0, 0.3, 4):
+        y = effect * x + rng.normal(size=200)
+        assert hdherit.fit(x, y).p_value == pytest.approx(stats.linregress(x, y).pvalue, rel=1e-6, abs=0)
+
+
+def test_rstar_matches_the_exact_f_case():
+    root = LikelihoodRoot.of(*TWO_LEVELS)
+    h = np.array([0.2, 0.9])
+    assert root.best == pytest.approx(2 / 3)
+    assert root.plain(h) == pytest.approx([2.24762, -1.69530], abs=1e-5)
+    assert root.modified(h) == pytest.approx([2.30483, -1.52864], abs=1e-5)
+
+    # 9 (1 − h) / (1 + 3h) has the F distribution on 5 and 15 degrees of freedom.
+    everywhere = np.concatenate([np.linspace(0, 0.95, 20), 2 / 3 + np.array([-1e-3, -1e-9, 0, 1e-6])])
+    exact = stats.norm.isf(stats.f.sf(9 * (1 - everywhere) / (1 + 3 * everywhere), 5, 15))
+    assert root.modified(everywhere) == pytest.approx(exact, abs=0.01)
+    ratios = 9 / stats.f.ppf([0.975, 0.025], 5, 15)
+    interval = root.interval(0.95)
+    assert [interval.low, interval.high] == pytest.approx((ratios - 1) / (ratios + 3), abs=0.002)
+
+
+def test_the_unconstrained_estimate_leaves_the_unit_interval_only_when_the_mle_is_at_an_end():
+    rng = np.random.default_rng(0)
+    X = rng.binomial(2, 0.4, (40, 400)).astype(float)
+    basis, snps = dense.residual_basis(40, np.empty((40, 0))), dense.standardize(X)[0]
+    eigenvalues, vectors = np.linalg.eigh(basis.T @ snps @ snps.T @ basis)
+    eigenvalues /= eigenvalues.mean()
+    grid = np.linspace(-1 / (eigenvalues[-1] - 1), 1 / (1 - eigenvalues[0]), 20001)[1:-1]
+    found = []
+    for _ in range(30):
+        y = snps @ rng.normal(size=400) / 20 + rng.normal(size=40)
+        fit, z = hdherit.fit(X, y, also="unconstrained"), vectors.T @ basis.T @ y
+        h = fit.extra["r2_unconstrained"]
+        assert dense.deviance(h, eigenvalues, z) <= dense.deviance(grid, eigenvalues, z).min() + 1e-9
+        if 0 < h < 1:
+            assert h == pytest.approx(fit.r2_mle, abs=1e-9)
+        found.append(h)
+    assert min(found) < 0 < 1 < max(found)
+
+
+def test_mixture_quantiles_against_noncentral_chi_squares():
+    weights, shifts = np.array([0.1, 0.3, 0.6]), np.array([4.0, 90.0])
+    found = mixture_quantiles(
+        weights, np.append(0, 1 + shifts), np.append(0, 2 + 4 * shifts), [0.05, 0.2, 0.39, 0.9]
+    )
+    assert found[0] == 0
+    assert 0.1 + stats.ncx2.cdf(found[1:, None], 1, shifts) @ weights[1:] == pytest.approx([0.2, 0.39, 0.9])
+
+
+def test_rank_normalization_averages_ties():
+    values = np.random.default_rng(0).integers(0, 9, 50).astype(float)
+    assert rank_normalize(values) == pytest.approx(stats.norm.ppf((stats.rankdata(values) - 0.5) / 50))
+
+
+def test_q_values_skip_missing_p_values():
+    p = np.array([0.01, np.nan, 0.04, 0.04, 0.9, 1e-300])
+    q = benjamini_hochberg(p)
+    assert np.isnan(q[1])
+    assert np.delete(q, 1) == pytest.approx(stats.false_discovery_control(np.delete(p, 1)), abs=0)
+
+
+def test_projection_ignores_redundant_and_badly_scaled_covariates():
+    clean = np.random.default_rng(0).normal(size=(30, 3))
+    messy = np.column_stack(
+        [clean * [1e-6, 1, 1e9] + [0, 1e6, 0], np.full(30, 0.1), clean.sum(axis=1), np.zeros(30)]
+    )
+    basis, expected = project_out(messy).apply(np.eye(30)), dense.residual_basis(30, clean)
+    assert basis.shape == (30, 26)
+    assert basis @ basis.T == pytest.approx(expected @ expected.T, abs=1e-8)
+
+
+@pytest.mark.parametrize("threshold", [0.3, 0.9])
+def test_pruning_is_the_greedy_rule(threshold):
+    snps = dense.standardize(linked_dosages(np.random.default_rng(0), 80, 700))[0].T
+    correlations, expected = np.abs(np.corrcoef(snps)), []
+    for snp in np.random.default_rng(1).permutation(len(snps)):
+        if all(correlations[snp, expected] <= threshold + 1e-12):
+            expected.append(snp)
+    assert prune(snps, threshold, np.random.default_rng(1)).tolist() == sorted(expected)
+
+
+@pytest.mark.parametrize("function", [np.cos, lambda x: (x - 1.1) ** 9, lambda x: np.tanh(1e6 * (x - 0.3))])
+def test_root_finder(function):
+    expected = optimize.bisect(function, 0, 2, xtol=1e-15)
+    assert find_root(function, 0.0, 2.0, function(0.0), function(2.0)) == pytest.approx(expected, abs=1e-12)
