@@ -9,6 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from hdherit.inputs.study import Study
+from hdherit.results.columns import as_column
 from hdherit.results.files import Results
 from hdherit.results.schema import arrow_schema
 from hdherit.scanning.scan import Scan
@@ -45,7 +46,7 @@ def tabulate(scan: Scan, results: Sequence[GeneResult], provenance: dict[str, An
 def with_q_values(table: pa.Table) -> pa.Table:
     """Only `ok` rows have a p-value, so the correction is over those."""
     p_values = np.array([nan if p is None else p for p in table["p_value"].to_pylist()], dtype=np.float64)
-    q_values = _as_column(benjamini_hochberg(p_values).tolist(), pa.float64())
+    q_values = as_column(benjamini_hochberg(p_values).tolist(), pa.float64())
     return table.set_column(table.column_names.index("q_value"), "q_value", q_values)
 
 
@@ -54,12 +55,8 @@ def count_statuses(table: pa.Table) -> dict[str, int]:
 
 
 def _as_table(rows: list[dict[str, Any]], schema: pa.Schema) -> pa.Table:
-    columns = [_as_column([row.get(field.name) for row in rows], field.type) for field in schema]
+    columns = [as_column([row.get(field.name) for row in rows], field.type) for field in schema]
     return pa.Table.from_arrays(columns, schema=schema)
-
-
-def _as_column(values: list[Any], kind: pa.DataType) -> pa.Array:
-    return pa.array([None if value != value else value for value in values], kind)
 
 
 def _lead_names(study: Study, results: Sequence[GeneResult]) -> dict[tuple[str | None, int], str]:

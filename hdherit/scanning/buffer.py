@@ -3,6 +3,7 @@
 import numpy as np
 
 from hdherit.arrays import Floats, Integers
+from hdherit.stats.kernel import Design
 
 # Rows read, and moved, at a time: few enough for the cache, enough for matrix products to be fast.
 _BLOCK_VALUES = 2**17
@@ -25,6 +26,7 @@ class VariantBuffer:
         self._rows = np.empty((capacity, width))
         self._indices = np.empty(capacity, dtype=np.int64)
         self._squared_norms = np.empty(capacity)
+        self._copies = np.empty(capacity)
         self._start = self._end = 0
 
     def clear(self) -> None:
@@ -33,7 +35,7 @@ class VariantBuffer:
     def drop_before(self, index: int) -> None:
         self._start = self._place(index, index).start
 
-    def append(self, indices: Integers, rows: Floats) -> None:
+    def append(self, indices: Integers, rows: Floats, copies: Integers | int = 1) -> None:
         # Moving early keeps the memory touched near the size of the current window, not the widest.
         if self._end + len(rows) > len(self._rows) or self._start > self._end - self._start:
             self._move_to_front()
@@ -41,6 +43,7 @@ class VariantBuffer:
         self._rows[added] = rows
         self._indices[added] = indices
         self._squared_norms[added] = np.einsum("ij,ij->i", rows, rows)
+        self._copies[added] = copies
         self._end = added.stop
 
     def rows(self, first: int, stop: int) -> Floats:
@@ -50,8 +53,9 @@ class VariantBuffer:
     def indices(self, first: int, stop: int) -> Integers:
         return self._indices[self._place(first, stop)]
 
-    def squared_norms(self, first: int, stop: int) -> Floats:
-        return self._squared_norms[self._place(first, stop)]
+    def design(self, first: int, stop: int, gram: Floats) -> Design:
+        place = self._place(first, stop)
+        return Design(self._rows[place], self._copies[place], self._squared_norms[place], gram)
 
     def _place(self, first: int, stop: int) -> slice:
         begin, end = self._indices[self._start : self._end].searchsorted((first, stop)).tolist()
@@ -61,7 +65,7 @@ class VariantBuffer:
         count = self._end - self._start
         # In steps, because numpy would copy a whole overlapping range to a temporary array.
         step = block_rows(self._rows.shape[1])
-        for array in (self._rows, self._indices, self._squared_norms):
+        for array in (self._rows, self._indices, self._squared_norms, self._copies):
             for done in range(0, count, step):
                 upto = min(done + step, count)
                 array[done:upto] = array[self._start + done : self._start + upto]

@@ -1,7 +1,7 @@
 """A scan from loaded inputs to one result for each gene."""
 
 import logging
-from collections.abc import Collection, Generator
+from collections.abc import Collection, Generator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,10 +12,10 @@ from hdherit.inputs.study import Sources, Study
 from hdherit.parallel import stream_results
 from hdherit.scanning.allocation import allowed_cpus, allowed_memory
 from hdherit.scanning.chunks import Chunk, estimate_costs, split_into_tasks
-from hdherit.scanning.memory import MemoryNeed, estimate_memory, size_text, workers_that_fit
+from hdherit.scanning.memory import estimate_memory, size_text, workers_that_fit
 from hdherit.scanning.options import ScanOptions
 from hdherit.scanning.walker import GeneResult, Walk, genes_fitted_afresh
-from hdherit.scanning.windows import Plan, Target, plan_windows, require_some_variants
+from hdherit.scanning.windows import Plan, Target, plan_windows, require_some_variants, widest_window
 
 log = logging.getLogger(__name__)
 
@@ -27,8 +27,6 @@ class Scan:
     walk: Walk
     plan: Plan
     chunk: Chunk | None
-    targets: list[Target]  # this chunk's
-    memory: MemoryNeed
     workers: int
 
     @property
@@ -38,6 +36,11 @@ class Scan:
     @property
     def options(self) -> ScanOptions:
         return self.walk.options
+
+    @property
+    def targets(self) -> Sequence[Target]:
+        """The genes of this chunk."""
+        return self.walk.targets
 
     def results(self, done: Collection[int] = ()) -> Generator[GeneResult, None, None]:
         """Fit the genes that are not done, yielding them in no fixed order."""
@@ -71,12 +74,11 @@ def prepare_scan(
         )
     _log_windows(targets, options)
 
-    widest = max((target.n_variants for target in targets), default=0)
-    need = estimate_memory(study, widest, afresh, options.also)
+    need = estimate_memory(study, widest_window(targets), afresh, options.also)
     wanted = max(min(threads or allowed_cpus(), len(targets)), 1)
     workers = workers_that_fit(need, wanted, allowed_memory() if memory is None else memory)
     log.info(f"Memory: at most about {size_text(need.total(workers))} with --threads {workers}")
-    return Scan(Walk(study, options, widest, afresh), plan, chunk, targets, need, workers)
+    return Scan(Walk(study, options, targets, afresh), plan, chunk, workers)
 
 
 def _log_windows(targets: list[Target], options: ScanOptions) -> None:

@@ -7,18 +7,18 @@ from itertools import chain
 
 import numpy as np
 
-from hdherit.arrays import Booleans
+from hdherit.arrays import Booleans, Integers
 from hdherit.inputs.study import GenotypeReader, Study
 from hdherit.scanning.buffer import VariantBuffer, block_rows, buffer_rows
+from hdherit.scanning.copies import CopyFinder
 from hdherit.scanning.gram import SlidingGram
 from hdherit.scanning.locus import choose_snps, unplaced_status
 from hdherit.scanning.options import ScanOptions
-from hdherit.scanning.windows import Target
+from hdherit.scanning.windows import Target, widest_window
 from hdherit.stats.gene import Fit, WindowModel
-from hdherit.stats.kernel import Design
 from hdherit.stats.projection import Projection, project_out
 from hdherit.stats.trait import prepare_trait
-from hdherit.stats.variants import FATES, filter_variants
+from hdherit.stats.variants import FATES, Filtered, filter_variants
 
 
 @dataclass(frozen=True)
@@ -34,7 +34,7 @@ class Walk:
 
     study: Study
     options: ScanOptions
-    widest: int  # the most variants in a window
+    targets: Sequence[Target]  # those of all the workers
     afresh: Sequence[bool]
 
     def __call__(self, tasks: Iterable[Sequence[Target]]) -> Iterator[GeneResult]:
@@ -52,16 +52,18 @@ def genes_fitted_afresh(study: Study, options: ScanOptions) -> list[bool]:
 class _Walker:
     def __init__(self, walk: Walk, reader: GenotypeReader) -> None:
         self._study, self._options, self._afresh = walk.study, walk.options, walk.afresh
-        self._reader = reader
+        self._targets, self._reader = walk.targets, reader
         n_samples = len(walk.study.samples)
         self._block = block_rows(n_samples)
         self._projection = project_out(walk.study.covariates)
         self._keeps_raw, self._keeps_projected = any(walk.afresh), not all(walk.afresh)
-        capacity = buffer_rows(walk.widest, n_samples)
+        capacity = buffer_rows(widest_window(walk.targets), n_samples)
         self._raw = VariantBuffer(capacity * self._keeps_raw, n_samples)
         self._projected = VariantBuffer(capacity * self._keeps_projected, self._projection.dimensions)
         self._gram = SlidingGram(self._projected)
+        self._copy_finder = CopyFinder(n_samples)
         self._chrom: str | None = None
+        self._edges = np.empty(0, dtype=np.int64)
         self._loaded = 0
         self._fates = np.empty(0, dtype=np.int8)
         self._latest: tuple[object, WindowModel, Projection] | None = None
@@ -96,12 +98,14 @@ class _Walker:
             projection = self._projection if samples.all() else project_out(self._study.covariates[samples])
             snps = choose_snps(self._raw.rows(first, stop), first, samples, gene_id, self._options)
             return snps.model(projection, self._options.scale), projection
-        held = self._projected
-        design = Design(held.rows(first, stop), held.squared_norms(first, stop), self._gram.grow_to(stop))
-        return WindowModel(design, held.indices(first, stop), self._options.scale), self._projection
+        design = self._projected.design(first, stop, self._gram.grow_to(stop))
+        return WindowModel(
+            design, self._projected.indices(first, stop), self._options.scale
+        ), self._projection
 
     def _enter(self, chrom: str) -> None:
         self._chrom, self._loaded = chrom, 0
+        self._edges = np.sort([(t.first, t.stop) for t in self._targets if t.chrom == chrom], axis=None)
         self._fates = np.zeros(len(self._study.genotypes.positions[chrom]), dtype=np.int8)
         for held in (self._raw, self._projected, self._gram):
             held.clear()
@@ -117,7 +121,14 @@ class _Walker:
                 self._raw.append(indices, dosages)
             filtered = filter_variants(dosages, self._options.maf, self._options.geno)
             self._fates[indices] = filtered.fates
-            if self._keeps_projected:
-                projected = self._projection.apply(filtered.centred)
-                projected *= 1 / filtered.divisors(self._options.scale)[:, None]
-                self._projected.append(indices[filtered.kept], projected)
+            if self._keeps_projected and len(filtered.centred):
+                self._hold(indices[filtered.kept], filtered)
+
+    def _hold(self, indices: Integers, filtered: Filtered) -> None:
+        divisors = filtered.divisors(self._options.scale)
+        # Copies merge only if every window has both or neither. Further estimators get every SNP in order.
+        groups = indices if self._options.also else self._edges.searchsorted(indices, side="right")
+        distinct, copies = self._copy_finder.distinct(filtered.centred, divisors, groups)
+        projected = self._projection.apply(filtered.centred[distinct])
+        projected *= (np.sqrt(copies) / divisors[distinct])[:, None]
+        self._projected.append(indices[distinct], projected, copies)

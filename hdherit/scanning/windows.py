@@ -1,5 +1,6 @@
 """Each gene's cis window, and the order in which a scan takes the genes."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -69,6 +70,10 @@ def plan_windows(study: Study, options: ScanOptions) -> Plan:
             seen = max(seen, stop)
     targets += [Target(gene, None, 0, 0, 0) for gene in by_chrom.get(None, [])]
     return Plan(starts, ends, targets)
+
+
+def widest_window(targets: Iterable[Target]) -> int:
+    return max((target.n_variants for target in targets), default=0)
 
 
 def require_some_variants(study: Study, plan: Plan) -> None:

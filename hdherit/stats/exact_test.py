@@ -8,14 +8,15 @@ import numpy as np
 from hdherit.arrays import Floats
 from hdherit.stats.kernel import Kernel
 
-_NODES_AT_FIRST = 24
-_NEGLIGIBLE = 1e-7
+# With more, the first products could overflow.
+_NODES_AT_FIRST = 36
+_NEGLIGIBLE = 2e-7
 
 
 def exact_p_value(kernel: Kernel, rotated: Floats) -> float:
     """Test with the statistic that is most powerful five null standard errors away from 0."""
     eigenvalues = kernel.spanned_eigenvalues
-    eta = 5 * sqrt(2 / (kernel.dimensions * kernel.eigenvalues.var()))
+    eta = 5 * sqrt(2 / (kernel.dimensions * kernel.eigenvalue_variance))
     h = eta / (1 + eta)
     observed = (1 - h) * (kernel.times(rotated) @ kernel.solve(h, rotated)) / (rotated @ rotated)
     weights = eigenvalues / (1 + eta * eigenvalues) - observed
@@ -44,15 +45,33 @@ def _invert(weights: Floats, powers: Floats) -> float:
     powers = np.append(powers, 1.0)
     # The trapezoid rule converges geometrically in the distance to the nearest singularity.
     step = min(0.7 / sqrt(powers @ rates**2), 0.3 / float(np.abs(rates).max()))
-    total, done, count = 0.5, 0, _NODES_AT_FIRST
+    sizes, phases = _integrand(step * rates, powers)
+    return exp(log_peak) * (0.5 + float(sizes @ np.cos(phases))) * step / (pi * saddle)
+
+
+def _integrand(rates: Floats, powers: Floats) -> tuple[Floats, Floats]:
+    """Size and phase of Π(1 + i·rate·k)^(−power) for k = 1, 2, ..., until what is left is negligible."""
+    # Multiplying the many factors of power ½ is several times faster than adding their logarithms.
+    single = powers == 0.5
+    many, few, few_powers = 1j * rates[single, None], 1j * rates[~single, None], powers[~single]
+    products, logarithms = [np.ones(1, dtype=complex)], []
+    done, count = 0, _NODES_AT_FIRST
     while True:
-        heights = np.outer(step * np.arange(done + 1, done + count + 1), rates)
-        sizes = np.exp(-0.5 * (np.log(1 + heights * heights) @ powers))
-        total += float(sizes @ np.cos(np.arctan(heights) @ powers))
+        nodes = np.arange(done + 1, done + count + 1, dtype=complex)
+        factors = many * nodes
+        factors += 1
+        products.append(factors.prod(axis=0))
+        logarithms.append(few_powers @ np.log(1 + few * nodes))
         done += count
-        if not sizes[-1] * done > _NEGLIGIBLE * total:
-            return exp(log_peak) * total * step / (pi * saddle)
+        if not done * exp(-logarithms[-1][-1].real) > _NEGLIGIBLE * sqrt(abs(products[-1][-1])):
+            break
         count = done // 2
+    product, logarithm = np.concatenate(products), np.concatenate(logarithms)
+    sizes = np.abs(product)
+    # The square root needs the product's whole phase. The step keeps its second differences below π.
+    turns = (product[1:] / sizes[1:]) * (product[:-1] / sizes[:-1]).conj()
+    bends = np.append(np.arctan(rates[single]).sum(), np.angle(turns[1:] * turns[:-1].conj()))
+    return np.exp(-logarithm.real) / np.sqrt(sizes[1:]), logarithm.imag + bends.cumsum().cumsum() / 2
 
 
 def _saddle_point(weights: Floats, powers: Floats) -> float:

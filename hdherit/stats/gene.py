@@ -75,10 +75,10 @@ class WindowModel:
     def fit(
         self, trait: Trait, level: float, also: tuple[str, ...] = (), seed: int = 0, label: str = ""
     ) -> Fit:
-        sizes = trait.n_samples, len(self.snp_indices)
+        sizes = trait.n_samples, self.design.n_snps
         if not trait.status.has_estimate:
             return Fit(*sizes, trait.status)
-        if not len(self.snp_indices):
+        if not self.design.n_snps:
             return Fit(*sizes, Status.NO_VARIANTS)
         if (kernel := self.kernel) is None:
             return Fit(*sizes, Status.NOT_IDENTIFIABLE)
@@ -89,9 +89,10 @@ class WindowModel:
         leads = select_leads(kernel, reduced)
         with_leads = kernel.rotate(np.vstack([leads.directions, reduced]))
         rotated = with_leads[-1]
+        solved = kernel.grid.solve(with_leads[:, None])
 
-        realized = fit_realized(kernel, leads, with_leads, level)
-        mle = fit_mle(kernel, rotated)
+        realized = fit_realized(kernel, leads, with_leads, solved, level)
+        mle = fit_mle(kernel, rotated, solved[-1])
         moments = fit_moments(
             kernel.eigenvalues, float(kernel.times(rotated) @ rotated / (rotated @ rotated))
         )

@@ -5,7 +5,7 @@ span, and one more that holds the length of whatever lies outside them, where K 
 """
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from math import ceil, sqrt
 
 import numpy as np
@@ -24,7 +24,8 @@ DSYTRD_BLOCK = 16
 class Design:
     """A window's standardized SNPs after covariates."""
 
-    snps: Floats  # p × m
+    snps: Floats  # a row for each distinct SNP, times the square root of its number of copies
+    copies: Floats
     squared_norms: Floats
     gram: Floats  # lower triangle of the smaller product: m × m, or p × p when p < m
 
@@ -32,7 +33,19 @@ class Design:
     def of(cls, snps: Floats) -> "Design":
         snp_side = snps.shape[0] < snps.shape[1]
         gram = blas.dsyrk(1.0, snps.T, trans=snp_side, lower=True) if snps.size else np.empty((0, 0))
-        return cls(snps, np.einsum("ij,ij->i", snps, snps), gram)
+        return cls(snps, np.ones(len(snps)), np.einsum("ij,ij->i", snps, snps), gram)
+
+    @cached_property
+    def n_snps(self) -> int:
+        return int(self.copies.sum())
+
+
+@cache
+def h_grid(dimensions: int) -> Floats:
+    """0, an even grid in arcsin √h that grows finer with the sample, and two values next to 1."""
+    steps = max(24, ceil(1.4 * sqrt(dimensions)))
+    inner = np.sin((np.arange(steps) + 0.5) * (np.pi / 2 / steps)) ** 2
+    return np.concatenate([[0.0], inner, [1 - sqrt((1 - inner[-1]) * (1 - LARGEST_H)), LARGEST_H]])
 
 
 @dataclass(frozen=True)
@@ -65,7 +78,7 @@ class Kernel:
 
     @property
     def n_snps(self) -> int:
-        return len(self.snps)
+        return self.design.n_snps
 
     @property
     def dimensions(self) -> int:
@@ -81,6 +94,10 @@ class Kernel:
         return np.concatenate([np.zeros(self.n_zeros), self.spanned_eigenvalues])
 
     @cached_property
+    def eigenvalue_variance(self) -> float:
+        return variance(self.eigenvalues)
+
+    @cached_property
     def eigenvectors(self) -> Floats:
         """Those of the spanned eigenvalues, in the tridiagonal basis. A default run never asks."""
         if len(self.spanned_eigenvalues) == 1:
@@ -89,26 +106,20 @@ class Kernel:
 
     @cached_property
     def grid(self) -> Covariances:
-        """Values of h from 0 to LARGEST_H, dense at both ends and finer as the sample grows."""
-        steps = max(24, ceil(1.6 * sqrt(self.dimensions)))
-        inner = np.sin((np.arange(steps) + 0.5) * (np.pi / 2 / steps)) ** 2
-        gap = 1 - inner[-1]
-        return self.factor(np.concatenate([[0.0], inner, [1 - sqrt(gap * (1 - LARGEST_H)), LARGEST_H]]))
+        h = h_grid(self.dimensions)
+        diagonal = (h[:, None] * self.diagonal + (1 - h)[:, None]).ravel()
+        off_diagonal = (h[:, None] * self.off_diagonal).ravel()[:-1]
+        pivots, multipliers, _ = lapack.dpttrf(diagonal, off_diagonal, overwrite_d=True, overwrite_e=True)
+        return Covariances(h, pivots, multipliers)
 
     @cached_property
     def grid_variances(self) -> Floats:
         """d = 1 − h + hλ for the grid × the spanned eigenvalues."""
-        return 1 + np.outer(self.grid.h, self.spanned_eigenvalues - 1)
+        return np.asarray(1 + self.grid.h[:, None] * (self.spanned_eigenvalues - 1))
 
     @cached_property
     def grid_log_determinants(self) -> Floats:
         return np.asarray(np.log(self.grid_variances).sum(axis=1) + self.n_zeros * np.log1p(-self.grid.h))
-
-    def factor(self, h: Floats) -> Covariances:
-        diagonal = (np.outer(h, self.diagonal) + (1 - h)[:, None]).ravel()
-        off_diagonal = np.outer(h, self.off_diagonal).ravel()[:-1]
-        pivots, multipliers, _ = lapack.dpttrf(diagonal, off_diagonal, overwrite_d=True, overwrite_e=True)
-        return Covariances(h, pivots, multipliers)
 
     def solve(self, h: float, vector: Floats) -> Floats:
         """V⁻¹v for one h."""
@@ -142,14 +153,20 @@ class Kernel:
         return rotated
 
 
+def variance(values: Floats) -> float:
+    """np.var, at a fifth of its overhead."""
+    deviations = values - values.sum() / len(values)
+    return float(deviations @ deviations) / len(values)
+
+
 def decompose(design: Design, rescale: bool) -> Kernel | None:
     """The kernel XX'/p, divided by its mean eigenvalue if `rescale`; None if r² is not identifiable."""
-    n_snps, dimensions = design.snps.shape
+    n_snps, dimensions = design.n_snps, design.snps.shape[1]
     mean_eigenvalue = float(design.squared_norms.sum()) / (n_snps * dimensions)
     if not mean_eigenvalue >= _DEGENERATE:
         return None
     snps, gram, spanning = design.snps, design.gram, None
-    if n_snps < dimensions:
+    if len(snps) < dimensions:
         snps, spanning = _span(gram)
         gram = blas.dsyrk(1.0, snps.T, lower=True)
 
@@ -177,8 +194,11 @@ def decompose(design: Design, rescale: bool) -> Kernel | None:
         off_diagonal,
         np.maximum(eigenvalues, 0),
     )
-    spread = kernel.eigenvalues.var() / kernel.eigenvalues.mean() ** 2
-    return kernel if spread >= _DEGENERATE else None
+    return (
+        kernel
+        if kernel.eigenvalue_variance * (divisor / n_snps / mean_eigenvalue) ** 2 >= _DEGENERATE
+        else None
+    )
 
 
 def _span(snp_gram: Floats) -> tuple[Floats, Integers]:

@@ -44,26 +44,29 @@ def select_leads(kernel: Kernel, reduced: Floats) -> Leads:
 
     The order only proposes models; their weights come from the mixed model.
     """
-    snps, norms, m = kernel.snps, kernel.design.squared_norms, kernel.dimensions
+    snps, m = kernel.snps, kernel.dimensions
+    norms, copies = kernel.design.squared_norms, kernel.design.copies
     inside = reduced[:-1]
     products = snps @ inside
     remaining = norms.copy()
-    floor = np.maximum(_DEPENDENT * norms, _DEPENDENT * norms.mean())
+    floor = _DEPENDENT * np.maximum(norms, copies * (norms.sum() / kernel.n_snps))
     residual = total = float(reduced @ reduced)
     chosen: list[int] = []
     directions = np.zeros((min(MOST_LEADS, m // 4), len(reduced)))
     evidence: list[tuple[float, ...]] = []
     for step in range(len(directions)):
-        free = remaining > floor
-        if not free.any():
+        # A SNP that the covariates or earlier leads explain can add nothing.
+        remaining[remaining <= floor] = np.inf
+        gains = products * products / remaining
+        best = int(np.argmax(gains >= gains.max() * (1 - _TIED)) if gains.any() else remaining.argmin())
+        if remaining[best] == np.inf:
             break
-        gains = np.where(free, products, 0.0) ** 2 / np.maximum(remaining, floor)
-        best = int(np.argmax(gains >= gains.max() * (1 - _TIED)))
         gain = min(float(gains[best]), residual * (1 - 1e-12))
-        deficits = (m - step) * np.log1p(np.maximum(gain - gains, 0.0) / (residual - gain))
-        likelihoods = np.exp(-0.5 * np.minimum(deficits, 100.0))
+        # Each SNP's likelihood-ratio χ² falls short of the best one's by this much.
+        deficits = (m - step) * np.log(np.maximum((residual - gains) / (residual - gain), 1.0))
+        likelihoods = copies * np.exp(-0.5 * np.minimum(deficits, 100.0))
         mass = float(likelihoods.sum())
-        log_share = log(mass / len(snps))
+        log_share = log(mass / kernel.n_snps)
         length = m * float(remaining[best] / norms[best])
 
         direction, earlier = directions[step, :-1], directions[:step, :-1]

@@ -10,7 +10,7 @@ from math import log, sqrt
 import numpy as np
 
 from hdherit.arrays import Floats
-from hdherit.stats.kernel import LARGEST_H, Kernel
+from hdherit.stats.kernel import LARGEST_H, Kernel, variance
 from hdherit.stats.roots import find_root
 
 
@@ -24,45 +24,49 @@ class MleFit:
     se_re: float
 
 
-def fit_mle(kernel: Kernel, rotated: Floats) -> MleFit:
-    """Fit a response given in the kernel's tridiagonal basis."""
+def fit_mle(kernel: Kernel, rotated: Floats, on_grid: Floats) -> MleFit:
+    """Fit a response in the kernel's tridiagonal basis, given V⁻¹y on the kernel's grid."""
     m = kernel.dimensions
     excess = kernel.eigenvalues - 1
+    total = float(rotated @ rotated)
 
-    def deviance(h: float) -> float:
-        return m * log(rotated @ kernel.solve(h, rotated)) + float(np.log1p(h * excess).sum())
+    def profile(h: float) -> tuple[float, float, float]:
+        """D(h) − D(0), h and y'V⁻¹y."""
+        if h == 0:
+            return 0.0, 0.0, total
+        quadratic = float(rotated @ kernel.solve(h, rotated))
+        return m * log(quadratic / total) + float(np.log1p(h * excess).sum()), h, quadratic
 
-    # D can have several minima, so every one that the grid brackets is compared with both ends.
-    h = min([0.0, *_local_minima(kernel, rotated), LARGEST_H], key=deviance)
-    se_re = sqrt(2 / (m * np.var(excess / (1 + h * excess))))
+    deviance, h, quadratic = min(map(profile, [0.0, *_local_minima(kernel, rotated, on_grid)]))
+    se_re = sqrt(2 / (m * variance(excess / (1 + h * excess))))
     return MleFit(
         r2=h,
-        sigma2=(1 - h) * float(rotated @ kernel.solve(h, rotated)) / m,
+        sigma2=(1 - h) * quadratic / m,
         eta2=h / (1 - h),
-        lrt=deviance(0.0) - deviance(h),
+        lrt=abs(deviance),
         se_fe=sqrt(max(se_re**2 - 2 * (h * (1 - h)) ** 2 / kernel.n_snps, 0.0)),
         se_re=se_re,
     )
 
 
-def _local_minima(kernel: Kernel, rotated: Floats) -> list[float]:
-    """Roots of D′, since minimising D itself would leave noise near the square root of rounding error.
+def _local_minima(kernel: Kernel, rotated: Floats, on_grid: Floats) -> list[float]:
+    """Every minimum above 0 that the grid brackets; D can have several.
 
-    The function solved is (1 − h)·D′(h), which has the same roots and stays bounded near 1.
+    They are found as roots of (1 − h)·D′(h), which stays bounded near 1. Minimising D itself would
+    leave noise near the square root of rounding error.
     """
     m, eigenvalues = kernel.dimensions, kernel.spanned_eigenvalues
-    pulled = kernel.times(rotated)
+    excess = eigenvalues - 1
+    diagonal, off_diagonal = kernel.diagonal, 2 * kernel.off_diagonal[:-1]
 
-    def slope(h: float) -> float:
-        solved = kernel.solve(h, rotated)
-        genetic = kernel.solve(h, pulled)
-        trace = (eigenvalues / (1 + h * (eigenvalues - 1))).sum()
-        return float(trace - m * (solved @ genetic) / (solved @ rotated))
+    def slope(solved: Floats, variances: Floats) -> Floats:
+        genetic = (solved * solved) @ diagonal + (solved[..., 1:] * solved[..., :-1]) @ off_diagonal
+        return np.asarray((1 / variances) @ eigenvalues - m * genetic / (solved @ rotated))
 
-    grid = kernel.grid.h
-    solved, genetic = kernel.grid.solve(np.array([rotated, pulled])[:, None])
-    traces = (eigenvalues / kernel.grid_variances).sum(axis=1)
-    slopes = traces - m * np.einsum("ij,ij->i", solved, genetic) / (solved @ rotated)
-    rising = np.flatnonzero((slopes[:-1] < 0) & (slopes[1:] >= 0))
-    points, values = grid.tolist(), slopes.tolist()
-    return [find_root(slope, points[i], points[i + 1], values[i], values[i + 1]) for i in rising]
+    def slope_at(h: float) -> float:
+        return float(slope(kernel.solve(h, rotated), 1 + h * excess))
+
+    grid, slopes = kernel.grid.h.tolist(), slope(on_grid, kernel.grid_variances).tolist()
+    rising = [i for i in range(len(grid) - 1) if slopes[i] < 0 <= slopes[i + 1]]
+    minima = [find_root(slope_at, grid[i], grid[i + 1], slopes[i], slopes[i + 1]) for i in rising]
+    return [*minima, LARGEST_H] if slopes[-1] < 0 else minima

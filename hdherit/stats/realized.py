@@ -6,13 +6,14 @@ which lets the interval reach 0. Given both, ‖g‖²/σ² has a known mean and
 """
 
 from dataclasses import dataclass
+from functools import cache
 from math import log
 
 import numpy as np
 
 from hdherit.arrays import Floats
 from hdherit.stats.intervals import Interval
-from hdherit.stats.kernel import Kernel
+from hdherit.stats.kernel import Kernel, h_grid
 from hdherit.stats.lead_snps import EFFECT_SCALE, Leads, log_bayes_factor
 from hdherit.stats.mixture import mixture_quantiles
 
@@ -44,10 +45,10 @@ class Models:
     variance: Floats
 
 
-def fit_realized(kernel: Kernel, leads: Leads, rotated: Floats, level: float) -> RealizedFit:
-    """`rotated` has the leads' directions and then the response, in the tridiagonal basis."""
-    models = _models(kernel, leads, rotated)
-    log_weights = models.log_evidence + _log_prior(kernel.grid.h[:-2], len(leads.snps))
+def fit_realized(kernel: Kernel, leads: Leads, rotated: Floats, solved: Floats, level: float) -> RealizedFit:
+    """`rotated` has the leads' directions and then the response, and `solved` V⁻¹ of each on the grid."""
+    models = _models(kernel, leads, rotated, solved)
+    log_weights = models.log_evidence + _log_prior(kernel.dimensions, len(leads.snps))
     weights = np.exp(log_weights - log_weights.max())
     weights /= weights.sum()
 
@@ -62,7 +63,9 @@ def fit_realized(kernel: Kernel, leads: Leads, rotated: Floats, level: float) ->
     return RealizedFit(median, Interval(low, high), leads.snps[:reported])
 
 
-def _log_prior(h: Floats, n_leads: int) -> Floats:
+@cache
+def _log_prior(dimensions: int, n_leads: int) -> Floats:
+    h = h_grid(dimensions)[:-2]
     # The grid is uniform in arcsin √h, so its spacing in h is √(h(1 − h)).
     polygenic = h[1:] ** -_PRIOR_DECAY * np.sqrt(h[1:] * (1 - h[1:]))
     polygenic /= polygenic.sum()
@@ -73,15 +76,13 @@ def _log_prior(h: Floats, n_leads: int) -> Floats:
     return np.log(prior)
 
 
-def _models(kernel: Kernel, leads: Leads, rotated: Floats) -> Models:
+def _models(kernel: Kernel, leads: Leads, rotated: Floats, solved: Floats) -> Models:
     """With W = (1 − h)V⁻¹ and P the same after the leads' fit, g/σ ~ N(Hy/σ, H) for H = I − P."""
     m, n_leads = kernel.dimensions, len(leads.snps)
     # The two values of h next to 1 only serve the MLE.
     h = kernel.grid.h[:-2]
     noise = (1 - h)[:, None]
-    once = kernel.grid.solve(rotated[:, None])
-    twice = kernel.grid.solve(once)
-    once, twice = once[:, :-2].transpose(1, 0, 2), twice[:, :-2].transpose(1, 2, 0)
+    once, twice = solved[:, :-2].transpose(1, 0, 2), kernel.grid.solve(solved)[:, :-2].transpose(1, 2, 0)
     first = noise[:, None] * (once @ rotated.T)
     second = noise[:, None] ** 2 * (once @ once.transpose(0, 2, 1))
     third = noise[:, None] ** 3 * (once @ twice)

@@ -8,7 +8,7 @@ def find_root(
 ) -> float:
     """The root between two points where the function has opposite signs, by Chandrupatla's method."""
     newest, at_newest, opposite, at_opposite = low, at_low, high, at_high
-    fraction = 0.5
+    fraction = min(max(at_low / (at_low - at_high), 0.05), 0.95)
     while at_newest != 0 and at_opposite != 0:
         trial = newest + fraction * (opposite - newest)
         at_trial = function(trial)

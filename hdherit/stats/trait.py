@@ -1,6 +1,7 @@
 """From expression values to the response that the model sees."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Literal
 
 import numpy as np
@@ -26,8 +27,17 @@ class Trait:
 
 def rank_normalize(values: Floats) -> Floats:
     """Φ⁻¹((rank − ½) / n), with average ranks for ties."""
-    _, level, counts = np.unique(values, return_inverse=True, return_counts=True)
-    return np.asarray(ndtri((np.cumsum(counts) - counts / 2) / len(values))[level])
+    order = values.argsort()
+    ordered = values[order]
+    normalized = np.empty(len(values))
+    twice_rank = ordered.searchsorted(ordered, side="left") + ordered.searchsorted(ordered, side="right")
+    normalized[order] = _normal_scores(len(values))[twice_rank]
+    return normalized
+
+
+@lru_cache(maxsize=8)
+def _normal_scores(n_samples: int) -> Floats:
+    return np.asarray(ndtri(np.arange(2 * n_samples) / (2 * n_samples)))
 
 
 def prepare_trait(values: Floats, projection: Projection, normalize: Normalization) -> Trait:
@@ -38,7 +48,8 @@ def prepare_trait(values: Floats, projection: Projection, normalize: Normalizati
     versions = np.array([values, rank_normalize(values)] if normalize == "rank" else [values])
     residuals = projection.apply(versions)
     explained = np.abs(residuals).max(axis=1) <= _CONSTANT * np.abs(versions).max(axis=1)
-    commonest = np.unique(values, return_counts=True)[1].max()
+    # A value that most samples share is the median.
+    commonest = np.count_nonzero(values == np.partition(values, n_samples // 2)[n_samples // 2])
     if explained.any() or commonest == n_samples:
         return Trait(Status.CONSTANT_EXPRESSION, n_samples, np.empty(0))
     status = Status.MOSTLY_TIED if commonest > _MOST_TIED * n_samples else Status.OK

@@ -30,7 +30,15 @@ def save_calibration_figure(table: pa.Table, level: float, path: Path) -> None:
             for place, method in enumerate(methods):
                 colour = METHOD_COLOURS.get(method.removeprefix("mle-"), GREY)
                 shift = 0.7 * ((place + 0.5) / len(methods) - 0.5)
-                plot(axes, method, column, shift, color=colour, marker=_MARKERS[place % len(_MARKERS)], label=method)
+                plot(
+                    axes,
+                    method,
+                    column,
+                    shift,
+                    color=colour,
+                    marker=_MARKERS[place % len(_MARKERS)],
+                    label=method,
+                )
         panels[0].set_title(f"Coverage of {100 * level:g}% intervals")
         panels[0].axhline(level, color=INK, linewidth=0.7, linestyle="--")
         panels[2].axhline(0, color=INK, linewidth=0.7, linestyle="--")
@@ -45,5 +53,7 @@ def save_calibration_figure(table: pa.Table, level: float, path: Path) -> None:
             axes.set_xticks(np.arange(len(cells) - 1) + 0.5, minor=True)
             axes.tick_params(axis="x", which="both", length=0)
             axes.grid(axis="x", which="minor")
-        figure.legend(*panels[0].get_legend_handles_labels(), loc="outside upper center", ncols=min(len(methods), 7))
+        figure.legend(
+            *panels[0].get_legend_handles_labels(), loc="outside upper center", ncols=min(len(methods), 7)
+        )
         save_figure(figure, path)

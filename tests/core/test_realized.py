@@ -33,7 +33,8 @@ def test_leads_are_those_of_forward_regression(p):
 @pytest.mark.parametrize("p", [30, 150])
 def test_each_model_has_the_moments_of_the_dense_posterior(p):
     X, y, kernel, leads = strong_gene(p)
-    models = realized._models(kernel, leads, kernel.rotate(np.vstack([leads.directions, kernel.reduce(y)])))
+    rotated = kernel.rotate(np.vstack([leads.directions, kernel.reduce(y)]))
+    models = realized._models(kernel, leads, rotated, kernel.grid.solve(rotated[:, None]))
     m = len(y)
     K = X @ X.T / np.mean(X**2) / X.shape[1]
     unit = X / np.linalg.norm(X, axis=0) * np.sqrt(m)

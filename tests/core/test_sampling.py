@@ -32,7 +32,8 @@ def test_theorem_2_holds_for_independent_snps_and_fixed_sparse_effects(record_pr
     for _ in range(draws):
         snps = (rng.binomial(2, 0.4, (p, n)) - 0.8) / np.sqrt(0.48)
         kernel = decompose(Design.of(projection.apply(snps / snps.std(axis=1, keepdims=True))), rescale=True)
-        fits.append(fit_mle(kernel, rotated(kernel, projection.apply(effects @ snps + rng.normal(size=n)))))
+        y = rotated(kernel, projection.apply(effects @ snps + rng.normal(size=n)))
+        fits.append(fit_mle(kernel, y, kernel.grid.solve(y[None, None])[0]))
     fixed = [wald_interval(fit.r2, fit.se_fe, 0.95) for fit in fits]
     coverage = np.mean([interval.low <= r2 <= interval.high for interval in fixed])
     se_fe, se_re = np.mean([(fit.se_fe, fit.se_re) for fit in fits], axis=0)

@@ -8,7 +8,6 @@ from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from importlib import import_module
-from math import sqrt
 from pkgutil import iter_modules
 from types import ModuleType
 
@@ -49,7 +48,9 @@ class GeneData:
     @cached_property
     def design(self) -> Floats:
         """Q'X (m × p), scaled so that XX'/p is the kernel."""
-        return self.kernel.design.snps.T * sqrt(self.n_snps / self.kernel.divisor)
+        design = self.kernel.design
+        scaled = design.snps * np.sqrt(self.n_snps / self.kernel.divisor / design.copies)[:, None]
+        return np.repeat(scaled, design.copies.astype(np.int64), axis=0).T
 
     def rng(self) -> "np.random.Generator":
         return labelled_rng(self.seed, f"estimator {self.label}")
