@@ -54,7 +54,10 @@ def simulate(locus, n_causal, r2, rng):
     beta = np.zeros(len(centred))
     beta[causal] = rng.choice([-1, 1], n_causal) / locus.snps.divisors[causal]
     if n_causal:
-        beta *= np.sqrt(r2 / (1 - r2) / np.mean(locus.projection.apply(beta @ centred) ** 2))
+        variance = np.mean(locus.projection.apply(beta @ centred) ** 2)
+        if variance < 1e-9:  # identical SNPs cancelled each other
+            return simulate(locus, n_causal, r2, rng)
+        beta *= np.sqrt(r2 / (1 - r2) / variance)
     return causal, beta, beta @ centred + rng.standard_normal(centred.shape[1])
 
 

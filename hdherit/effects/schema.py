@@ -5,6 +5,7 @@ from typing import Any
 
 import pyarrow as pa
 
+from hdherit.results.columns import as_column
 from hdherit.results.schema import Column
 
 _TYPES = {"text": pa.string(), "integer": pa.int64(), "number": pa.float64()}
@@ -55,4 +56,5 @@ MODEL_COLUMNS = (
 
 def build_table(columns: Sequence[Column], values: Mapping[str, Any]) -> pa.Table:
     """NaN and None both become null."""
-    return pa.table({c.name: pa.array(values[c.name], _TYPES[c.kind], from_pandas=True) for c in columns})
+    arrays = [as_column(list(values[column.name]), _TYPES[column.kind]) for column in columns]
+    return pa.Table.from_arrays(arrays, names=[column.name for column in columns])

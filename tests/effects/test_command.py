@@ -192,4 +192,4 @@ def test_run_imports_none_of_this_and_effects_nothing_heavy(cohort, tmp_path):
     assert not ours & imported_by(cohort, "run", "--out", tmp_path / "h2.tsv")
     by_effects = imported_by(cohort, "effects", "--gene", "linear", "--out", tmp_path / "snps.tsv")
     assert ours <= by_effects
-    assert not by_effects & {"matplotlib", "scipy.optimize", "scipy.stats"}
+    assert not by_effects & {"matplotlib", "pandas", "scipy.optimize", "scipy.stats"}
