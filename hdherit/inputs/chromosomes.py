@@ -43,5 +43,5 @@ class ChromosomeNames:
 def possible_names(name: str) -> list[str]:
     """The plain name, then those that might turn out to mean the same chromosome."""
     name = plain_chromosome(name)
-    groups = (["X", "23", *_PARTS_OF_X], ["Y", "24"], ["MT", "26"])
+    groups = (["X", "23", "25", *_PARTS_OF_X], ["Y", "24"], ["MT", "26"])
     return [name, *(other for group in groups if name in group for other in group)]

@@ -1,5 +1,6 @@
 """Expression tables in their several layouts."""
 
+import logging
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -14,6 +15,8 @@ from hdherit.inputs.samples import Roster
 from hdherit.inputs.spans import Span, SpanColumns, find_column, named_span_columns
 from hdherit.inputs.table import Table, TextTable
 from hdherit.inputs.text import examples, first_bytes, quoted
+
+logger = logging.getLogger(__name__)
 
 
 class Expression:
@@ -75,6 +78,10 @@ class Expression:
         if isinstance(self._layout, SampleColumns):
             return self._table.numbers(genes, [self._layout.first + place for place in places])
         by_sample = self._table.numbers(sorted(places), [self._layout.value_columns[gene] for gene in genes])
+        if self._layout.plink_style and (by_sample == -9).any():
+            logger.warning(
+                "%s: -9 is read as a value, unlike in PLINK. Write NA if it is missing.", self.path
+            )
         return np.ascontiguousarray(by_sample.T.take(np.argsort(np.argsort(places)), axis=1))
 
 

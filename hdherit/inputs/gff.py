@@ -31,7 +31,8 @@ def read_gff(path: Path, aliases: dict[str, set[str]]) -> Iterator[tuple[str, Sp
     # A GTF from UCSC or StringTie has no gene lines, so a gene spans its parts.
     parts: dict[tuple[str, str], Span] = {}
     gene_of: dict[str, str] = {}
-    children: list[tuple[str, list[str]]] = []
+    children: list[tuple[str, list[str | None]]] = []
+    transcript = "\n"  # the latest, as its attribute; at first, what no line holds
     for number, text in read_lines(path):
         if text.startswith(">"):  # GFF3 may end with sequences
             break
@@ -47,17 +48,20 @@ def read_gff(path: Path, aliases: dict[str, set[str]]) -> Iterator[tuple[str, Sp
         is_gene = kind.endswith("gene")
         if not (is_gene or kind == "exon" or kind.endswith(("transcript", "rna"))):
             continue
+        # Most lines are exons, which say nothing new in GFF3 or after their transcript's own line.
+        if kind == "exon" and ("gene_id " not in fields[8] or transcript in fields[8]):
+            continue
         if attributes := dict(_GTF_ATTRIBUTE.findall(fields[8])):
             gene = attributes.get("gene_id", "")
             names = [attributes.get("gene_name"), attributes.get("transcript_id")]
+            if kind == "transcript":
+                transcript = f'transcript_id "{names[1]}"'
         else:
             attributes = {key: unquote(value.strip()) for key, value in _GFF_ATTRIBUTE.findall(fields[8])}
             own = _ENSEMBL_PREFIX.sub("", attributes.get("ID", ""))
             if not is_gene:
-                if kind != "exon":
-                    children.append(
-                        (attributes.get("Parent", ""), [own, attributes.get("transcript_id", "")])
-                    )
+                names = [own, attributes.get("transcript_id")]
+                children.append((attributes.get("Parent", ""), names))
                 continue
             gene = gene_of[attributes.get("ID", "")] = own or attributes.get("gene_id", "")
             names = [attributes.get(key) for key in ("gene_id", "gene_name", "Name")]
