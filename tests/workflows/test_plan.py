@@ -1,0 +1,156 @@
+"""From the config and the tissue table to commands, without running Snakemake."""
+
+import os
+import re
+import subprocess
+from importlib import import_module
+from pathlib import Path
+
+import pytest
+
+from hdherit import InputError
+from hdherit.cli.run import command
+from tests.support import ROOT, SAMPLE, program
+from tests.workflows.support import WORKFLOW, need_snakemake
+
+TABLE = "tissue\texpression\tcovariates\nLiver\ta.bed\ta.txt\nWhole Blood\tb.bed\t\n"
+BFILE = str(SAMPLE / "genotypes")
+
+
+@pytest.fixture
+def plan(tmp_path, monkeypatch):
+    need_snakemake()
+    monkeypatch.setattr("sys.dont_write_bytecode", True)
+    monkeypatch.syspath_prepend(WORKFLOW)
+    monkeypatch.chdir(tmp_path)
+    defaults = import_module("yaml").safe_load((WORKFLOW / "config.yaml").read_text())
+    Path("data").mkdir()
+    for name in ("data/a.bed", "data/b.bed", "data/a.txt", "shared.txt"):
+        Path(name).touch()
+
+    def planned(table=TABLE, **settings):
+        Path("data/tissues.txt").write_bytes(table if isinstance(table, bytes) else table.encode())
+        config = defaults | {"tissues": "data/tissues.txt", "bfile": BFILE} | settings
+        return import_module("cis_plan").plan_runs(config)
+
+    return planned
+
+
+def test_each_tissue_gets_its_files_and_the_shared_ones(plan):
+    table = "tissue,expression,covariates,keep\nA,a.bed,a.txt,a.txt\nB,b.bed,NA,\n"
+    runs = plan(table, covariates="shared.txt", keep="shared.txt")
+    shared = [f"--bfile={BFILE}", "--covariates=shared.txt"]
+    own = ["--covariates=data/a.txt", "--expression=data/a.bed", "--keep=data/a.txt"]
+    assert runs["A"].arguments == [*shared, *own]
+    assert runs["B"].arguments == [*shared, "--expression=data/b.bed", "--keep=shared.txt"]
+
+
+def test_options_as_yaml_reads_them(plan):
+    options = {"maf": "1e-2", "prune": False, "chr": [1, "X"], "also": ["rstar", "ols"], "anchor": "TSS"}
+    expected = {"--maf=0.01", "--prune=off", "--chr=1,X", "--also=rstar,ols", "--anchor=tss", "--seed=0"}
+    assert expected < set(plan(seed=0, **options)["Liver"].arguments)
+
+
+def test_schemas_offer_every_option_of_run_and_the_docs_name_them(plan):
+    schema = import_module("cis_schemas").schema
+    options = {parameter.opts[0][2:].replace("-", "_") for parameter in command.params}
+    keys = {*schema("config")["properties"], *schema("tissues")["properties"]}
+    assert options - keys == {"chunk", "memory", "dry_run", "quiet"}
+    assert keys <= set(re.findall(r"`(\w+)`", (ROOT / "docs/workflows.md").read_text()))
+    samples = dict.fromkeys(
+        ("annotation", "keep", "remove", "extract", "exclude", "id_map", "genes"), "shared.txt"
+    )
+    parsed = command.make_context("run", plan(**samples)["Liver"].arguments).params
+    assert {key: str(parsed[key]) for key in samples} == samples
+
+
+@pytest.mark.parametrize(
+    ("option", "pattern", "export", "suffixes"),
+    [
+        ("bfile", "chr{chrom}", ["--make-bed"], [".bed", ".bim", ".fam"]),
+        ("pfile", "chr{chrom}", ["--make-pgen", "vzs"], [".pgen", ".pvar.zst", ".psam"]),
+        ("vcf", "chr{chrom}.vcf.gz", ["--export", "vcf", "bgz"], [".vcf.gz"]),
+    ],
+)
+def test_every_genotype_file_is_an_input(plan, option, pattern, export, suffixes):
+    if option == "vcf":
+        pytest.importorskip("cyvcf2", reason="the vcf extra is not installed")
+    for name in ("chr21", "chr22"):
+        plink = [program("plink2"), "--bfile", BFILE, "--thin-count", "5", "--seed", "1", "--memory", "640"]
+        subprocess.run([*plink, *export, "--out", name], check=True, capture_output=True)
+    run = plan(**{"bfile": None, option: pattern})["Whole_Blood"]
+    assert run.arguments[0] == f"--{option}={pattern}"
+    assert run.inputs == [*(f"chr{n}{suffix}" for n in (21, 22) for suffix in suffixes), "data/b.bed"]
+
+
+def test_fingerprint_changes_only_where_results_may(plan, monkeypatch):
+    def fingerprints(**settings):
+        return {tissue: run.fingerprint for tissue, run in plan(**settings).items()}
+
+    def changed(**settings):
+        return {tissue for tissue, now in fingerprints(**settings).items() if now != before[tissue]}
+
+    before = fingerprints()
+    assert changed(threads=4, format="parquet") == set()
+    assert changed(maf=0.1) == {"Liver", "Whole_Blood"}
+    os.utime("data/a.txt", (0, 0))
+    assert changed() == {"Liver"}
+    monkeypatch.setattr("hdherit.__version__", "99")
+    assert changed() == {"Liver", "Whole_Blood"}
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        "\ufeff" + TABLE.replace("\n", "\r\n"),
+        TABLE.replace("\t", ","),
+        TABLE.replace("\t", ";"),
+        TABLE.replace("\n", "\n\n\t\t\n"),
+        TABLE.replace("tissue\texpression\tcovariates", "#TISSUE\tExpression\tCOVARIATES"),
+        TABLE.replace("\t\n", "\n"),
+        TABLE.replace("\t", " \t "),
+        TABLE.replace("covariates", "covariates\t#remarks").replace("a.txt", "a.txt\tbatch 2"),
+        f"Tissues of release 8\n{TABLE}#Lung\tc.bed\n",
+        'expression tissue covariates\na.bed Liver a.txt\nb.bed "Whole Blood" NA\n',
+    ],
+)
+def test_table_as_users_save_it(plan, table):
+    assert plan(table) == plan()
+
+
+def test_names_of_results(plan):
+    names = ["Brain - Cortex (BA9)", "../up", "007", "NA", "Tγδ-cells.v2", "{tissue}", "Trache\u0301e"]
+    table = "tissue\texpression\n" + "".join(f"{name}\ta.bed\n" for name in names)
+    assert list(plan(table)) == ["Brain_Cortex_BA9", "up", "007", "NA", "Tγδ-cells.v2", "tissue", "Trachée"]
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"table": ""}, "no header with the columns tissue and expression"),
+        ({"table": "tissue\texpression\n"}, "lists no tissues"),
+        ({"table": TABLE.encode("utf-16")}, "not UTF-8"),
+        ({"table": TABLE.replace("covariates", "covariate")}, "line 1: the column 'covariate' is unknown"),
+        ({"table": TABLE.replace("covariates", "tissue")}, "the column 'tissue' is repeated"),
+        ({"table": TABLE.replace("\tcovariates", "")}, "line 2 has a cell under no heading"),
+        ({"table": TABLE.replace("b.bed", "")}, "line 3: 'expression' is a required"),
+        ({"table": TABLE.replace("a.txt", "c.txt")}, "line 2, covariates: there is no file data/c.txt"),
+        ({"table": TABLE.replace("Liver", "whole_blood")}, "line 3: line 2 also gives results named"),
+        ({"table": TABLE.replace("Liver", "?")}, "needs a letter or digit"),
+        ({"tissues": None}, "give tissues"),
+        ({"bfile": None}, "exactly one of"),
+        ({"vcf": "a.vcf"}, "exactly one of"),
+        ({"bfile": "chr{chrom}"}, "No file matches"),
+        ({"keep": "absent.txt"}, "absent.txt does not exist"),
+        ({"windows": 5}, "'windows' was unexpected"),
+        ({"window": "wide"}, "--window is a whole number"),
+        ({"maf": 5}, "--maf is a frequency"),
+        ({"maf": "5%"}, "Config, maf"),
+        ({"chunks": 0}, "Config, chunks"),
+        ({"out": "$(touch expanded)"}, "Config, out"),
+        ({"out": "{tissue}"}, "Config, out"),
+    ],
+)
+def test_mistakes_get_a_message(plan, settings, message):
+    with pytest.raises(InputError, match=re.escape(message)):
+        plan(**settings)

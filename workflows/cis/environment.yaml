@@ -1,0 +1,9 @@
+# Used only with --software-deployment-method conda. The Snakefile sets HDHERIT_CHECKOUT.
+channels:
+  - conda-forge
+  - nodefaults
+dependencies:
+  - python=3.12
+  - pip
+  - pip:
+      - --editable "${HDHERIT_CHECKOUT}[vcf,lasso]"

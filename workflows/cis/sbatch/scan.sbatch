@@ -1,0 +1,14 @@
+#!/bin/bash
+#SBATCH --job-name=hdherit-scan
+#SBATCH --cpus-per-task=1
+#SBATCH --mem=4G
+#SBATCH --time=1:00:00
+#SBATCH --requeue
+#SBATCH --open-mode=append
+
+# One chunk of an array: sbatch --array=1-CHUNKS scan.sbatch CHUNKS PARTS_FOLDER RUN_OPTION...
+set -euo pipefail
+chunks=$1 parts=$2
+shift 2
+exec hdherit run "$@" --chunk "$SLURM_ARRAY_TASK_ID/$chunks" \
+    --out "$parts/$SLURM_ARRAY_TASK_ID-of-$chunks.parquet"

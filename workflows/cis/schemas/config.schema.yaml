@@ -1,0 +1,52 @@
+$schema: https://json-schema.org/draft/2020-12/schema
+description: Settings of the cis workflow. hdherit itself checks the values of its analysis options.
+type: object
+additionalProperties: false
+required: [out, format, chunks, threads, resources]
+
+properties:
+  tissues: &path {type: [string, "null"], minLength: 1}
+  bfile: *path
+  pfile: *path
+  vcf: *path
+  annotation: *path
+  keep: *path
+  remove: *path
+  extract: *path
+  exclude: *path
+  id_map: *path
+  genes: *path
+  covariates: {type: [string, array, "null"], minLength: 1, items: {type: string, minLength: 1}}
+  chr: {type: [string, integer, array, "null"], items: {type: [string, integer]}}
+
+  window: {type: [string, number, "null"]}
+  anchor: &word {type: [string, "null"]}
+  scale: *word
+  normalize: *word
+  preset: *word
+  # YAML reads 1e-2 as text, and off as false.
+  maf: &fraction {type: [number, string, "null"], pattern: '^\d*\.?\d+([eE]-?\d+)?$'}
+  geno: *fraction
+  level: *fraction
+  prune: {type: [string, number, boolean, "null"]}
+  seed: {type: [integer, "null"]}
+  also: {type: [string, array, "null"], items: {type: string}}
+
+  out: {type: string, minLength: 1}
+  format: {enum: [tsv, tsv.gz, parquet]}
+  chunks: {type: integer, minimum: 1, maximum: 10000}
+  threads: {type: integer, minimum: 1}
+  resources:
+    type: object
+    additionalProperties: false
+    required: [scan, merge, report]
+    properties:
+      scan: &request
+        type: object
+        additionalProperties: false
+        required: [mem_mb, runtime]
+        properties:
+          mem_mb: {type: integer, minimum: 500}
+          runtime: {type: integer, minimum: 1}
+      merge: *request
+      report: *request
