@@ -20,3 +20,11 @@ def test_data():
     if not folder:
         pytest.skip("HDHERIT_TEST_DATA does not name the folder of full data sets")
     return Path(folder).resolve()
+
+
+def pytest_sessionfinish(session):
+    """Where everything is meant to be installed, a skipped test is a failure."""
+    reporter = session.config.pluginmanager.get_plugin("terminalreporter")
+    if os.environ.get("HDHERIT_NO_SKIPS") and reporter and reporter.stats.get("skipped"):
+        reporter.write_line("\nHDHERIT_NO_SKIPS is set, and tests were skipped.")
+        session.exitstatus = pytest.ExitCode.TESTS_FAILED

@@ -6,6 +6,9 @@ import sys
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
+
+from hdherit.cli import main
 
 ROOT = Path(__file__).parent.parent
 SAMPLE = ROOT / "data" / "sample"
@@ -31,3 +34,22 @@ def hdherit(*arguments, **subprocess_options):
 def program(name):
     """The path of an outside program; skips the test without it."""
     return shutil.which(name) or pytest.skip(f"{name} is not installed")
+
+
+def invoke(*arguments):
+    """Run the command line in this process, which is quicker; an unexpected exception is raised."""
+    return CliRunner().invoke(main, list(map(str, arguments)), catch_exceptions=False)
+
+
+def succeed(*arguments):
+    done = invoke(*arguments)
+    assert done.exit_code == 0, done.stderr
+    return done
+
+
+def refusal(*arguments):
+    """The message of a command that must fail."""
+    done = invoke(*arguments)
+    assert done.exit_code != 0
+    assert done.stderr.count("Error:") == 1, done.stderr
+    return done.stderr.partition("Error:")[2]

@@ -37,12 +37,12 @@ def sidecar(path: Path) -> Path:
     return path.with_name(f"{path.name}.json")
 
 
-def check_output(out: Path, inputs: Iterable[Path] = ()) -> None:
+def check_output(out: Path, inputs: Iterable[Path] = (), option: str = "--out") -> None:
     if out == STDOUT:
         return
     if not out.name.lower().endswith(_ENDINGS):
         raise InputError(
-            f"--out must end in .tsv, .tsv.gz or .parquet, or be - for standard output, not '{out}'."
+            f"{option} must end in .tsv, .tsv.gz or .parquet, or be - for standard output, not '{out}'."
         )
     check_writable(out, inputs)
     if not _is_parquet(out):

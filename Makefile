@@ -1,0 +1,35 @@
+# Each target makes its own virtual environment. PYTHON must be 3.11 or later.
+PYTHON ?= python3
+PYTEST = -m pytest -q -n auto --maxprocesses 4 --dist worksteal
+
+.PHONY: demo test test-pandas-plink lint clean
+
+demo: .venv-demo/ready
+	.venv-demo/bin/hdherit example demo
+	.venv-demo/bin/hdherit run --bfile demo/genotypes --expression demo/expression.bed.gz \
+		--covariates demo/covariates.tsv --out demo/h2.tsv
+	.venv-demo/bin/hdherit summary demo/h2.tsv
+	.venv-demo/bin/hdherit report demo/h2.tsv --out demo/h2.html
+
+test: .venv/ready
+	.venv/bin/python $(PYTEST)
+
+# This extra holds numpy at 1.26, so it has its own environment. It installs on Python 3.11 and 3.12.
+test-pandas-plink: .venv-pandas-plink/ready
+	.venv-pandas-plink/bin/python $(PYTEST) tests/core/*.py tests/inputs tests/cli/test_run.py tests/cluster/test_chunks.py
+
+lint: .venv/ready
+	.venv/bin/ruff check .
+	.venv/bin/ruff format --check .
+	.venv/bin/mypy
+
+clean:
+	rm -rf .venv .venv-demo .venv-pandas-plink demo
+
+.venv/ready: EXTRAS = [test,lint,vcf,lasso,workflow]
+.venv-pandas-plink/ready: EXTRAS = [test,vcf,lasso,pandas-plink]
+
+%/ready: pyproject.toml
+	$(PYTHON) -m venv $*
+	$*/bin/python -m pip install --quiet --editable '.$(EXTRAS)'
+	touch $@

@@ -1,0 +1,98 @@
+"""hdherit, the floor and a plink1.9 + GEMMA loop on GEUVADIS chromosome 22, in one run on one core.
+
+    python benchmarks/speed.py FOLDER
+
+FOLDER holds genotypes.{bed,bim,fam}, expression.bed.gz and covariates.txt.gz.
+Needs Debian's plink1.9 and gemma.
+"""
+
+import argparse
+import csv
+import os
+import re
+import tempfile
+from pathlib import Path
+from statistics import median
+
+import numpy as np
+from measure import HDHERIT, floor_seconds, measure, verdict
+
+from hdherit.inputs.load import load_study
+from hdherit.inputs.study import Sources
+from hdherit.stats.trait import rank_normalize
+
+
+def gemma_loop(sources: Sources, rows: list[dict[str, str]], count: int, folder: Path) -> float:
+    """CPU seconds for all genes, scaled from `count` evenly spaced ones."""
+    study = load_study(sources)
+    fam_ids = [line.split()[1] for line in Path(f"{sources.bfile}.fam").read_text().splitlines()]
+    order = [study.samples.index(sample) for sample in fam_ids]
+    np.savetxt(folder / "covariates.txt", np.column_stack([np.ones(len(order)), study.covariates[order]]))
+    seconds, differences = 0.0, []
+    for gene in np.linspace(0, len(rows) - 1, count).astype(int):
+        row = rows[gene]
+        np.savetxt(folder / "trait.txt", rank_normalize(study.genes.values[gene, order]))
+        window = ["--chr", 22, "--from-bp", row["window_start"], "--to-bp", row["window_end"], "--maf", 0.01]
+        plink = ["plink1.9", "--bfile", sources.bfile, *window, "--threads", 1, "--memory", 500, "--silent"]
+        seconds += measure(*plink, "--make-rel", "square", "--out", folder / "window").cpu
+        inputs = ["-p", folder / "trait.txt", "-k", folder / "window.rel", "-c", folder / "covariates.txt"]
+        seconds += measure("gemma", *inputs, "-vc", 2, "-silence", "-outdir", folder, "-o", "gene").cpu
+        estimate = re.search(r"pve estimates\s*=\s*(\S+)", (folder / "gene.log.txt").read_text())
+        differences.append(abs(float(estimate[1]) - float(row["r2_mle"])))
+    print(f"GEMMA's estimates differ from r2_mle by a median of {np.nanmedian(differences):.4f}")
+    return seconds * len(rows) / count
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument(
+        "--rounds", type=int, default=5, help="of hdherit and the floor in turn; medians count"
+    )
+    parser.add_argument("--gemma-genes", type=int, default=40)
+    arguments = parser.parse_args()
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    data = arguments.folder
+    sources = Sources(
+        bfile=data / "genotypes",
+        expression=data / "expression.bed.gz",
+        covariates=(data / "covariates.txt.gz",),
+    )
+    study = load_study(sources)
+    sizes = (
+        len(study.samples) - 1 - study.covariates.shape[1],
+        sum(map(len, study.genotypes.positions.values())),
+        len(study.genes.ids),
+    )
+    inputs = [
+        "--bfile",
+        sources.bfile,
+        "--expression",
+        sources.expression,
+        "--covariates",
+        *sources.covariates,
+    ]
+    with tempfile.TemporaryDirectory() as name:
+        out = Path(name) / "h2.tsv"
+        rounds = [
+            (
+                measure(*HDHERIT, "run", *inputs, "--threads", 1, "--quiet", "--out", out),
+                floor_seconds(*sizes),
+            )
+            for _ in range(arguments.rounds)
+        ]
+        with out.open() as file:
+            rows = list(csv.DictReader(file, delimiter="\t"))
+        gemma = gemma_loop(sources, rows, arguments.gemma_genes, Path(name))
+    ours, floor = median(cost.cpu for cost, _ in rounds), median(floor for _, floor in rounds)
+    print(f"CPU seconds: hdherit {ours:.2f}, floor {floor:.2f}, plink1.9 + GEMMA {gemma:.0f}")
+    met = [
+        verdict("hdherit / floor", ours / floor, 3),
+        verdict("GEMMA loop / hdherit", gemma / ours, 20, at_least=True),
+        verdict("Peak MB", max(cost.megabytes for cost, _ in rounds), 400),
+    ]
+    raise SystemExit(not all(met))
+
+
+if __name__ == "__main__":
+    main()
