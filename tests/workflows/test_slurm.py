@@ -48,7 +48,8 @@ def test_array_equals_a_single_run_and_threads_follow_the_job(tmp_path):
     assert "Missing 1 of the 2 chunks: 2/2" in (parts / "merge.log").read_text()
     assert "with --threads 1\n" in (parts / "scan_1.log").read_text()
 
-    assert submit(tmp_path, "--array=2", "--cpus-per-task=2", 2, out, *arguments) == "COMPLETED"
+    second = ["--array=2", "--cpus-per-task=2", "--mem-per-cpu=1G"]
+    assert submit(tmp_path, *second, 2, out, *arguments) == "COMPLETED"
     cpus = min(2, len(os.sched_getaffinity(0)))
     assert f"with --threads {cpus}\n" in (parts / "scan_2.log").read_text()
     assert_equals_single_run(out, arguments, tmp_path)

@@ -1,7 +1,6 @@
 # Used only with --software-deployment-method conda. The Snakefile sets HDHERIT_CHECKOUT.
 channels:
   - conda-forge
-  - nodefaults
 dependencies:
   - python=3.12
   - pip

@@ -1,12 +1,11 @@
 #!/bin/bash
 #SBATCH --job-name=hdherit-scan
 #SBATCH --cpus-per-task=1
-#SBATCH --mem=4G
 #SBATCH --time=1:00:00
 #SBATCH --requeue
 #SBATCH --open-mode=append
 
-# One chunk of an array: sbatch --array=1-CHUNKS scan.sbatch CHUNKS PARTS_FOLDER RUN_OPTION...
+# One chunk of an array: sbatch --array=1-CHUNKS --mem=4G scan.sbatch CHUNKS PARTS_FOLDER RUN_OPTION...
 set -euo pipefail
 chunks=$1 parts=$2
 shift 2

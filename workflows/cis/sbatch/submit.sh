@@ -10,11 +10,13 @@ refuse() {
     exit 2
 }
 
-scan_options=() merge_options=()
+# The memory is not set in scan.sbatch, where --mem would clash with --mem-per-cpu.
+memory=--mem=4G scan_options=() merge_options=()
 while [[ ${1-} == -* ]]; do
     case $1 in
     -h | --help) echo "$usage" && exit ;;
-    --array=* | --cpus-per-task=* | --mem=* | --mem-per-cpu=* | --time=* | --dependency=*) scan_options+=("$1") ;;
+    --mem=* | --mem-per-cpu=*) memory=$1 ;;
+    --array=* | --cpus-per-task=* | --time=* | --dependency=*) scan_options+=("$1") ;;
     --*=*) scan_options+=("$1") merge_options+=("$1") ;;
     *) refuse "write sbatch options as --name=value, not as '$1'." ;;
     esac
@@ -39,8 +41,8 @@ parts=$out.parts
 logs=${parts//%/%%}
 mkdir -p -- "$parts"
 
-scan=$(sbatch --parsable --array="1-$chunks" --output="$logs/scan_%a.log" ${scan_options[@]+"${scan_options[@]}"} \
-    "$here/scan.sbatch" "$chunks" "$parts" "$@")
+scan=$(sbatch --parsable --array="1-$chunks" --output="$logs/scan_%a.log" "$memory" \
+    ${scan_options[@]+"${scan_options[@]}"} "$here/scan.sbatch" "$chunks" "$parts" "$@")
 scan=${scan%%;*}
 echo "Scan: job $scan"
 merge=$(sbatch --parsable --output="$logs/merge.log" ${merge_options[@]+"${merge_options[@]}"} \
