@@ -1,19 +1,14 @@
 """The lasso, ‖y − Xb‖²/2n + penalty·‖b‖₁, as the lasso-based variance estimators need it."""
 
 import warnings
-from collections.abc import Iterable
-from typing import TypeVar
 
 import numpy as np
 
 from hdherit.arrays import Floats
 from hdherit.errors import require_extra
 
-Candidate = TypeVar("Candidate")
-
 _STEP = 0.8
 _STEPS = 31  # down to about a thousandth of the first penalty
-_PATIENCE = 3
 _MAX_SWEEPS = 5000
 
 
@@ -63,16 +58,3 @@ def penalty_path(design: Floats, response: Floats) -> Floats:
     """Falling penalties, from the smallest that selects nothing."""
     first = np.max(np.abs(design.T @ response)) / len(response)
     return np.asarray(first * (1 + 1e-9) * _STEP ** np.arange(_STEPS))
-
-
-def best_on_path(scored: Iterable[tuple[float, Candidate]]) -> Candidate:
-    """The candidate with the least error. Small penalties are slow, so stop once the error has turned."""
-    seen: list[tuple[float, Candidate]] = []
-    best = 0
-    for index, (error, candidate) in enumerate(scored):
-        seen.append((error, candidate))
-        if error < seen[best][0]:
-            best = index
-        if index - best == _PATIENCE:
-            break
-    return seen[best][1]

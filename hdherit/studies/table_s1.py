@@ -106,13 +106,13 @@ def draw(estimates: Floats, paths: list[Path]) -> None:
                 widths=0.45,
                 patch_artist=True,
                 showcaps=False,
-                boxprops={"linewidth": 0},
-                medianprops={"color": "white", "linewidth": 0.8, "solid_capstyle": "butt"},
+                boxprops={"linewidth": 0.8},
+                medianprops={"color": "white", "linewidth": 0.6, "solid_capstyle": "butt"},
                 whiskerprops={"color": GREY, "linewidth": 0.8},
                 flierprops={"markersize": 1.6, "markerfacecolor": GREY, "markeredgewidth": 0},
             )
             for box, colour in zip(drawn["boxes"], _COLOURS, strict=True):
-                box.set_facecolor(colour)
+                box.set_color(colour)
             means, sds = np.array([cells[column] for cells in PUBLISHED.values()]).T
             paper = axes.errorbar(places + 0.3, means, sds, fmt="o", color=INK, markersize=2.2, linewidth=0.8)
             axes.set_xticks(places, list(PUBLISHED), rotation=50, ha="right", rotation_mode="anchor")

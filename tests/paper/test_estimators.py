@@ -8,7 +8,7 @@ from hdherit.stats.extra.eigenprism import NOISE, SIGNAL, eigenprism, optimal_we
 from hdherit.stats.extra.ols import ols
 from hdherit.stats.extra.rcv_lasso import rcv_lasso
 from hdherit.stats.extra.scaled_lasso import scaled_lasso
-from hdherit.stats.lasso import best_on_path, penalty_path
+from hdherit.stats.lasso import penalty_path
 
 LASSO_BASED = {
     "amp": lambda x, y: amp(x, y).sigma2_amp,
@@ -94,13 +94,20 @@ def test_the_scaled_lasso_minimises_its_joint_objective():
 def test_amp_matches_its_formula_on_an_exact_lasso():
     n, p = 120, 200
     design, response = regression(np.random.default_rng(0), n, p, 4)
-    candidates = []
-    for penalty in penalty_path(design, response)[:14]:
+    for penalty in penalty_path(design, response):
         coefficients = LassoLars(penalty, fit_intercept=False).fit(design, response).coef_
         r, k = response - design @ coefficients, np.count_nonzero(coefficients)
+        if k > n / 2:
+            break
         sigma2 = ((n + p - 2 * k) * r @ r - np.sum((design.T @ r) ** 2)) / (n - k) ** 2
-        candidates.append((r @ r / (n - k) ** 2, sigma2))
-    assert amp(design, response).sigma2_amp == pytest.approx(min(candidates)[1], rel=1e-3)
+    assert amp(design, response).sigma2_amp == pytest.approx(sigma2, rel=1e-3)
+
+
+def test_amp_is_unbiased_for_a_dense_signal():
+    """A penalty chosen by prediction error fails this."""
+    rng = np.random.default_rng(0)
+    values = [amp(*regression(rng, 100, 200, 200, tau2=4)).sigma2_amp for _ in range(300)]
+    assert np.mean(values) == pytest.approx(1, abs=3 * np.std(values) / np.sqrt(len(values)))
 
 
 def test_refitting_is_unbiased_for_pure_noise():
@@ -131,9 +138,3 @@ class TestLassoBased:
     def test_the_fewest_samples_with_repeated_and_empty_columns(self, estimator):
         design, response = regression(np.random.default_rng(0), 10, 30, 1)
         assert np.isfinite(estimator(np.c_[design, design, np.zeros(10)], response))
-
-
-def test_the_search_passes_a_short_rise_and_stops_after_a_long_one():
-    errors = iter([5, 4, 6, 6, 3, 4, 4, 4, 0])
-    assert best_on_path((error, f"at {error}") for error in errors) == "at 3"
-    assert list(errors) == [0]

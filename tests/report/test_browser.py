@@ -107,7 +107,7 @@ def test_search_and_filters(show):
     assert "se_mm" not in page.each("#gene-table th")
     page.find("#all-columns").click()
     assert "se_mm" in page.each("#gene-table th")
-    assert len(page.each("#gene-table td")) == len(page.each("#gene-table th"))
+    assert len(page.each("#gene-table td")) == 2 * len(page.each("#gene-table th"))
 
 
 def test_text_from_the_users_files_stays_text(show):
