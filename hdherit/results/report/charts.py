@@ -131,7 +131,8 @@ def draw_interval_lengths(axes: Axes, genes: pa.Table) -> None:
             place, values.mean(), "D", color=INK, markersize=3.5, markeredgecolor="white", markeredgewidth=0.5
         )
     labels = [method.label for method, _ in lengths]
-    axes.set_xticks(range(len(labels)), labels, rotation=30 if len(labels) > 4 else 0)
+    slant = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"} if len(labels) > 4 else {}
+    axes.set_xticks(range(len(labels)), labels, minor=False, **slant)
     axes.grid(axis="y")
     axes.set(ylabel="Interval length", ylim=(0, None))
 
