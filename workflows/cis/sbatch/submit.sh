@@ -32,12 +32,12 @@ for word; do
     --chunk | --out | --dry-run) refuse "leave out ${word%%=*}; CHUNKS and OUT say what is written." ;;
     esac
 done
-command -v hdherit >/dev/null || refuse "hdherit is not on PATH. Activate its environment first."
 
 here=$(dirname -- "$(realpath -- "$0")")
 parts=$out.parts
 # In the name of a Slurm log, % starts a pattern and a backslash turns all patterns off.
 [[ $(realpath -m -- "$parts") != *\\* ]] || refuse "Slurm cannot write logs to a path with a backslash."
+command -v hdherit >/dev/null || refuse "hdherit is not on PATH. Activate its environment first."
 logs=${parts//%/%%}
 mkdir -p -- "$parts"
 
