@@ -1,5 +1,6 @@
 """What a command costs, and the floor that a scan is compared with."""
 
+import compileall
 import os
 import subprocess
 import sys
@@ -13,7 +14,11 @@ import numpy as np
 from scipy.linalg import blas, lapack
 from threadpoolctl import threadpool_limits
 
+import hdherit
 from hdherit.stats.kernel import DSYTRD_BLOCK
+
+# An installed package has its bytecode, and a checkout may not.
+compileall.compile_dir(Path(hdherit.__file__).parent, quiet=2)
 
 HDHERIT = [sys.executable, "-m", "hdherit"]
 _VARIANTS_A_CALL = 2048

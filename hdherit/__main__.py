@@ -1,4 +1,4 @@
-from hdherit.cli import main
+from hdherit.cli import program
 
 if __name__ == "__main__":
-    main(prog_name="hdherit")
+    program()

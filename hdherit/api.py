@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from hdherit.arrays import Floats
 from hdherit.errors import InputError
 from hdherit.scanning.options import check_choice, check_level, parse_also, resolve_options
+from hdherit.stats.arguments import complete_samples
 from hdherit.stats.gene import Fit, WindowModel
 from hdherit.stats.kernel import Design
 from hdherit.stats.projection import project_out
@@ -103,38 +103,16 @@ def fit(
     check_choice("normalize", normalize, ("rank", "none"))
     check_level(level)
     estimators = parse_also(also if isinstance(also, str) else list(also))
-    values = _as_columns("y", y)
-    if values.shape[1] != 1:
-        raise InputError(f"y must be one value for each sample, and has shape {values.shape}.")
-    predictors = _as_columns("X", X, len(values))
-    known = (
-        np.empty((len(values), 0))
-        if covariates is None
-        else _as_columns("covariates", covariates, len(values))
-    )
+    predictors, values, known = complete_samples(X, y, covariates)
     if scale == "hwe" and ((predictors < 0) | (predictors > 2)).any():
         raise InputError("scale='hwe' needs allele counts from 0 to 2 in X, with NaN for a missing call.")
 
-    samples = ~(np.isnan(values[:, 0]) | np.isnan(known).any(axis=1))
-    projection = project_out(known[samples], intercept)
-    filtered = filter_variants(np.ascontiguousarray(predictors[samples].T), min_maf=0, max_missing=1)
+    projection = project_out(known, intercept)
+    filtered = filter_variants(predictors, min_maf=0, max_missing=1)
     snps = projection.apply(filtered.centred if intercept else filtered.centred + filtered.mean[:, None])
     snps /= filtered.divisors(scale)[:, None]
     if scale == "none" and snps.size:
         # One common factor changes no estimate, and frees the test for a vanished kernel from X's units.
         snps /= np.sqrt(np.mean(filtered.sd**2))
     model = WindowModel(Design.of(snps), np.flatnonzero(filtered.kept), scale)
-    return model.fit(prepare_trait(values[samples, 0], projection, normalize), level, estimators, seed)
-
-
-def _as_columns(name: str, given: ArrayLike, n_samples: int | None = None) -> Floats:
-    try:
-        array = np.ma.filled(np.ma.asarray(given, dtype=np.float64), np.nan)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"{name} must hold numbers only: {error}") from error
-    if array.ndim not in (1, 2) or len(array) != (len(array) if n_samples is None else n_samples):
-        expected = "samples" if n_samples is None else f"the {n_samples} samples of y"
-        raise InputError(f"{name} must have one row for each of {expected}, and has shape {array.shape}.")
-    if np.isinf(array).any():
-        raise InputError(f"{name} has an infinite value. Use NaN for a missing one.")
-    return np.asarray(array if array.ndim == 2 else array[:, None])
+    return model.fit(prepare_trait(values, projection, normalize), level, estimators, seed)

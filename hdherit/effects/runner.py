@@ -59,10 +59,7 @@ class Outputs:
             raise InputError("--out, --model-set and --plot must each name a file of its own.")
         check_output(self.table, inputs)
         if self.models:
-            try:
-                check_output(self.models, inputs)
-            except InputError as error:
-                raise InputError(str(error).replace("--out must", "--model-set must")) from error
+            check_output(self.models, inputs, "--model-set")
         if self.plot:
             if self.plot.suffix.lower() not in (".png", ".pdf", ".svg"):
                 raise InputError(f"--plot must end in .png, .pdf or .svg, not '{self.plot}'.")

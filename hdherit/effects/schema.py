@@ -8,8 +8,6 @@ import pyarrow as pa
 from hdherit.results.columns import as_column
 from hdherit.results.schema import Column
 
-_TYPES = {"text": pa.string(), "integer": pa.int64(), "number": pa.float64()}
-
 SNP_COLUMNS = (
     Column("gene_id", "The phenotype's ID in the expression file", "text"),
     Column("snp", "The variant's ID; `chrom:pos` where the file has `.`", "text"),
@@ -56,5 +54,5 @@ MODEL_COLUMNS = (
 
 def build_table(columns: Sequence[Column], values: Mapping[str, Any]) -> pa.Table:
     """NaN and None both become null."""
-    arrays = [as_column(list(values[column.name]), _TYPES[column.kind]) for column in columns]
+    arrays = [as_column(list(values[column.name]), column.arrow_type) for column in columns]
     return pa.Table.from_arrays(arrays, names=[column.name for column in columns])

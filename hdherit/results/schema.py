@@ -15,6 +15,10 @@ class Column:
     kind: str = "number"
     also: str | None = None  # the value of --also that adds the column
 
+    @property
+    def arrow_type(self) -> pa.DataType:
+        return _TYPES[self.kind]
+
 
 def _interval(name: str, described: str, also: str | None = None) -> tuple[Column, ...]:
     return (
@@ -71,4 +75,4 @@ COLUMNS = (
 def arrow_schema(also: Collection[str] = ()) -> pa.Schema:
     """The default columns, then those of the further estimators."""
     chosen = [column for column in COLUMNS if column.also is None or column.also in also]
-    return pa.schema([(column.name, _TYPES[column.kind]) for column in chosen])
+    return pa.schema([(column.name, column.arrow_type) for column in chosen])

@@ -33,8 +33,8 @@ def estimate_memory(study: Study, widest: int, afresh: Sequence[bool], also: Seq
     """An upper estimate, in bytes: it takes every variant of the widest window to pass the filters."""
     n_samples = len(study.samples)
     positions = sum(positions.nbytes for positions in study.genotypes.positions.values())
-    # Reading holds a table twice for a moment.
-    tables = 2 * (study.genes.values.nbytes + positions)
+    # Reading and sorting need some room beyond what they keep.
+    tables = 5 * study.genes.values.nbytes // 4 + 3 * positions
     shared = _LIBRARIES + tables + _BYTES_PER_RESULT * len(study.genes.ids)
 
     buffers = any(afresh) + (not all(afresh))

@@ -63,7 +63,8 @@ class _Walker:
         self._gram = SlidingGram(self._projected)
         self._copy_finder = CopyFinder(n_samples)
         self._chrom: str | None = None
-        self._edges = np.empty(0, dtype=np.int64)
+        # Where any window starts or stops, and where a stretch that windows cover ends.
+        self._edges = self._gaps = np.empty(0, dtype=np.int64)
         self._loaded = 0
         self._fates = np.empty(0, dtype=np.int8)
         self._latest: tuple[object, WindowModel, Projection] | None = None
@@ -105,7 +106,10 @@ class _Walker:
 
     def _enter(self, chrom: str) -> None:
         self._chrom, self._loaded = chrom, 0
-        self._edges = np.sort([(t.first, t.stop) for t in self._targets if t.chrom == chrom], axis=None)
+        firsts, stops = np.array([(t.first, t.stop) for t in self._targets if t.chrom == chrom]).T
+        self._edges = np.sort(np.concatenate([firsts, stops]))
+        reach = np.maximum.accumulate(stops)
+        self._gaps = reach[np.append(firsts[1:] > reach[:-1], True)]
         self._fates = np.zeros(len(self._study.genotypes.positions[chrom]), dtype=np.int8)
         for held in (self._raw, self._projected, self._gram):
             held.clear()
@@ -113,8 +117,10 @@ class _Walker:
     def _load(self, chrom: str, first: int, stop: int) -> None:
         self._raw.drop_before(first)
         self._projected.drop_before(first)
+        # Whole blocks are faster, so read on past this window, but never beyond all the windows.
+        limit = int(self._gaps[self._gaps.searchsorted(stop)])
         for start in range(max(self._loaded, first), stop, self._block):
-            self._loaded = min(start + self._block, stop)
+            self._loaded = min(start + self._block, limit)
             dosages = self._reader.read(chrom, start, self._loaded)
             indices = np.arange(start, self._loaded)
             if self._keeps_raw:

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from hdherit.arrays import Booleans, Floats
 from hdherit.errors import InputError
+from hdherit.stats.arguments import complete_samples
 from hdherit.stats.gene import Fit, WindowModel
 from hdherit.stats.intervals import critical_value
 from hdherit.stats.kernel import Design
@@ -52,9 +53,9 @@ def effect_intervals(
     check_positive("sigma2", sigma2)
     if not 0 < level < 1:
         raise InputError(f"level lies between 0 and 1, such as 0.95, not {level}.")
-    values, predictors, known = _complete_samples(y, X, covariates)
+    predictors, values, known = complete_samples(X, y, covariates)
     projection = project_out(known)
-    filtered = filter_variants(predictors.T.copy(), min_maf=0, max_missing=1)
+    filtered = filter_variants(predictors, min_maf=0, max_missing=1)
     projected = projection.apply(filtered.centred)
     usable = filtered.kept
     usable[usable] = left = unexplained(filtered.centred, projected)
@@ -108,28 +109,3 @@ def unexplained(centred: Floats, residuals: Floats) -> Booleans:
 def check_positive(name: str, value: float | None) -> None:
     if value is not None and not 0 < value < inf:
         raise InputError(f"{name} is a number above 0, not {value}.")
-
-
-def _complete_samples(
-    y: ArrayLike, X: ArrayLike, covariates: ArrayLike | None
-) -> tuple[Floats, Floats, Floats]:
-    values = _numbers("y", y)
-    if values.shape[1] != 1:
-        raise InputError(f"y must be one value for each sample, and has shape {values.shape}.")
-    predictors = _numbers("X", X)
-    known = values[:, :0] if covariates is None else _numbers("covariates", covariates)
-    for name, array in (("X", predictors), ("covariates", known)):
-        if len(array) != len(values):
-            raise InputError(f"{name} has {len(array)} rows and y has {len(values)}. Give one row a sample.")
-    complete = ~np.isnan(values[:, 0] + known.sum(axis=1))
-    return values[complete, 0], predictors[complete], known[complete]
-
-
-def _numbers(name: str, given: ArrayLike) -> Floats:
-    try:
-        array = np.ma.asarray(given, dtype=np.float64).filled(np.nan)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"{name} must hold numbers only: {error}") from error
-    if array.ndim not in (1, 2) or np.isinf(array).any():
-        raise InputError(f"{name} must be a vector or matrix of finite numbers, with NaN for a missing one.")
-    return np.column_stack([np.asarray(array)])

@@ -56,6 +56,11 @@ class Covariances:
     pivots: Floats
     multipliers: Floats
 
+    def part(self, rows: slice) -> "Covariances":
+        order = len(self.pivots) // len(self.h)
+        start, stop = order * rows.start, order * rows.stop
+        return Covariances(self.h[rows], self.pivots[start:stop], self.multipliers[start : stop - 1])
+
     def solve(self, vectors: Floats) -> Floats:
         """V⁻¹v, for vectors of shape (count, 1 or len(h), k + 1)."""
         solved = np.empty((len(vectors), len(self.h), vectors.shape[-1]))

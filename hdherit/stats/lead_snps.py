@@ -58,7 +58,8 @@ def select_leads(kernel: Kernel, reduced: Floats) -> Leads:
         # A SNP that the covariates or earlier leads explain can add nothing.
         remaining[remaining <= floor] = np.inf
         gains = products * products / remaining
-        best = int(np.argmax(gains >= gains.max() * (1 - _TIED)) if gains.any() else remaining.argmin())
+        largest = gains.max()
+        best = int((gains >= largest * (1 - _TIED)).argmax() if largest else remaining.argmin())
         if remaining[best] == np.inf:
             break
         gain = min(float(gains[best]), residual * (1 - 1e-12))

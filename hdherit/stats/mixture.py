@@ -4,46 +4,57 @@ from collections.abc import Sequence
 from math import pi, sqrt
 
 import numpy as np
-from scipy.special import ndtr
+from scipy.special import ndtr, ndtri
 
 from hdherit.arrays import Floats
+
+_NEGLIGIBLE = 1e-9
 
 
 def mixture_quantiles(
     weights: Floats, means: Floats, variances: Floats, probabilities: Sequence[float]
-) -> Floats:
-    """Treat each part as the square of a normal variable with those moments; a mean of 0 is an atom."""
-    at_zero = weights[means == 0].sum()
-    targets = np.array(probabilities) - at_zero
-    quantiles = np.zeros(len(targets))
-    positive = targets > 0
-    if positive.any():
-        used = (weights > 1e-13) & (means > 0)
+) -> list[float]:
+    """For increasing probabilities. Each part is the square of a normal variable; a mean of 0 is an atom."""
+    at_zero = float(weights[means == 0].sum())
+    targets = [probability - at_zero for probability in probabilities if probability > at_zero]
+    roots: list[float] = []
+    if targets:
+        used = (weights > _NEGLIGIBLE) & (means > 0)
         means = means[used]
-        squared_centres = np.sqrt(np.maximum(means**2 - variances[used] / 2, 0.0))
+        squared_centres = np.sqrt(np.maximum(means * means - variances[used] / 2, 0.0))
         spreads = np.sqrt(np.maximum(means - squared_centres, 1e-12 * means))
-        roots = _folded_normal_quantiles(weights[used], np.sqrt(squared_centres), spreads, targets[positive])
-        quantiles[positive] = roots**2
-    return quantiles
+        roots = _folded_normal_quantiles(weights[used], np.sqrt(squared_centres), spreads, targets)
+    return [0.0] * (len(probabilities) - len(roots)) + [root * root for root in roots]
 
 
-def _folded_normal_quantiles(weights: Floats, centres: Floats, spreads: Floats, targets: Floats) -> Floats:
+def _folded_normal_quantiles(
+    weights: Floats, centres: Floats, spreads: Floats, targets: list[float]
+) -> list[float]:
     """Newton's method within a bracket, for all the targets at once."""
-    signs = np.array([1.0, -1.0])[:, None, None]
-    offsets = signs * centres / spreads
+    mass = float(weights.sum())
+    centre = float(weights @ centres) / mass
+    spread = sqrt(weights @ ((centres - centre) ** 2 + spreads * spreads) / mass)
+    # Each part has a mirror image, which matters only if it reaches above 0.
+    mirrored = centres < 7 * spreads
+    offset = float(weights[~mirrored].sum()) - mass
+    weights, spreads = (np.concatenate([values, values[mirrored]]) for values in (weights, spreads))
+    centres = np.concatenate([centres, -centres[mirrored]])
     heights = weights / (spreads * sqrt(2 * pi))
-    mass = weights.sum()
-    low, high = np.zeros(len(targets)), np.full(len(targets), (centres + 8 * spreads).max())
-    centre = weights @ centres / mass
-    spread = sqrt(weights @ ((centres - centre) ** 2 + spreads**2) / mass)
-    points = np.clip(centre + 4 * (targets / mass - 0.5) * spread, spread * targets, high)
+
+    lows, highs = [0.0] * len(targets), [float((centres + 8 * spreads).max())] * len(targets)
+    points = [max(centre + spread * float(ndtri(min(t / mass, 0.999))), spread * t) for t in targets]
     for _ in range(100):
-        scores = points[:, None] / spreads + offsets
-        excess = (ndtr(scores) @ weights).sum(axis=0) - mass - targets
-        density = (np.exp(-0.5 * np.minimum(scores * scores, 1000.0)) @ heights).sum(axis=0)
-        newton = points - excess / density
-        if np.abs(excess).max() < 1e-8:
-            return np.asarray(np.clip(newton, low, high))
-        low, high = np.where(excess < 0, points, low), np.where(excess < 0, high, points)
-        points = np.where((low <= newton) & (newton <= high), newton, (low + high) / 2)
-    return np.asarray(points)
+        scores = (np.array(points)[:, None] - centres) / spreads
+        excesses = (ndtr(scores) @ weights + offset - targets).tolist()
+        densities = (np.exp(-0.5 * np.minimum(scores * scores, 1000.0)) @ heights).tolist()
+        settled = True
+        for place, (excess, density) in enumerate(zip(excesses, densities, strict=True)):
+            (lows if excess < 0 else highs)[place] = points[place]
+            step = excess / density
+            settled &= abs(step) < 1e-6 * spread
+            points[place] -= step
+            if not lows[place] <= points[place] <= highs[place]:
+                points[place] = (lows[place] + highs[place]) / 2
+        if settled:
+            break
+    return points

@@ -37,9 +37,9 @@ def test_a_sample_with_a_missing_covariate_is_left_out():
 @pytest.mark.parametrize(
     ("changes", "message"),
     [
-        ({"X": np.ones((5, 20))}, "one row for each of the 20 samples"),
+        ({"X": np.ones((5, 20))}, "X has 5 rows and y has 20"),
         ({"y": np.ones((20, 2))}, "one value for each sample"),
-        ({"y": [np.inf] * 20}, "infinite"),
+        ({"y": [np.inf] * 20}, "finite numbers"),
         ({"covariates": ["M"] * 20}, "numbers only"),
         ({"X": np.full((20, 3), -9), "scale": "hwe"}, "allele counts"),
         ({"level": 95}, "between 0 and 1"),

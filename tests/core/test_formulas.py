@@ -84,7 +84,9 @@ def test_mixture_quantiles_against_noncentral_chi_squares():
         weights, np.append(0, 1 + shifts), np.append(0, 2 + 4 * shifts), [0.05, 0.2, 0.39, 0.9]
     )
     assert found[0] == 0
-    assert 0.1 + stats.ncx2.cdf(found[1:, None], 1, shifts) @ weights[1:] == pytest.approx([0.2, 0.39, 0.9])
+    assert 0.1 + stats.ncx2.cdf(np.array(found)[1:, None], 1, shifts) @ weights[1:] == pytest.approx(
+        [0.2, 0.39, 0.9]
+    )
 
 
 def test_rank_normalization_averages_ties():

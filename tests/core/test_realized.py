@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import hdherit
-from hdherit.stats import realized
 from hdherit.stats.kernel import Design, decompose
+from hdherit.stats.lead_models import fit_models
 from hdherit.stats.lead_snps import EFFECT_SCALE, select_leads
 from tests.core import dense
 from tests.core.cohorts import linked_dosages, read_bed
@@ -34,12 +34,13 @@ def test_leads_are_those_of_forward_regression(p):
 def test_each_model_has_the_moments_of_the_dense_posterior(p):
     X, y, kernel, leads = strong_gene(p)
     rotated = kernel.rotate(np.vstack([leads.directions, kernel.reduce(y)]))
-    models = realized._models(kernel, leads, rotated, kernel.grid.solve(rotated[:, None]))
+    models = fit_models(kernel, leads, rotated, kernel.grid.solve(rotated[:, None]))
     m = len(y)
     K = X @ X.T / np.mean(X**2) / X.shape[1]
     unit = X / np.linalg.norm(X, axis=0) * np.sqrt(m)
     for place in (0, 3, 12, 20):
         h = kernel.grid.h[place]
+        means, variances = models.signal_moments(slice(place, place + 2))
         inverse = np.linalg.inv((1 - h) * np.eye(m) + h * K)
         P, taken_off = inverse, 0.0
         evidence = (np.linalg.slogdet(inverse)[1] - m * np.log(y @ P @ y)) / 2
@@ -58,8 +59,8 @@ def test_each_model_has_the_moments_of_the_dense_posterior(p):
             signal = max(y @ H @ H @ y * precision - taken_off, 0)
             variance = 2 * signal**2 / (m - k) + 4 * y @ H @ H @ H @ y * precision + 2 * np.sum(H**2)
             assert models.log_evidence[place, k] == pytest.approx(evidence)
-            assert models.mean[place, k] == pytest.approx(signal + np.trace(H), abs=1e-8)
-            assert models.variance[place, k] == pytest.approx(1.15 * variance, abs=1e-8)
+            assert means[0, k] == pytest.approx(signal + np.trace(H), abs=1e-8)
+            assert variances[0, k] == pytest.approx(variance, abs=1e-8)
 
 
 def test_a_causal_snp_is_named_and_the_first_of_a_tie_wins():
