@@ -55,7 +55,11 @@ def separator_of(lines: Sequence[Line]) -> str:
             ragged = separator not in bare[0] or len({text.count(separator) for text in bare[1:]}) > 1
             widths = {len(text.split()) for text in bare}
             blanks_fit = len(widths) == 1 and widths != {1} and any(" " in text for text in bare)
-            return " " if ragged and blanks_fit else separator
+            # With its empty last cells counted, the table may be regular after all.
+            regular = (
+                len({_QUOTED.sub("_", line.text).count(separator) for line in lines[:PREVIEW_ROWS]}) == 1
+            )
+            return " " if ragged and blanks_fit and not regular else separator
     return " "
 
 

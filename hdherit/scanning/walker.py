@@ -3,12 +3,12 @@
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from itertools import chain
 
 import numpy as np
 
 from hdherit.arrays import Booleans, Integers
 from hdherit.inputs.study import GenotypeReader, Study
+from hdherit.scanning.batch import BatchProducts, batches
 from hdherit.scanning.buffer import VariantBuffer, block_rows, buffer_rows
 from hdherit.scanning.copies import CopyFinder
 from hdherit.scanning.gram import SlidingGram
@@ -17,7 +17,7 @@ from hdherit.scanning.options import ScanOptions
 from hdherit.scanning.windows import Target, widest_window
 from hdherit.stats.gene import Fit, WindowModel
 from hdherit.stats.projection import Projection, project_out
-from hdherit.stats.trait import prepare_trait
+from hdherit.stats.trait import Trait, prepare_trait
 from hdherit.stats.variants import FATES, Filtered, filter_variants
 
 
@@ -40,7 +40,9 @@ class Walk:
     def __call__(self, tasks: Iterable[Sequence[Target]]) -> Iterator[GeneResult]:
         # A reader inherited through fork would silently return wrong genotypes.
         with closing(self.study.genotypes.open()) as reader:
-            yield from map(_Walker(self, reader).fit, chain.from_iterable(tasks))
+            walker = _Walker(self, reader)
+            for batch in batches(tasks):
+                yield from walker.fit(batch)
 
 
 def genes_fitted_afresh(study: Study, options: ScanOptions) -> list[bool]:
@@ -69,7 +71,18 @@ class _Walker:
         self._fates = np.empty(0, dtype=np.int8)
         self._latest: tuple[object, WindowModel, Projection] | None = None
 
-    def fit(self, target: Target) -> GeneResult:
+    def fit(self, batch: Sequence[Target]) -> Iterator[GeneResult]:
+        traits = {
+            target.gene: prepare_trait(
+                self._study.genes.values[target.gene], self._projection, self._options.normalize
+            )
+            for target in batch
+            if not self._afresh[target.gene]
+        }
+        products = BatchProducts(traits, self._projected)
+        return (self._fit(target, traits.get(target.gene), products) for target in batch)
+
+    def _fit(self, target: Target, trait: Trait | None, products: BatchProducts) -> GeneResult:
         study, options = self._study, self._options
         values, gene_id = study.genes.values[target.gene], study.genes.ids[target.gene]
         samples = ~np.isnan(values)
@@ -83,8 +96,8 @@ class _Walker:
             self._latest = None
             self._latest = key, *self._prepare(target, target.chrom, samples)
         _, model, projection = self._latest
-        trait = prepare_trait(values[samples], projection, options.normalize)
-        fit = model.fit(trait, options.level, options.also, options.seed, gene_id)
+        trait = trait or prepare_trait(values[samples], projection, options.normalize)
+        fit = model.fit(trait, options.level, options.also, options.seed, gene_id, products.of(target))
         fates = np.bincount(self._fates[target.unseen : target.stop], minlength=len(FATES))
         return GeneResult(target.gene, fit, tuple(fates.tolist()))
 

@@ -65,7 +65,7 @@ def _integrand(rates: Floats, powers: Floats) -> tuple[Floats, Floats]:
         done += count
         if not done * exp(-logarithms[-1][-1].real) > _NEGLIGIBLE * sqrt(abs(products[-1][-1])):
             break
-        count = done // 2
+        count = max(done // 2, _NODES_AT_FIRST)
     product, logarithm = np.concatenate(products), np.concatenate(logarithms)
     sizes = np.abs(product)
     # The square root needs the product's whole phase. The step keeps its second differences below π.

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from hdherit.arrays import Integers
+from hdherit.arrays import Floats, Integers
 from hdherit.stats.exact_test import exact_p_value
 from hdherit.stats.extra import GeneData, run_estimators
 from hdherit.stats.intervals import wald_interval
@@ -73,8 +73,15 @@ class WindowModel:
         return decompose(self.design, rescale=self.scale != "hwe")
 
     def fit(
-        self, trait: Trait, level: float, also: tuple[str, ...] = (), seed: int = 0, label: str = ""
+        self,
+        trait: Trait,
+        level: float,
+        also: tuple[str, ...] = (),
+        seed: int = 0,
+        label: str = "",
+        products: Floats | None = None,
     ) -> Fit:
+        """`products` is each row of the design times the response, if the caller has it."""
         sizes = trait.n_samples, self.design.n_snps
         if not trait.status.has_estimate:
             return Fit(*sizes, trait.status)
@@ -85,8 +92,9 @@ class WindowModel:
 
         # On a unit scale no square can overflow or vanish.
         size = float(np.abs(trait.response).max())
-        reduced = kernel.reduce(trait.response / size)
-        leads = select_leads(kernel, reduced)
+        products = (self.design.snps @ trait.response if products is None else products) / size
+        reduced = kernel.reduce(trait.response / size, products)
+        leads = select_leads(kernel, reduced, products)
         with_leads = kernel.rotate(np.vstack([leads.directions, reduced]))
         rotated = with_leads[-1]
         solved = kernel.grid.solve(with_leads[:, None])

@@ -138,12 +138,11 @@ class Kernel:
         product[..., 1:] += self.off_diagonal[:-1] * vectors[..., :-1]
         return product
 
-    def reduce(self, response: Floats) -> Floats:
-        """Take a vector from m dimensions to the k of `snps`, followed by the length left outside."""
+    def reduce(self, response: Floats, products: Floats) -> Floats:
+        """Take y, given X'y, from m dimensions to the k of `snps`, followed by the length left outside."""
         if self.spanning is None:
             return np.append(response, 0.0)
-        products = (self.design.snps @ response)[self.spanning]
-        inside = blas.dtrsv(self.snps[self.spanning].T, products, lower=False, trans=True)
+        inside = blas.dtrsv(self.snps[self.spanning].T, products[self.spanning], lower=False, trans=True)
         return np.append(inside, sqrt(max(response @ response - inside @ inside, 0.0)))
 
     def rotate(self, reduced: Floats) -> Floats:

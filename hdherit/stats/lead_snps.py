@@ -39,15 +39,14 @@ def log_bayes_factor(
     return np.asarray(np.log(sqrt(2 * pi) * prior_density) - dimensions / 2 * np.log1p(-explained))
 
 
-def select_leads(kernel: Kernel, reduced: Floats) -> Leads:
-    """Select by least squares, which costs one pass over the window a step.
+def select_leads(kernel: Kernel, reduced: Floats, products: Floats) -> Leads:
+    """Select by least squares, which costs one pass over the window for each step after X'y.
 
     The order only proposes models; their weights come from the mixed model.
     """
     snps, m = kernel.snps, kernel.dimensions
     norms, copies = kernel.design.squared_norms, kernel.design.copies
     inside = reduced[:-1]
-    products = snps @ inside
     remaining = norms.copy()
     floor = _DEPENDENT * np.maximum(norms, copies * (norms.sum() / kernel.n_snps))
     residual = total = float(reduced @ reduced)
@@ -81,6 +80,6 @@ def select_leads(kernel: Kernel, reduced: Floats) -> Leads:
         if support < log(_WORTH_GOING_ON) or residual < 1e-10 * total or step + 1 == len(directions):
             break
         overlaps = snps @ direction
-        products -= overlaps * (direction @ inside)
+        products = products - overlaps * (direction @ inside)
         remaining -= overlaps * overlaps
     return Leads(tuple(chosen), directions[: len(chosen)], *np.array(evidence).T)

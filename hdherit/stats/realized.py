@@ -50,7 +50,7 @@ def fit_realized(kernel: Kernel, leads: Leads, rotated: Floats, solved: Floats, 
     mean, variance = models.signal_moments(rows)
     tail = (1 - level) / 2
     signals = mixture_quantiles(weights, mean, _VARIANCE_INFLATION * variance, [tail, 0.5, 1 - tail])
-    low, median, high = (signal / (signal + kernel.dimensions) for signal in signals)
+    low, median, high = (1 - kernel.dimensions / (signal + kernel.dimensions) for signal in signals)
     return RealizedFit(median, Interval(low, high), _named_leads(leads, weights.sum(axis=0).tolist()))
 
 

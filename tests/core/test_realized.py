@@ -17,7 +17,7 @@ def strong_gene(p):
     X = dense.residual_basis(60, np.empty((60, 0))).T @ X
     y = X[:, [3, 12, 20]] @ [2.0, -1.2, 0.9] + rng.normal(size=59)
     kernel = decompose(Design.of(np.ascontiguousarray(X.T)), rescale=True)
-    return X, y, kernel, select_leads(kernel, kernel.reduce(y))
+    return X, y, kernel, select_leads(kernel, kernel.reduce(y, y @ X), y @ X)
 
 
 @pytest.mark.parametrize("p", [30, 150])
@@ -33,7 +33,7 @@ def test_leads_are_those_of_forward_regression(p):
 @pytest.mark.parametrize("p", [30, 150])
 def test_each_model_has_the_moments_of_the_dense_posterior(p):
     X, y, kernel, leads = strong_gene(p)
-    rotated = kernel.rotate(np.vstack([leads.directions, kernel.reduce(y)]))
+    rotated = kernel.rotate(np.vstack([leads.directions, kernel.reduce(y, y @ X)]))
     models = fit_models(kernel, leads, rotated, kernel.grid.solve(rotated[:, None]))
     m = len(y)
     K = X @ X.T / np.mean(X**2) / X.shape[1]

@@ -16,7 +16,7 @@ from tests.core.cohorts import read_bed
 
 
 def rotated(kernel, response):
-    return kernel.rotate(kernel.reduce(response)[None])[0]
+    return kernel.rotate(kernel.reduce(response, kernel.design.snps @ response)[None])[0]
 
 
 def margin(rate, draws):
