@@ -15,7 +15,7 @@ from pathlib import Path
 from statistics import mean
 
 FIRST_UNSEEN_POSITION = 37_000_000
-SEED = 2
+FIRST_SEED = 2
 INTERVALS = ("realized", "mle-fe", "mle-re", "mm", "eigenprism", "rstar")
 
 Rows = list[dict[str, str]]
@@ -66,7 +66,7 @@ def calibrate(arguments: list[str], folder: Path, threads: int) -> Rows:
     """The table of one run; a table already in `folder` is used again."""
     table = folder / "calibration.tsv"
     if not table.exists():
-        fixed = ["--windows=100", f"--seed={SEED}", f"--threads={threads}", f"--out={folder}", "--quiet"]
+        fixed = ["--windows=100", f"--threads={threads}", f"--out={folder}", "--quiet"]
         subprocess.run([sys.executable, "-m", "hdherit", "calibrate", *arguments, *fixed], check=True)
     with table.open() as file:
         return list(csv.DictReader(file, delimiter="\t"))
@@ -112,7 +112,9 @@ def main() -> None:
         rows = []
         for place, setting in enumerate(names):
             folder = arguments.out / f"{name}-{place + 1}"
-            found = calibrate([*inputs[setting], *options.split()], folder, arguments.threads)
+            # A seed for each setting, so that no two share their noise.
+            seed = f"--seed={FIRST_SEED + place}"
+            found = calibrate([*inputs[setting], *options.split(), seed], folder, arguments.threads)
             rows += [row | {"setting": setting} for row in found]
         print_study(name, rows)
 

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Collection
 
 from hdherit.errors import InputError
 from hdherit.inputs.text import quoted
@@ -37,6 +38,12 @@ def number(cell: str, place: str) -> float:
             "not a decimal comma, and without thousands separators or units."
         )
     raise InputError(f"{place}: {quoted(cell)} is not a finite number. Correct it, or write NA if missing.")
+
+
+def plain_numbers(column: Collection[str]) -> list[float] | None:
+    """The values if every cell is a finite number, at a fraction of the cost of asking cell by cell."""
+    values = list(map(float, column)) if all(map(_NUMBER.fullmatch, column)) else None
+    return values if values and all(map(math.isfinite, values)) else None
 
 
 def is_position(cell: str) -> bool:

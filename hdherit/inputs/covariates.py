@@ -80,11 +80,14 @@ def _covariate(
     present = {sample: cell for sample, (_, cell) in column.items() if cell not in missing}
     if column and not present:
         raise InputError(f"{path}: covariate {quoted(name)} is missing for every sample. Delete it.")
-    if _are_categories(list(present.values())):
+    if values := cells.plain_numbers(present.values()):
+        numbers = dict(zip(present, values, strict=True))
+    elif _are_categories(list(present.values())):
         _check_categories(name, path, list(present.values()))
         return Covariate(name, path, present)
-    before, after = f"{path}, line", f"covariate {quoted(name)}"
-    numbers = {s: cells.number(cell, f"{before} {column[s][0]}, {after}") for s, cell in present.items()}
+    else:
+        before, after = f"{path}, line", f"covariate {quoted(name)}"
+        numbers = {s: cells.number(cell, f"{before} {column[s][0]}, {after}") for s, cell in present.items()}
     return Covariate(name, path, {s: x for s, x in numbers.items() if not (plink_style and x == -9)})
 
 

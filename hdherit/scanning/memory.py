@@ -15,6 +15,7 @@ _MEBIBYTE = 2**20
 _LIBRARIES = 190 * _MEBIBYTE
 _WORKER_OVERHEAD = 30 * _MEBIBYTE
 _BYTES_PER_RESULT = 5000
+_BYTES_PER_COVARIATE_CELL = 200
 # The Gram matrix, its factor, and the copies that the decomposition makes.
 _SQUARE_MATRICES = 6
 _BLOCK_COPIES = 5
@@ -35,6 +36,7 @@ def estimate_memory(study: Study, widest: int, afresh: Sequence[bool], also: Seq
     positions = sum(positions.nbytes for positions in study.genotypes.positions.values())
     # Reading and sorting need some room beyond what they keep.
     tables = 5 * study.genes.values.nbytes // 4 + 3 * positions
+    tables += _BYTES_PER_COVARIATE_CELL * study.covariates.size
     shared = _LIBRARIES + tables + _BYTES_PER_RESULT * len(study.genes.ids)
 
     buffers = any(afresh) + (not all(afresh))

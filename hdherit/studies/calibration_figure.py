@@ -46,7 +46,7 @@ def save_calibration_figure(table: pa.Table, level: float, path: Path) -> None:
             style = {"color": INK, "marker": "o", "markerfacecolor": fill, "label": f"p ≤ {alpha}"}
             plot(test, TEST, f"rejected_at_{alpha}", 0, **style)
         test.set(title="Share rejected by the test: size at r² = 0, otherwise power", ylim=(-0.06, 1.06))
-        test.legend(loc="lower right")
+        test.legend(loc="upper left")
         test.set_xticks(range(len(cells)), [f"{r2:g}\n{causal}" for r2, causal in cells])
         test.set_xlabel("True r², and number of causal SNPs")
         for axes in (*panels, test):

@@ -5,6 +5,7 @@ import pytest
 
 from hdherit import InputError
 from hdherit.inputs.genes import find_gene
+from hdherit.inputs.table import TextTable
 from tests.inputs.layouts import LAYOUTS, STYLES, save
 from tests.inputs.tiny import N_SAMPLES, assert_same, transposed
 
@@ -186,3 +187,11 @@ def test_find_gene_overlooks_versions_only_where_that_is_safe():
         find_gene(ids, "AC004.2")
     with pytest.raises(InputError, match=r"could be 'AL009\.1', 'AL009\.2'"):
         find_gene(ids, "AL009")
+
+
+def test_tabs_separate_a_table_whose_name_with_a_space_stands_beside_an_empty_last_cell(tmp_path):
+    (tmp_path / "table.tsv").write_text("gene\ts1\ts2\nA\t1\t2\nB C\t3\t\n")
+    assert [row.cells for row in TextTable(tmp_path / "table.tsv").rows()] == [
+        ["A", "1", "2"],
+        ["B C", "3", ""],
+    ]

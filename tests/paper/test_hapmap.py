@@ -1,4 +1,5 @@
 import csv
+import os
 import subprocess
 import sys
 
@@ -39,7 +40,11 @@ def by_seed(hapmap):
 def snakemake(folder, *arguments):
     pytest.importorskip("snakemake", reason="the workflow extra is not installed")
     command = [sys.executable, "-m", "snakemake", "-s", ROOT / "workflows/hapmap/Snakefile", "--cores", "2"]
-    return subprocess.run([*command, *arguments], cwd=folder, capture_output=True, text=True, timeout=600)
+    # Snakemake's Slurm plugin calls scontrol when it is loaded, which would otherwise search DNS.
+    environment = {"SLURM_CONF": os.devnull} | dict(os.environ)
+    return subprocess.run(
+        [*command, *arguments], cwd=folder, env=environment, capture_output=True, text=True, timeout=600
+    )
 
 
 def test_the_paper_preset_gives_the_expected_means(by_seed):
