@@ -63,8 +63,14 @@ def _field(path: str, name: str) -> int:
     return next(int(line.split()[1]) for line in Path(path).read_text().splitlines() if line.startswith(name))
 
 
-def floor_seconds(dimensions: int, n_variants: int, n_genes: int, share: float = 1.0) -> float:
-    """CPU time of one dsyrk over all variants and one dsytrd a gene, scaled up from `share` of the calls."""
+def floor_seconds(
+    dimensions: int, n_variants: int, n_genes: int, share: float = 1.0, tuned: bool = True
+) -> float:
+    """CPU time of one dsyrk over all variants and one dsytrd a gene, scaled up from `share` of the calls.
+
+    dsytrd gets the block size that hdherit uses, or if not `tuned` the slower one that LAPACK asks for.
+    """
+    workspace = dimensions * DSYTRD_BLOCK if tuned else int(lapack.dsytrd_lwork(dimensions, lower=True)[0])
     snps = np.asfortranarray(np.random.default_rng(0).normal(size=(dimensions, _VARIANTS_A_CALL)))
     gram = np.zeros((dimensions, dimensions), order="F")
 
@@ -79,9 +85,7 @@ def floor_seconds(dimensions: int, n_variants: int, n_genes: int, share: float =
             lambda: blas.dsyrk(1.0, snps, 1.0, gram, lower=True, overwrite_c=True),
             n_variants / _VARIANTS_A_CALL,
         )
-        return products + scaled(
-            lambda: lapack.dsytrd(gram, lower=True, lwork=dimensions * DSYTRD_BLOCK), n_genes
-        )
+        return products + scaled(lambda: lapack.dsytrd(gram, lower=True, lwork=workspace), n_genes)
 
 
 def verdict(name: str, value: float, limit: float, at_least: bool = False) -> bool:

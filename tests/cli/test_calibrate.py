@@ -54,7 +54,7 @@ def test_the_realized_interval_covers_under_real_ld_and_is_shorter(tmp_path):
 def test_rstar_covers_the_random_effects_r2(tmp_path):
     options = [
         "--r2",
-        "0.2",
+        "0,0.2",
         "--causal",
         "random",
         "--window",
@@ -65,7 +65,9 @@ def test_rstar_covers_the_random_effects_r2(tmp_path):
         "rstar",
     ]
     rows = calibrate(tmp_path, *options, "--draws", 1200, "--threads", 1)
-    assert 0.93 <= column(rows, "rstar", "coverage")[0] <= 0.97
+    at_zero, inside = column(rows, "rstar", "coverage")
+    assert at_zero == pytest.approx(0.975, abs=3 * np.sqrt(0.975 * 0.025 / 1200))
+    assert 0.93 <= inside <= 0.97
 
 
 def test_output_is_complete_and_independent_of_threads(tmp_path):

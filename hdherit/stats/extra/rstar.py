@@ -7,6 +7,7 @@ from math import sqrt
 import numpy as np
 
 from hdherit.arrays import Floats
+from hdherit.stats.exact_test import exact_p_value
 from hdherit.stats.extra import GeneData
 from hdherit.stats.intervals import Interval, critical_value
 from hdherit.stats.kernel import LARGEST_H
@@ -104,4 +105,7 @@ class LikelihoodRoot:
 
 def estimate(gene: GeneData) -> RStarInterval:
     interval = LikelihoodRoot.of(gene.eigenvalues, gene.squared_scores).interval(gene.level)
+    # Where the likelihood is flat between two modes the correction can run away. At 0 there is an exact test.
+    if interval.low > 0 and exact_p_value(gene.kernel, gene.rotated) > (1 - gene.level) / 2:
+        interval = Interval(0.0, interval.high)
     return RStarInterval(**interval.columns("rstar"))
