@@ -30,7 +30,18 @@ def _together(*decorators: Decorator[Any]) -> Decorator[Any]:
 
 
 def _file(flag: str, text: str, metavar: str = "FILE", multiple: bool = False) -> Decorator[Any]:
-    return click.option(flag, type=PATH, metavar=metavar, multiple=multiple, help=text)
+    return click.option(
+        flag, type=PATH, metavar=metavar, multiple=True, callback=None if multiple else _only, help=text
+    )
+
+
+def _only(_: click.Context, option: click.Parameter, paths: tuple[Path, ...]) -> Path | None:
+    """click would keep the last of several files and drop the others without a word."""
+    if len(paths) > 1:
+        raise click.UsageError(
+            f"{option.opts[0]} takes one file, and was given {len(paths)}. Join them into one."
+        )
+    return paths[0] if paths else None
 
 
 def _setting(name: str, text: str, shown: str | None = None, **details: Any) -> Decorator[Any]:
@@ -68,7 +79,7 @@ input_options = _together(
 gene_options = _together(
     _file("--genes", "Use only these genes."),
     click.option(
-        "--chr", "chromosomes", metavar="NAMES", multiple=True, help="Use only these chromosomes: 1,2,X."
+        "--chr", "chromosomes", metavar="NAMES", multiple=True, help="Use only these chromosomes: 1-22,X."
     ),
 )
 seed_option = _setting("seed", "Seed of every random choice.", type=int)

@@ -1,6 +1,7 @@
 """Gene positions from a table, BED, GTF or GFF3 file, and looking phenotypes up in them."""
 
 import logging
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import chain
@@ -17,6 +18,8 @@ from hdherit.inputs.text import counted, examples, quoted
 
 logger = logging.getLogger(__name__)
 
+_SCAFFOLD = re.compile(r"_(alt|fix|random|hap\d+)$|^chrUn|^CHR_H")
+
 
 class Annotation:
     def __init__(self, path: Path) -> None:
@@ -24,7 +27,8 @@ class Annotation:
         # Other names, such as transcript IDs and symbols, and the genes that bear them.
         aliases: dict[str, set[str]] = {}
         self._spans: dict[str, list[Span]] = defaultdict(list)
-        for name, span in read_gff(path, aliases) if is_gff(path) else _read_table(path, aliases):
+        self._is_gff = is_gff(path)
+        for name, span in read_gff(path, aliases) if self._is_gff else _read_table(path, aliases):
             if span not in self._spans[name]:
                 self._spans[name].append(span)
         if not self._spans:
@@ -47,7 +51,8 @@ class Annotation:
             keys = filter(None, (name, group, "" if ending.isdigit() else ending))
             genes = next(filter(None, map(self._genes_named, keys)), [])
             places = self._places(genes)
-            if len(places) > 1 and len(genes) == 1:
+            # In a table that is a slip, but UCSC's GTFs list every copy of a gene under one name.
+            if len(places) > 1 and len(genes) == 1 and not self._is_gff:
                 where = " and ".join(f"{span.chrom}:{span.start}-{span.end}" for span in places[:2])
                 raise InputError(f"{self.path} has gene {quoted(genes[0])} twice, at {where}. Keep one.")
             if len(places) > 1:
@@ -55,7 +60,7 @@ class Annotation:
             found.append(places[0] if len(places) == 1 else None)
         if unclear:
             logger.warning(
-                "%s: %s could each be several genes, and so have no position: %s.",
+                "%s: %s could each be at several places, and so have no position: %s.",
                 self.path,
                 counted(len(unclear), "ID"),
                 examples(unclear),
@@ -74,8 +79,9 @@ class Annotation:
         return sorted(bearers & self._spans.keys())
 
     def _places(self, genes: list[str]) -> list[Span]:
-        """A pseudo-autosomal gene is listed on X and Y, but genotyped on X."""
+        """Copies on scaffolds give way, and so does that on Y of a pseudo-autosomal gene."""
         spans = list(dict.fromkeys(span for gene in genes for span in self._spans[gene]))
+        spans = [span for span in spans if not _SCAFFOLD.search(span.chrom)] or spans
         if len(spans) == 2 and {plain_chromosome(span.chrom) for span in spans} == {"X", "Y"}:
             return [span for span in spans if plain_chromosome(span.chrom) == "X"]
         return spans

@@ -103,6 +103,8 @@ def _label_columns(header: list[str], preview: list[list[str]]) -> tuple[int, in
     )
     if not (named.from_zero if named else starts_as_bed):
         name = 0 if named is None or named.chrom else find_column(header, "id") or len(header)
+        if name == find_column(header, "symbol"):  # symbols repeat, so an ID beside them comes first
+            name = find_column(header, "id") or 0
         return name, find_column(header, "group", besides=name), named
     # QTLtools puts the strand in column 6, under any heading.
     strand = find_column(header, "strand")

@@ -13,6 +13,8 @@ from hdherit.inputs.text import counted, read_lines
 _COLUMNS = SpanColumns(chrom=0, start=3, end=4, strand=6, from_zero=False)
 _GTF_ATTRIBUTE = re.compile(r'(?:^|;)\s*(gene_id|gene_name|transcript_id) +"?([^";]+)')
 _GFF_ATTRIBUTE = re.compile(r"(?:^|;)\s*(ID|Parent|Name|gene_id|gene_name|transcript_id)=([^;]+)")
+# Longer than any intron, so parts this far apart are copies of the gene.
+_WIDEST_GAP = 2_000_000
 _ENSEMBL_PREFIX = re.compile(r"^(gene|transcript):")
 
 
@@ -29,7 +31,7 @@ def read_gff(path: Path, aliases: dict[str, set[str]]) -> Iterator[tuple[str, Sp
     """Each gene's ID and span. Its symbol and transcript IDs are added to `aliases`."""
     declared: set[str] = set()
     # A GTF from UCSC or StringTie has no gene lines, so a gene spans its parts.
-    parts: dict[tuple[str, str], Span] = {}
+    parts: dict[str, list[Span]] = {}
     gene_of: dict[str, str] = {}
     children: list[tuple[str, list[str | None]]] = []
     transcript = "\n"  # the latest, as its attribute; at first, what no line holds
@@ -74,12 +76,22 @@ def read_gff(path: Path, aliases: dict[str, set[str]]) -> Iterator[tuple[str, Sp
                 declared.add(gene)
                 yield gene, span
             else:
-                known = parts.get((gene, span.chrom), span)
-                parts[gene, span.chrom] = span._replace(
-                    start=min(known.start, span.start), end=max(known.end, span.end)
-                )
-    yield from ((gene, span) for (gene, _), span in parts.items() if gene not in declared)
+                parts.setdefault(gene, []).append(span)
+    yield from ((gene, span) for gene in parts if gene not in declared for span in _loci(parts[gene]))
     for parent, transcript_names in children:
         if parent in gene_of:
             for name in filter(None, transcript_names):
                 aliases.setdefault(name, set()).add(gene_of[parent])
+
+
+def _loci(parts: list[Span]) -> list[Span]:
+    """A gene's transcripts and exons, joined where they lie together."""
+    loci: list[Span] = []
+    for part in sorted(parts):
+        if loci and loci[-1].chrom == part.chrom and part.start - loci[-1].end <= _WIDEST_GAP:
+            last = loci.pop()
+            part = last._replace(
+                end=max(last.end, part.end), strand=last.strand * (last.strand == part.strand)
+            )
+        loci.append(part)
+    return loci

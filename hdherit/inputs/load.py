@@ -113,7 +113,7 @@ def _genotypes(
         for name in gene_chromosomes
         if not allowed or names.key(name) in allowed
     }
-    paths = [path for file in files.values() for path in file.paths]
+    paths = [path for file in needed for path in file.paths]
     return FileGenotypes(positions, paths, records, catalogue.chain, places), keys
 
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from hdherit.errors import InputError
 from hdherit.inputs.cells import MISSING, is_number, plain_name
@@ -44,10 +45,11 @@ def locate_samples(table: Table, roster: Roster, id_map: Mapping[str, str]) -> S
     names = [plain_name(cell) for cell in table.header]
     across = roster.hits([(None, cell) for cell in table.header[1:]], id_map)
     # Spare a wide table a pass over its first columns when the header leaves no doubt.
-    if 2 * across > len(names) and not _best_column(table, table.preview, roster, id_map)[0]:
+    if 2 * across > len(names) and not _ranked_columns(table, table.preview, roster, id_map)[0].hits:
         return _sample_columns(table, roster, id_map)
     rows = list(table.labels(max(_id_columns(table.header)) + 1))
-    down, column, ids = _best_column(table, rows, roster, id_map)
+    best, *others = _ranked_columns(table, rows, roster, id_map)
+    down = best.hits
     if not across and not down:
         raise roster.unmatched(
             table.path,
@@ -56,7 +58,8 @@ def locate_samples(table: Table, roster: Roster, id_map: Mapping[str, str]) -> S
         )
     if not down or (across and _header_wins(table, across, down, len(rows))):
         return _sample_columns(table, roster, id_map)
-    return _sample_rows(table, column, ids, roster, id_map)
+    _require_no_rival(table, best, others)
+    return _sample_rows(table, best.column, best.ids, roster, id_map)
 
 
 def _header_wins(table: Table, across: int, down: int, n_rows: int) -> bool:
@@ -83,10 +86,21 @@ def _id_columns(header: list[str]) -> list[int]:
     return [i for i, name in enumerate(names) if i < 2 or _SAMPLE_HEADING.fullmatch(name)]
 
 
-def _best_column(
+class _IdColumn(NamedTuple):
+    hits: int  # the samples that it names
+    headed: bool  # as the sample's ID
+    column: int
+    ids: list[SampleId]
+
+    @property
+    def cells(self) -> list[str]:
+        return [iid for _, iid in self.ids]
+
+
+def _ranked_columns(
     table: Table, rows: Sequence[Row], roster: Roster, id_map: Mapping[str, str]
-) -> tuple[int, int, list[SampleId]]:
-    """The number of samples named by the column that names most, that column, and its IDs."""
+) -> list[_IdColumn]:
+    """The columns that may hold the sample IDs, the likeliest first."""
     names = [plain_name(cell) for cell in table.header]
     found = []
     for column in _id_columns(table.header):
@@ -96,11 +110,30 @@ def _best_column(
         ids: list[SampleId] = [
             (row.cells[column - 1] if has_fid else None, row.cells[column]) for row in rows
         ]
-        # FID often repeats IID, so the later column wins a tie, unless the earlier is headed as the sample.
         headed = _SAMPLE_HEADING.fullmatch(names[column]) is not None
-        found.append((roster.hits(ids, id_map), headed, column, ids))
-    hits, _, column, ids = max(found)
-    return hits, column, ids
+        found.append(_IdColumn(roster.hits(ids, id_map), headed, column, ids))
+    # Where samples are numbered, row numbers name them all, and in the wrong order.
+    if any(candidate.headed for candidate in found):
+        found = [candidate for candidate in found if candidate.headed or not _counts_rows(candidate.cells)]
+    most = max(candidate.hits for candidate in found)
+    # FID often repeats IID, so the later column wins a tie.
+    return sorted(found, key=lambda c: (c.headed and 2 * c.hits > most, c), reverse=True)
+
+
+def _counts_rows(cells: list[str]) -> bool:
+    return any(cells == [str(start + row) for row in range(len(cells))] for start in (0, 1))
+
+
+def _require_no_rival(table: Table, best: _IdColumn, others: list[_IdColumn]) -> None:
+    for other in others:
+        as_likely = other.headed == best.headed and (best.headed or other.column > best.column)
+        distinct = len(set(other.cells)) == len(other.cells)
+        if as_likely and distinct and 2 * other.hits > best.hits and other.cells != best.cells:
+            first, second = sorted((best.column + 1, other.column + 1))
+            raise InputError(
+                f"{table.path}: columns {first} and {second} could each be the sample IDs, and they differ. "
+                "Give the right one the heading IID, or delete the other."
+            )
 
 
 def _has_header(table: Table, id_column: int) -> bool:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from hdherit.errors import InputError
 from hdherit.inputs import cells
 
+_SYMBOL = r"(external)?genename|(gene|hgnc|mgi)?symbol"
 # Headings in order of preference, as plain names. They cover BioMart, Matrix eQTL and GEUVADIS.
 _HEADINGS = {
     "id": (
@@ -14,8 +15,9 @@ _HEADINGS = {
         r"geneid|genestableid|ensemblgeneid",
         r"id",
         r"gene",
-        r"name|genename|(gene)?symbol",
+        f"name|{_SYMBOL}",
     ),
+    "symbol": (_SYMBOL,),
     "chrom": (r"chr|chrom|chromosome(scaffold)?(name)?|seqnames?|seqid|contig",),
     "start": (r"(gene|chrom|tx)?start(bp|pos|position)?|left|s1",),
     "end": (r"(gene|chrom|tx)?(end|stop)(bp|pos|position)?|right|s2",),

@@ -4,10 +4,12 @@ import numpy as np
 from cyvcf2 import Variant
 
 from hdherit.arrays import Floats, Integers
+from hdherit.inputs.chromosomes import plain_chromosome
 
 # How cyvcf2 writes "." and the second allele of a haploid call.
 _MISSING, _ABSENT = -1, -2
 _ROUNDING = 0.01
+_HAPLOID = ("X", "Y", "MT")
 
 
 class BadCall(Exception):
@@ -36,15 +38,20 @@ class CallBlock:
         elif "DS" not in fields:
             raise BadCall("has neither GT nor DS. Add one of them, or --exclude the variant")
         if "DS" in fields:
-            self._dosages[row] = self._dosage(
-                row, record.format("DS", float)[self._samples].astype(np.float64)
-            )
+            self._dosages[row] = self._dosage(row, record)
 
-    def _dosage(self, row: int, by_allele: Floats) -> Floats:
+    def _dosage(self, row: int, record: Variant) -> Floats:
+        if (given := record.format("DS", float)) is None:
+            raise BadCall("has a DS that is not numeric. Declare DS with Type=Float in the header")
+        by_allele: Floats = given[self._samples].astype(np.float64)
         dosage = by_allele[:, 0]
         if by_allele.shape[1] > 1:
             dosage = dosage + np.nansum(by_allele[:, 1:], axis=1)
-        dosage[(self._second[row] == _ABSENT) & (self._first[row] != _MISSING)] *= 2
+        haploid = self._second[row] == _ABSENT
+        called = haploid & (self._first[row] != _MISSING)
+        # A GT of "." is a missing haploid call where there can be such calls, and otherwise just missing.
+        can_be_haploid = "GT" in record.FORMAT and plain_chromosome(record.CHROM) in _HAPLOID
+        dosage[haploid if can_be_haploid else called] *= 2
         if (np.abs(dosage - 1) > 1 + _ROUNDING).any():
             raise BadCall(
                 "has a DS outside 0 to 2 (0 to 1 for a haploid call). Write a missing dosage as a full stop"

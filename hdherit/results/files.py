@@ -2,10 +2,10 @@
 
 import csv
 import gzip
-import io
 import json
 import logging
 import sys
+import zlib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from hashlib import sha256
@@ -17,7 +17,8 @@ import pyarrow as pa
 from hdherit.errors import InputError
 from hdherit.results.atomic import check_writable, replacing
 from hdherit.results.provenance import FORMAT_VERSION
-from hdherit.results.schema import COLUMNS, arrow_schema
+from hdherit.results.schema import arrow_schema
+from hdherit.results.text import as_tsv, parse_text
 
 log = logging.getLogger(__name__)
 
@@ -56,7 +57,7 @@ def with_provenance(table: pa.Table, provenance: Mapping[str, Any]) -> pa.Table:
 def write_table(table: pa.Table, provenance: Mapping[str, Any], out: Path) -> None:
     if out == STDOUT:
         log.info(f"Provenance: {json.dumps(provenance)}")
-        sys.stdout.buffer.write(_as_tsv(table))
+        sys.stdout.buffer.write(as_tsv(table))
         sys.stdout.buffer.flush()
     elif _is_parquet(out):
         import pyarrow.parquet as pq
@@ -64,7 +65,7 @@ def write_table(table: pa.Table, provenance: Mapping[str, Any], out: Path) -> No
         with replacing(out) as temporary, temporary.open("wb") as file:
             pq.write_table(with_provenance(table, provenance), file)
     else:
-        text = _as_tsv(table)
+        text = as_tsv(table)
         record = {**provenance, "table_sha256": sha256(text).hexdigest()}
         # The table is renamed last, so that its arrival means that both files are there.
         with replacing(out) as temporary, replacing(sidecar(out)) as temporary_sidecar:
@@ -76,7 +77,7 @@ def read_results(path: Path) -> Results:
     """Open a table that `run` or `merge` wrote."""
     try:
         results = _read_parquet(path) if _is_parquet(path) else _read_tsv(path)
-    except (OSError, EOFError, ValueError, pa.ArrowException) as error:
+    except (OSError, EOFError, ValueError, OverflowError, csv.Error, zlib.error, pa.ArrowException) as error:
         cause = getattr(error, "strerror", None) or error
         raise InputError(f"Cannot read {path} as hdherit results: {cause}") from error
     if results.provenance.get("format_version", FORMAT_VERSION) > FORMAT_VERSION:
@@ -84,7 +85,7 @@ def read_results(path: Path) -> Results:
     if missing := [name for name in arrow_schema().names if name not in results.table.column_names]:
         raise InputError(
             f"{path} is not a table from `hdherit run` or `hdherit merge`: it has no column {missing[0]}. "
-            "Give the tab-separated or Parquet file as it was written."
+            "Keep every column, separated by tabs or commas."
         )
     return results
 
@@ -97,19 +98,6 @@ def _is_gzip(path: Path) -> bool:
     return path.suffix.lower() == ".gz"
 
 
-def _as_tsv(table: pa.Table) -> bytes:
-    def cell(value: object) -> object:
-        if value is None or value != value:
-            return "NA"
-        return f"{value:.7g}" if isinstance(value, float) else value
-
-    text = io.StringIO()
-    writer = csv.writer(text, delimiter="\t", lineterminator="\n")
-    writer.writerow(table.column_names)
-    writer.writerows(zip(*(map(cell, column.to_pylist()) for column in table.columns), strict=True))
-    return text.getvalue().encode()
-
-
 def _read_parquet(path: Path) -> Results:
     import pyarrow.parquet as pq
 
@@ -120,20 +108,8 @@ def _read_parquet(path: Path) -> Results:
 
 
 def _read_tsv(path: Path) -> Results:
-    import pyarrow.csv
-
     text = gzip.decompress(path.read_bytes()) if _is_gzip(path) else path.read_bytes()
-    types = arrow_schema([column.also for column in COLUMNS if column.also])
-    table = pyarrow.csv.read_csv(
-        io.BytesIO(text),
-        read_options=pyarrow.csv.ReadOptions(use_threads=False),
-        parse_options=pyarrow.csv.ParseOptions(delimiter="\t", newlines_in_values=True),
-        convert_options=pyarrow.csv.ConvertOptions(column_types=types, null_values=["NA", ""]),
-    )
-    # NA is a missing value in these, but a name in gene_id.
-    for name in {"chrom", "lead_snps"} & set(table.column_names):
-        values = [None if value in ("NA", "") else value for value in table[name].to_pylist()]
-        table = table.set_column(table.column_names.index(name), name, pa.array(values, pa.string()))
+    table = parse_text(text.decode("utf-8-sig"))
     if not sidecar(path).exists():
         return Results(table, {})
     provenance = json.loads(sidecar(path).read_bytes())

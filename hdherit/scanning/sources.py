@@ -1,5 +1,6 @@
 """Sources from loosely typed arguments."""
 
+import re
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -16,9 +17,16 @@ def gather_sources(
     return Sources(
         genotypes=genotypes,
         covariates=tuple(map(Path, _several(covariates))),
-        chromosomes=tuple(name for name in names if name),
+        chromosomes=tuple(each for name in names if name for each in _in_range(name)),
         **files,
     )
+
+
+def _in_range(name: str) -> list[str]:
+    """1-22, as PLINK takes it."""
+    ends = re.fullmatch(r"(?:chr)?(\d{1,3})-(?:chr)?(\d{1,3})", name.lower())
+    numbers = range(int(ends[1]), int(ends[2]) + 1) if ends else ()
+    return list(map(str, numbers)) or [name]
 
 
 def _several(given: Any) -> list[Any]:

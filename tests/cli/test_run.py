@@ -238,3 +238,9 @@ def test_results_of_format_1_open_whole(tmp_path, name):
                 "NA" if value is None else f"{value:.7g}" if isinstance(value, float) else str(value)
             )
     succeed("report", folder / name, "--out", tmp_path / "h2.html")
+
+
+def test_a_file_option_given_twice_is_refused(tmp_path, run):
+    assert "--remove takes one file" in refusal(
+        *run, "--remove", "a", "--remove", "b", "--out", tmp_path / "h2.tsv"
+    )

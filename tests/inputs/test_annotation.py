@@ -161,3 +161,26 @@ def test_without_expression_every_annotated_gene_is_there(tiny):
     assert (study.genes.ids, study.samples) == (tiny.gene_ids, tiny.samples[1:])
     assert study.genes.values.shape == (len(tiny.genes), len(study.samples))
     assert np.isnan(study.genes.values).all()
+
+
+def test_copies_of_a_gene_in_a_gtf_are_not_joined(tiny, clean, log):
+    def exon(gene, chrom="chr22", shift=0):
+        attributes = f'gene_id "{gene[3]}"; transcript_id "{gene[3]}_{shift}";'
+        return [chrom, "refGene", "exon", gene[1] + 1 + shift, gene[2] + shift, ".", gene[4], ".", attributes]
+
+    copies = [exon(tiny.genes[0], shift=-20_000_000), exon(tiny.genes[1], "chr22_KI270879v1_alt")]
+    found = tiny.scan(expression=tiny.matrix_rows(), annotation=[*map(exon, tiny.genes), *copies])
+    assert found[0]["status"] == "no_position"
+    assert tiny.gene_ids[0] in log.text
+    assert_same(found[1:], clean[1:])
+
+
+def test_symbols_beside_ids(tiny, clean):
+    header, *rows = tiny.matrix_rows()
+    repeated = [["symbol", *header], *(["A", *row] for row in rows)]
+    assert_same(tiny.scan(expression=repeated, annotation=tiny.annotation_rows()), clean)
+    biomart = [
+        ["ensembl_gene_id", "hgnc_symbol", "chromosome_name", "start_position", "end_position", "strand"]
+    ]
+    biomart += [[f"other{i}", *row] for i, row in enumerate(tiny.annotation_rows()[1:])]
+    assert_same(tiny.scan(expression=tiny.matrix_rows(), annotation=biomart), clean)

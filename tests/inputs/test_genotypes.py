@@ -287,3 +287,21 @@ def test_psam_with_and_without_fid(tiny, clean):
     plink2("--bfile", tiny.bfile(), "--make-pgen", "--out", tiny.folder / "calls")
     assert (tiny.folder / "calls.psam").read_text().startswith("#FID")
     assert_same(tiny.scan(**files), clean)
+
+
+@pytest.mark.parametrize(("chrom", "expected"), [("X", 1.25), ("22", 0.625)])
+def test_the_dosage_of_a_missing_haploid_call_counts_double(tiny, chrom, expected):
+    tiny.name_chromosomes(chrom, chrom)
+    rows = one_record(tiny, "C", "GT:DS", ".:0.625", "./.:0.625")
+    assert all_calls(tiny.load(**tiny.genotypes("vcf", rows)))[0, :2].tolist() == [expected, 0.625]
+
+
+def test_dosages_declared_as_text_are_a_message(tiny):
+    rows = [row.replace("Float", "String") if isinstance(row, str) else row for row in tiny.vcf_rows("DS")]
+    tiny.refuses("Type=Float", **tiny.genotypes("vcf.gz csi", rows))
+
+
+def test_with_chr_the_other_files_are_not_read(tiny, clean):
+    tiny.bfile("chr22")
+    tiny.bfile("chr3").with_suffix(".bim").unlink()
+    assert_same(tiny.scan(bfile=tiny.folder / "chr{chrom}", chr="20-22"), clean)

@@ -154,3 +154,23 @@ def test_sample_lists_that_would_be_misread(tiny):
     tiny.refuses("remove.txt", "first column", remove=[[iid, "outlier"] for iid in tiny.samples[:3]])
     tiny.refuses("remove.txt", "one sample a line", remove=[",".join(tiny.samples[:3])])
     tiny.refuses("No sample", "remove.txt", remove=tiny.samples)
+
+
+def numbered_and_shuffled(tiny, heading):
+    """Covariates for samples named 1 to n, beside row numbers, in another order and with one stranger."""
+    tiny.samples = tiny.families = [str(number + 1) for number in range(len(tiny.samples))]
+    header, *rows = transposed([[heading, *tiny.samples], *tiny.covariate_rows()[1:]])
+    rows = [["9999", 1, 2, 3], *rows[:0:-1]]
+    return [["", *header], *([number, *row] for number, row in enumerate(rows, 1))]
+
+
+@pytest.mark.parametrize("heading", ["sample_id", "ID"])
+def test_row_numbers_are_not_taken_for_numbered_samples(tiny, heading):
+    rows = numbered_and_shuffled(tiny, heading)
+    expected = tiny.scan(remove=[["1"]])
+    assert_same(tiny.scan(covariates=rows), expected)
+    assert_same(tiny.scan(covariates=[rows[0][1:], *rows[1:]]), expected)
+
+
+def test_two_columns_that_could_be_numbered_samples_are_a_message(tiny):
+    tiny.refuses("columns 1 and 2", "IID", covariates=numbered_and_shuffled(tiny, "line"))
