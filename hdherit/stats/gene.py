@@ -125,6 +125,8 @@ class WindowModel:
             lrt=mle.lrt,
             # No transform makes a mostly tied trait Gaussian, and the test needs that.
             p_value=exact_p_value(kernel, rotated) if trait.status is Status.OK else nan,
-            extra=run_estimators(also, GeneData(kernel, trait.response, rotated * size, level, seed, label)),
+            extra=run_estimators(
+                also, GeneData(kernel, trait.response / size, size, rotated, level, seed, label)
+            ),
             **intervals,
         )

@@ -5,17 +5,17 @@ span, and one more that holds the length of whatever lies outside them, where K 
 """
 
 from dataclasses import dataclass
-from functools import cache, cached_property
-from math import ceil, sqrt
+from functools import cached_property
+from math import sqrt
 
 import numpy as np
 from scipy.linalg import blas, eigh_tridiagonal, lapack
 
 from hdherit.arrays import Floats, Integers
+from hdherit.stats.grid import TAIL, Grid, arcsine_values
 
-# The likelihood is unbounded at h = 1 when the trait lies in the span of the SNPs.
-LARGEST_H = 1 - 1e-9
 _DEGENERATE = 1e-8
+_ROUNDING = 1e-14
 # dsytrd takes its block size from the workspace.
 DSYTRD_BLOCK = 16
 
@@ -38,35 +38,6 @@ class Design:
     @cached_property
     def n_snps(self) -> int:
         return int(self.copies.sum())
-
-
-@cache
-def h_grid(dimensions: int) -> Floats:
-    """0, an even grid in arcsin √h that grows finer with the sample, and two values next to 1."""
-    steps = max(24, ceil(1.4 * sqrt(dimensions)))
-    inner = np.sin((np.arange(steps) + 0.5) * (np.pi / 2 / steps)) ** 2
-    return np.concatenate([[0.0], inner, [1 - sqrt((1 - inner[-1]) * (1 - LARGEST_H)), LARGEST_H]])
-
-
-@dataclass(frozen=True)
-class Covariances:
-    """V for several values of h, factored at once as one block-diagonal matrix."""
-
-    h: Floats
-    pivots: Floats
-    multipliers: Floats
-
-    def part(self, rows: slice) -> "Covariances":
-        order = len(self.pivots) // len(self.h)
-        start, stop = order * rows.start, order * rows.stop
-        return Covariances(self.h[rows], self.pivots[start:stop], self.multipliers[start : stop - 1])
-
-    def solve(self, vectors: Floats) -> Floats:
-        """V⁻¹v, for vectors of shape (count, 1 or len(h), k + 1)."""
-        solved = np.empty((len(vectors), len(self.h), vectors.shape[-1]))
-        solved[:] = vectors
-        lapack.dpttrs(self.pivots, self.multipliers, solved.reshape(len(vectors), -1).T, overwrite_b=True)
-        return solved
 
 
 @dataclass(frozen=True)
@@ -110,21 +81,19 @@ class Kernel:
         return np.asarray(eigh_tridiagonal(self.diagonal[:-1], self.off_diagonal[:-2])[1])
 
     @cached_property
-    def grid(self) -> Covariances:
-        h = h_grid(self.dimensions)
-        diagonal = (h[:, None] * self.diagonal + (1 - h)[:, None]).ravel()
-        off_diagonal = (h[:, None] * self.off_diagonal).ravel()[:-1]
-        pivots, multipliers, _ = lapack.dpttrf(diagonal, off_diagonal, overwrite_d=True, overwrite_e=True)
-        return Covariances(h, pivots, multipliers)
+    def grid(self) -> Grid:
+        return self._grid_at(arcsine_values(self.dimensions))
 
     @cached_property
-    def grid_variances(self) -> Floats:
-        """d = 1 − h + hλ for the grid × the spanned eigenvalues."""
-        return np.asarray(1 + self.grid.h[:, None] * (self.spanned_eigenvalues - 1))
+    def fine_grid(self) -> Grid:
+        return self._grid_at(arcsine_values(self.dimensions, refinement=4))
 
     @cached_property
-    def grid_log_determinants(self) -> Floats:
-        return np.asarray(np.log(self.grid_variances).sum(axis=1) + self.n_zeros * np.log1p(-self.grid.h))
+    def tail_grid(self) -> Grid:
+        return self._grid_at(TAIL)
+
+    def _grid_at(self, h: Floats) -> Grid:
+        return Grid.of(h, self.diagonal, self.off_diagonal, self.spanned_eigenvalues)
 
     def solve(self, h: float, vector: Floats) -> Floats:
         """V⁻¹v for one h."""
@@ -182,6 +151,7 @@ def decompose(design: Design, rescale: bool) -> Kernel | None:
     diagonal = np.append(inner_diagonal, 0.0) / divisor
     off_diagonal = np.append(inner_off_diagonal, [0.0, 0.0]) / divisor
     eigenvalues = lapack.dsterf(diagonal[:-1], off_diagonal[:-2])[0] if order > 1 else diagonal[:1]
+    eigenvalues = np.where(eigenvalues > _ROUNDING * eigenvalues[-1], eigenvalues, 0.0)
 
     # dormqr wants the reflectors one row higher. A view that starts one element later does that
     # without a copy; its last row, the top row of `packed`, meets the outside dimension and is 0.
@@ -196,7 +166,7 @@ def decompose(design: Design, rescale: bool) -> Kernel | None:
         scales,
         diagonal,
         off_diagonal,
-        np.maximum(eigenvalues, 0),
+        eigenvalues,
     )
     return (
         kernel

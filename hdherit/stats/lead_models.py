@@ -11,13 +11,15 @@ from functools import cache
 import numpy as np
 
 from hdherit.arrays import Floats
+from hdherit.stats.grid import Grid
 from hdherit.stats.kernel import Kernel
 from hdherit.stats.lead_snps import EFFECT_SCALE, Leads, log_bayes_factor
 
 
 @dataclass(frozen=True)
 class LeadModels:
-    kernel: Kernel
+    dimensions: int
+    grid: Grid
     leads: Leads
     total: float  # y'y
     solved: Floats  # V⁻¹ of each lead and of y
@@ -29,10 +31,10 @@ class LeadModels:
 
     def signal_moments(self, rows: slice) -> tuple[Floats, Floats]:
         """The posterior mean and variance of ‖g‖²/σ², for these values of h."""
-        kernel, n_leads = self.kernel, len(self.leads.snps)
+        grid, n_leads = self.grid.part(rows), len(self.leads.snps)
         included = _included(n_leads)
         whiten, effects, y_p_y = self.whiten[rows], self.effects[rows], self.y_p_y[rows]
-        noise = 1 - kernel.grid.h[rows, None]
+        noise = 1 - grid.h[:, None]
 
         # The whitened leads, then each model's residual, as combinations of the leads and y.
         vectors = np.zeros((len(whiten), 2 * n_leads + 1, n_leads + 1))
@@ -40,7 +42,7 @@ class LeadModels:
         vectors[:, n_leads:, :-1] = -(included * effects[:, None]) @ whiten
         vectors[:, n_leads:, -1] = 1
         solved = self.solved[:, rows]
-        once, twice = solved.transpose(1, 0, 2), kernel.grid.part(rows).solve(solved).transpose(1, 2, 0)
+        once, twice = solved.transpose(1, 0, 2), grid.solve(solved).transpose(1, 2, 0)
         second = (
             vectors @ (noise[:, None] ** 2 * (once @ once.transpose(0, 2, 1))) @ vectors.transpose(0, 2, 1)
         )
@@ -50,7 +52,7 @@ class LeadModels:
 
         y_p2_y = own_second[:, n_leads:]
         y_p3_y = own_third[:, n_leads:] - (crossed[:, n_leads:] * included).sum(axis=2)
-        shrinkage = 1 - noise / kernel.grid_variances[rows]
+        shrinkage = 1 - noise / grid.variances
         trace = shrinkage.sum(axis=1)[:, None] + own_second[:, :n_leads] @ included.T
         trace_of_square = (
             (shrinkage * shrinkage).sum(axis=1)[:, None]
@@ -58,7 +60,7 @@ class LeadModels:
             + ((included @ crossed[:, :n_leads]) * included).sum(axis=2)
         )
 
-        freedom = kernel.dimensions - np.arange(n_leads + 1.0)
+        freedom = self.dimensions - np.arange(n_leads + 1.0)
         precision = freedom / y_p_y
         # The fit has flat priors on the best SNPs. Take off the prior's shrinkage and the winner's luck.
         chi_squares = effects * effects * precision[:, 1:]
@@ -74,12 +76,11 @@ class LeadModels:
         return mean, variance
 
 
-def fit_models(kernel: Kernel, leads: Leads, rotated: Floats, solved: Floats) -> LeadModels:
+def fit_models(kernel: Kernel, grid: Grid, leads: Leads, rotated: Floats, solved: Floats) -> LeadModels:
     m, n_leads = kernel.dimensions, len(leads.snps)
     included = _included(n_leads)
-    # The two values of h next to 1 serve only the MLE.
-    noise = 1 - kernel.grid.h[:-2, None]
-    first = noise[:, None] * (solved[:, :-2] @ rotated.T).transpose(1, 0, 2)
+    noise = 1 - grid.h[:, None]
+    first = noise[:, None] * (solved @ rotated.T).transpose(1, 0, 2)
     lower = np.linalg.cholesky(first[:, :-1, :-1])
     whiten = np.linalg.inv(lower)
     effects = (whiten @ first[:, :-1, -1:])[:, :, 0]
@@ -89,10 +90,11 @@ def fit_models(kernel: Kernel, leads: Leads, rotated: Floats, solved: Floats) ->
     information = leads.lengths * lower.diagonal(axis1=1, axis2=2) ** 2 / noise
     explained = np.minimum(1 - y_p_y[:, 1:] / y_p_y[:, :-1], 1 - 1e-12)
     steps = log_bayes_factor(explained, information, np.arange(m, m - n_leads, -1.0)) + leads.log_shares
-    without_leads = -0.5 * (kernel.grid_log_determinants[:-2, None] + m * np.log(y_w_y / noise))
+    log_determinants = np.log(grid.variances).sum(axis=1)[:, None] + kernel.n_zeros * np.log(noise)
+    without_leads = -0.5 * (log_determinants + m * np.log(y_w_y / noise))
     total = float(rotated[-1] @ rotated[-1])
     return LeadModels(
-        kernel, leads, total, solved, whiten, effects, information, y_p_y, without_leads + steps @ included.T
+        m, grid, leads, total, solved, whiten, effects, information, y_p_y, without_leads + steps @ included.T
     )
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from hdherit.arrays import Floats
 from hdherit.stats.kernel import Kernel
 
-MOST_LEADS = 6
+MOST_LEADS = 16
 # Scale of the Cauchy prior on a lead SNP's effect, in residual SDs per SD of genotype.
 EFFECT_SCALE = 0.25
 # The search ends at a SNP whose Bayes factor, averaged over the window, is below this.
@@ -58,7 +58,11 @@ def select_leads(kernel: Kernel, reduced: Floats, products: Floats) -> Leads:
         remaining[remaining <= floor] = np.inf
         gains = products * products / remaining
         largest = gains.max()
-        best = int((gains >= largest * (1 - _TIED)).argmax() if largest else remaining.argmin())
+        best = int(
+            (gains >= largest * (1 - _TIED)).argmax()
+            if largest > 1e-20 * total
+            else np.isfinite(remaining).argmax()
+        )
         if remaining[best] == np.inf:
             break
         gain = min(float(gains[best]), residual * (1 - 1e-12))

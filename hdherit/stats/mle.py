@@ -10,7 +10,8 @@ from math import log, sqrt
 import numpy as np
 
 from hdherit.arrays import Floats
-from hdherit.stats.kernel import LARGEST_H, Kernel, variance
+from hdherit.stats.grid import LARGEST_H, TAIL, Grid
+from hdherit.stats.kernel import Kernel, variance
 from hdherit.stats.roots import find_root
 
 
@@ -37,7 +38,14 @@ def fit_mle(kernel: Kernel, rotated: Floats, on_grid: Floats) -> MleFit:
         quadratic = float(rotated @ kernel.solve(h, rotated))
         return m * log(quadratic / total) + float(np.log1p(h * excess).sum()), h, quadratic
 
-    deviance, h, quadratic = min(map(profile, [0.0, *_local_minima(kernel, rotated, on_grid)]))
+    best = min(map(profile, [0.0, *_local_minima(kernel, rotated, kernel.grid, on_grid)]))
+    # With V/h for V, one part of D rises as h nears 1 and the other falls, which bounds it there.
+    rising = m * log(TAIL[0] * (rotated @ kernel.solve(TAIL[0], rotated)) / total)
+    if rising + np.log(kernel.eigenvalues + (1 - LARGEST_H)).sum() < best[0]:
+        tail = kernel.tail_grid
+        minima = _local_minima(kernel, rotated, tail, tail.solve(rotated[None, None])[0])
+        best = min(best, *map(profile, [*minima, LARGEST_H]))
+    deviance, h, quadratic = best
     se_re = sqrt(2 / (m * variance(excess / (1 + h * excess))))
     return MleFit(
         r2=h,
@@ -49,8 +57,8 @@ def fit_mle(kernel: Kernel, rotated: Floats, on_grid: Floats) -> MleFit:
     )
 
 
-def _local_minima(kernel: Kernel, rotated: Floats, on_grid: Floats) -> list[float]:
-    """Every minimum above 0 that the grid brackets; D can have several.
+def _local_minima(kernel: Kernel, rotated: Floats, grid: Grid, on_grid: Floats) -> list[float]:
+    """Every minimum that the grid brackets; D can have several.
 
     They are found as roots of (1 − h)·D′(h), which stays bounded near 1. Minimising D itself would
     leave noise near the square root of rounding error.
@@ -66,7 +74,6 @@ def _local_minima(kernel: Kernel, rotated: Floats, on_grid: Floats) -> list[floa
     def slope_at(h: float) -> float:
         return float(slope(kernel.solve(h, rotated), 1 + h * excess))
 
-    grid, slopes = kernel.grid.h.tolist(), slope(on_grid, kernel.grid_variances).tolist()
-    rising = [i for i in range(len(grid) - 1) if slopes[i] < 0 <= slopes[i + 1]]
-    minima = [find_root(slope_at, grid[i], grid[i + 1], slopes[i], slopes[i + 1]) for i in rising]
-    return [*minima, LARGEST_H] if slopes[-1] < 0 else minima
+    h, slopes = grid.h.tolist(), slope(on_grid, grid.variances).tolist()
+    turns = [i for i in range(len(h) - 1) if slopes[i] < 0 <= slopes[i + 1]]
+    return [find_root(slope_at, h[i], h[i + 1], slopes[i], slopes[i + 1]) for i in turns]

@@ -6,20 +6,21 @@ which lets the interval reach 0. Given both, ‖g‖²/σ² has a known mean and
 """
 
 from dataclasses import dataclass
-from functools import cache
-from math import log
+from math import log, sqrt
 
 import numpy as np
 
 from hdherit.arrays import Floats
 from hdherit.stats.intervals import Interval
-from hdherit.stats.kernel import Kernel, h_grid
-from hdherit.stats.lead_models import fit_models
+from hdherit.stats.kernel import Kernel
+from hdherit.stats.lead_models import LeadModels, fit_models
 from hdherit.stats.lead_snps import Leads
 from hdherit.stats.mixture import mixture_quantiles
 
-# Prior mass of r² = 0, of a polygenic term alone, and of one or more lead SNPs.
-_PRIOR_NULL, _PRIOR_POLYGENIC, _PRIOR_LEADS = 0.07, 0.43, 0.5
+# Prior weights of a polygenic term alone, and of one or more lead SNPs.
+_PRIOR_POLYGENIC, _PRIOR_LEADS = 0.43, 0.5
+# The weight of r² = 0, over that of a polygenic term within one standard error of 0.
+_PRIOR_NULL_RATIO = 1.5
 _PRIOR_ONE_MORE_LEAD = 0.5
 _PRIOR_ONLY_LEADS = 0.2
 # The density of a positive h falls as this power of it.
@@ -28,7 +29,9 @@ _PRIOR_DECAY = 0.3
 _VARIANCE_INFLATION = 1.15
 # The Bayes factor over the window that a SNP needs to be named.
 _REPORTED_SUPPORT = 20
-_NEGLIGIBLE = 1e-7
+# With more of the posterior than this on two values of h, the grid is refined.
+_TOO_NARROW = 0.85
+_NEGLIGIBLE = 1e-8
 
 
 @dataclass(frozen=True)
@@ -40,9 +43,14 @@ class RealizedFit:
 
 def fit_realized(kernel: Kernel, leads: Leads, rotated: Floats, solved: Floats, level: float) -> RealizedFit:
     """`rotated` has the leads' directions and then the response, and `solved` V⁻¹ of each on the grid."""
-    models = fit_models(kernel, leads, rotated, solved)
-    log_weights = models.log_evidence + _log_prior(kernel.dimensions, len(leads.snps))
-    weights = np.exp(log_weights - log_weights.max())
+    models = fit_models(kernel, kernel.grid, leads, rotated, solved)
+    weights = _posterior(kernel, models)
+    by_h = weights[2:].sum(axis=1)
+    if (by_h[1:] + by_h[:-1]).max() > _TOO_NARROW:
+        models = fit_models(
+            kernel, kernel.fine_grid, leads, rotated, kernel.fine_grid.solve(rotated[:, None])
+        )
+        weights = _posterior(kernel, models)
     likely = (weights.max(axis=1) > _NEGLIGIBLE).nonzero()[0]
     rows = slice(likely[0], likely[-1] + 1)
     weights = weights[rows] / weights[rows].sum()
@@ -62,14 +70,19 @@ def _named_leads(leads: Leads, count_probabilities: list[float]) -> tuple[int, .
     return leads.snps
 
 
-@cache
-def _log_prior(dimensions: int, n_leads: int) -> Floats:
-    h = h_grid(dimensions)[:-2]
+def _posterior(kernel: Kernel, models: LeadModels) -> Floats:
+    h, n_leads = models.grid.h, len(models.leads.snps)
     # The grid is uniform in arcsin √h, so its spacing in h is √(h(1 − h)).
     polygenic = h[1:] ** -_PRIOR_DECAY * np.sqrt(h[1:] * (1 - h[1:]))
     polygenic /= polygenic.sum()
     counts = _PRIOR_LEADS * (1 - _PRIOR_ONE_MORE_LEAD) * _PRIOR_ONE_MORE_LEAD ** np.arange(n_leads)
     prior = np.empty((len(h), n_leads + 1))
-    prior[0] = _PRIOR_NULL, *(_PRIOR_ONLY_LEADS * counts)
-    prior[1:] = np.outer(polygenic, [_PRIOR_POLYGENIC, *((1 - _PRIOR_ONLY_LEADS) * counts)])
-    return np.log(prior)
+    # A fixed mass at 0 would hide ever more evidence as the sample grows.
+    null_se = min(sqrt(2 / (kernel.dimensions * kernel.eigenvalue_variance)), 1.0)
+    prior[0] = (
+        _PRIOR_NULL_RATIO * _PRIOR_POLYGENIC * null_se ** (1 - _PRIOR_DECAY),
+        *(_PRIOR_ONLY_LEADS * counts),
+    )
+    prior[1:] = polygenic[:, None] * [_PRIOR_POLYGENIC, *((1 - _PRIOR_ONLY_LEADS) * counts)]
+    weights = prior * np.exp(models.log_evidence - models.log_evidence.max())
+    return np.asarray(weights / weights.sum())

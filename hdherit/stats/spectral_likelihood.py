@@ -8,7 +8,7 @@ from hdherit.arrays import Floats
 from hdherit.stats.roots import find_root
 
 # Stands in for no limit, which arises when every eigenvalue is on one side of 1.
-_FARTHEST = 1e6
+FARTHEST = 1e6
 _NEAR_EDGE = np.logspace(-9, -2, 15)
 _FRACTIONS = np.concatenate([_NEAR_EDGE, np.linspace(0.02, 0.98, 49), 1 - _NEAR_EDGE[::-1]])
 
@@ -35,8 +35,8 @@ class SpectralLikelihood:
 
     def maximum(self) -> tuple[float, bool]:
         """The best h, and whether it is a stationary point and not an edge of the range."""
-        lowest = -1 / max(self.eigenvalues.max() - 1, 1 / _FARTHEST)
-        highest = 1 / max(1 - self.eigenvalues.min(), 1 / _FARTHEST)
+        lowest = -1 / max(self.eigenvalues.max() - 1, 1 / FARTHEST)
+        highest = 1 / max(1 - self.eigenvalues.min(), 1 / FARTHEST)
         grid = np.unique(np.concatenate([lowest * _FRACTIONS, _FRACTIONS, highest * _FRACTIONS]))
         grid = grid[grid <= highest * _FRACTIONS[-1]]
         slopes = self.slope(grid)

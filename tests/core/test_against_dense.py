@@ -204,3 +204,28 @@ def test_without_an_intercept_the_fit_maximizes_the_normal_density():
     assert fit.lrt == pytest.approx(2 * (best - density(np.mean(y**2), 0)))
     for a, b in [(1.001, 1), (0.999, 1), (1, 1.001), (1, 0.999)]:
         assert density(a * fit.sigma2, b * fit.eta2) < best
+
+
+def test_the_global_minimum_is_found_next_to_1():
+    """With p near m, eigenvalues near 0 give the deviance several minima there."""
+    rng, found = np.random.default_rng(0), []
+    basis = dense.residual_basis(14, np.empty((14, 0)))
+    for _ in range(300):
+        X = rng.normal(size=(14, 13))
+        y = X @ rng.normal(size=13) + rng.normal(size=14) * 10 ** rng.uniform(-4, 0)
+        snps = basis.T @ stats.zscore(X)
+        eigenvalues, vectors = np.linalg.eigh(snps @ snps.T / np.mean(snps**2) / 13)
+        z, h = vectors.T @ basis.T @ y, hdherit.fit(X, y).r2_mle
+        best = dense.deviance(1 - np.logspace(0, -9, 3000), eigenvalues, z).min()
+        assert dense.deviance(h, eigenvalues, z) <= best + 0.01
+        found.append(h)
+    assert sum(0.99 < h < 1 - 2e-9 for h in found) > 30
+
+
+def test_further_estimators_ignore_the_units_of_the_trait():
+    cohort, also = random_cohort(5, p=20), "eigenprism,ols,rstar,unconstrained"
+    plain, tiny = (
+        hdherit.fit(cohort.dosages, cohort.expression[1] * f, also=also).extra for f in (1, 1e-170)
+    )
+    shares = [name for name in plain if not name.startswith("sigma2")]
+    assert [tiny[name] for name in shares] == pytest.approx([plain[name] for name in shares])

@@ -4,9 +4,13 @@ import numpy as np
 import pytest
 
 import hdherit
+from hdherit.stats.gene import WindowModel
 from hdherit.stats.kernel import Design, decompose
 from hdherit.stats.lead_models import fit_models
 from hdherit.stats.lead_snps import EFFECT_SCALE, select_leads
+from hdherit.stats.projection import project_out
+from hdherit.stats.trait import prepare_trait
+from hdherit.studies.calibration_traits import Scenario, TraitSimulator
 from tests.core import dense
 from tests.core.cohorts import linked_dosages, read_bed
 
@@ -34,7 +38,7 @@ def test_leads_are_those_of_forward_regression(p):
 def test_each_model_has_the_moments_of_the_dense_posterior(p):
     X, y, kernel, leads = strong_gene(p)
     rotated = kernel.rotate(np.vstack([leads.directions, kernel.reduce(y, y @ X)]))
-    models = fit_models(kernel, leads, rotated, kernel.grid.solve(rotated[:, None]))
+    models = fit_models(kernel, kernel.grid, leads, rotated, kernel.grid.solve(rotated[:, None]))
     m = len(y)
     K = X @ X.T / np.mean(X**2) / X.shape[1]
     unit = X / np.linalg.norm(X, axis=0) * np.sqrt(m)
@@ -93,3 +97,18 @@ def test_a_lower_level_gives_a_nested_interval():
     assert wide.ci_realized_low < narrow.ci_realized_low < wide.r2_realized < narrow.ci_realized_high
     assert narrow.ci_realized_high < wide.ci_realized_high
     assert narrow.r2_realized == pytest.approx(wide.r2_realized)
+
+
+@pytest.mark.parametrize(("n", "p", "r2"), [(5000, 12, 0.002), (358, 3000, 0.98)])
+def test_coverage_of_a_weak_signal_in_a_large_study_and_of_a_very_strong_one(n, p, r2):
+    rng, draws = np.random.default_rng(0), 400
+    dosages = read_bed()[0][:, :p] if n == 358 else linked_dosages(rng, n, p)
+    projection = project_out(np.empty((n, 0)))
+    snps = np.ascontiguousarray(dense.standardize(dosages)[0].T)
+    model = WindowModel(Design.of(projection.apply(snps)), np.arange(len(snps)), "sample")
+    simulator = TraitSimulator(snps, model.kernel, projection, "gaussian")
+    traits = (simulator.draw(Scenario(r2, "all"), rng).values for _ in range(draws))
+    fits = [model.fit(prepare_trait(values, projection, "none"), 0.95) for values in traits]
+    assert np.mean([fit.ci_realized_low <= r2 <= fit.ci_realized_high for fit in fits]) >= 0.92 - np.sqrt(
+        0.92 * 0.08 / draws
+    )

@@ -23,7 +23,7 @@ def margin(rate, draws):
     return 3 * np.sqrt(rate * (1 - rate) / draws)
 
 
-def test_theorem_2_holds_for_independent_snps_and_fixed_sparse_effects(record_property):
+def test_theorem_2_holds_for_independent_snps_and_fixed_sparse_effects():
     n, p, r2, draws = 300, 100, 0.5, 1500
     rng = np.random.default_rng(0)
     effects = np.where(np.arange(p) < 3, np.sqrt(r2 / (1 - r2) / 3), 0)
@@ -37,7 +37,7 @@ def test_theorem_2_holds_for_independent_snps_and_fixed_sparse_effects(record_pr
     fixed = [wald_interval(fit.r2, fit.se_fe, 0.95) for fit in fits]
     coverage = np.mean([interval.low <= r2 <= interval.high for interval in fixed])
     se_fe, se_re = np.mean([(fit.se_fe, fit.se_re) for fit in fits], axis=0)
-    record_property("figures", {"coverage": coverage, "se_fe": se_fe, "se_re": se_re})
+    print(f"Coverage {coverage:.3f}; mean standard errors {se_fe:.4f} (fixed) and {se_re:.4f} (random)")
     assert coverage == pytest.approx(0.95, abs=margin(0.95, draws))
     assert np.std([fit.r2 for fit in fits]) == pytest.approx(se_fe, rel=3 / np.sqrt(2 * draws))
     assert se_fe < 0.9 * se_re

@@ -24,7 +24,8 @@ class GeneData:
     """One gene after covariates, in the forms that the estimators need."""
 
     kernel: Kernel
-    response: Floats  # Q'y
+    response: Floats  # Q'y over `unit`, so that no square can overflow or vanish
+    unit: float
     rotated: Floats  # the same in the kernel's tridiagonal basis
     level: float
     seed: int
@@ -70,7 +71,7 @@ def check_estimators(names: Iterable[str]) -> tuple[str, ...]:
 
 def run_estimators(names: Iterable[str], gene: GeneData) -> dict[str, float]:
     return {
-        column: float(value)
+        column: float(value) * gene.unit * gene.unit if column.startswith("sigma2") else float(value)
         for name in names
         for column, value in asdict(_module(name).estimate(gene)).items()
     }

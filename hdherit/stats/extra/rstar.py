@@ -9,8 +9,8 @@ import numpy as np
 from hdherit.arrays import Floats
 from hdherit.stats.exact_test import exact_p_value
 from hdherit.stats.extra import GeneData
+from hdherit.stats.grid import LARGEST_H
 from hdherit.stats.intervals import Interval, critical_value
-from hdherit.stats.kernel import LARGEST_H
 from hdherit.stats.roots import find_root
 from hdherit.stats.spectral_likelihood import SpectralLikelihood
 

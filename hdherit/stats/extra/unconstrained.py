@@ -1,9 +1,10 @@
 """REML without the limits 0 and 1, which bias an average over genes upward."""
 
 from dataclasses import dataclass
+from math import nan
 
 from hdherit.stats.extra import GeneData
-from hdherit.stats.spectral_likelihood import SpectralLikelihood
+from hdherit.stats.spectral_likelihood import FARTHEST, SpectralLikelihood
 
 
 @dataclass(frozen=True)
@@ -12,4 +13,6 @@ class Unconstrained:
 
 
 def estimate(gene: GeneData) -> Unconstrained:
-    return Unconstrained(SpectralLikelihood(gene.eigenvalues, gene.squared_scores).maximum()[0])
+    h, _ = SpectralLikelihood(gene.eigenvalues, gene.squared_scores).maximum()
+    # A kernel that is not rescaled can leave the likelihood rising without end.
+    return Unconstrained(h if abs(h) < FARTHEST / 2 else nan)
