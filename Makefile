@@ -14,9 +14,10 @@ demo: .venv-demo/ready
 test: .venv/ready
 	.venv/bin/python $(PYTEST)
 
-# This extra holds numpy at 1.26, so it has its own environment. It installs on Python 3.11 and 3.12.
+# This extra holds numpy at 1.26, so it has its own environment, without VCF. Python 3.11 and 3.12 only.
 test-pandas-plink: .venv-pandas-plink/ready
-	.venv-pandas-plink/bin/python $(PYTEST) tests/core/*.py tests/inputs tests/cli/test_run.py tests/cluster/test_chunks.py
+	.venv-pandas-plink/bin/python $(PYTEST) tests/core/*.py tests/effects tests/cli/test_r*.py \
+		tests/cluster/test_chunks.py $(addprefix tests/inputs/test_,annotation.py covariates.py expression.py)
 
 lint: .venv/ready
 	.venv/bin/ruff check .
@@ -27,7 +28,7 @@ clean:
 	rm -rf .venv .venv-demo .venv-pandas-plink demo
 
 .venv/ready: EXTRAS = [test,lint,vcf,lasso,workflow]
-.venv-pandas-plink/ready: EXTRAS = [test,vcf,lasso,pandas-plink]
+.venv-pandas-plink/ready: EXTRAS = [test,lasso,pandas-plink]
 
 %/ready: pyproject.toml
 	$(PYTHON) -m venv $*

@@ -6,7 +6,7 @@ import re
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 
@@ -48,6 +48,8 @@ def test_expression_reads_back(small, layout, data, n_genes, n_samples, style):
     study.genes = [[*gene[:3], name, gene[4]] for gene, name in zip(study.genes, gene_ids, strict=False)]
     study.values = data.draw(arrays(float, (n_genes, n_samples), elements=VALUES))
     files = LAYOUTS[layout](study)
+    # Above two columns, a title cannot be told from R's header of one gene.
+    assume(style != "title rows" or n_genes > 1)
     if (
         isinstance(files["expression"], list)
         and layout not in ("GCT", "ArrayExpress")
