@@ -4,13 +4,12 @@ Takes the gene whose window is nearest to 5,000 SNPs, and exits with 1 if the ra
 """
 
 import argparse
-import resource
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 from statistics import median
+
+from measure import HDHERIT, measure
 
 from hdherit.inputs.load import load_study
 from hdherit.inputs.study import Sources
@@ -18,14 +17,6 @@ from hdherit.scanning.options import ScanOptions
 from hdherit.scanning.windows import plan_windows
 
 LIMIT = 2
-
-
-def seconds(arguments):
-    """Elapsed and CPU time of one command."""
-    before, started = resource.getrusage(resource.RUSAGE_CHILDREN), time.perf_counter()
-    subprocess.run([sys.executable, "-m", "hdherit", *map(str, arguments)], check=True)
-    elapsed, after = time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN)
-    return elapsed, after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
 
 def main():
@@ -47,12 +38,15 @@ def main():
         common += ["--threads", 1, "--quiet", "--out", Path(folder, "out.tsv")]
         # In turn, so that both meet the same load on the machine.
         pairs = [
-            (seconds(["run", *common, "--genes", genes]), seconds(["effects", *common, "--gene", gene]))
+            (
+                measure(*HDHERIT, "run", *common, "--genes", genes),
+                measure(*HDHERIT, "effects", *common, "--gene", gene),
+            )
             for _ in range(given.repeats)
         ]
     ratios = []
-    for kind, clock in enumerate(("Elapsed", "CPU")):
-        run, effects = (median(pair[which][kind] for pair in pairs) for which in (0, 1))
+    for kind, clock in (("elapsed", "Elapsed"), ("cpu", "CPU")):
+        run, effects = (median(getattr(pair[which], kind) for pair in pairs) for which in (0, 1))
         ratios.append(effects / run)
         print(f"{clock}: run {run:.2f} s, effects {effects:.2f} s, ratio {ratios[-1]:.2f} (limit {LIMIT})")
     return int(max(ratios) > LIMIT)

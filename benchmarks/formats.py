@@ -6,29 +6,22 @@ Needs Debian's qtltools-example, plink2 and bcftools. Fails unless all formats g
 """
 
 import argparse
-import resource
 import shutil
-import subprocess
 import sys
 import tarfile
 import tempfile
 from pathlib import Path
 
+from measure import HDHERIT, measure
+
 EXAMPLES = Path("/usr/share/doc/qtltools/examples/examples.tar.xz")
-
-
-def cpu_seconds(*command: object) -> float:
-    before = resource.getrusage(resource.RUSAGE_CHILDREN)
-    subprocess.run(list(map(str, command)), check=True, stdout=subprocess.DEVNULL)
-    after = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
 
 
 def convert(folder: Path) -> dict[str, tuple[str, Path]]:
     vcf = folder / "genotypes.chr22.vcf.gz"
     for action in ("--make-bed", "--make-pgen"):
-        cpu_seconds("plink2", "--vcf", vcf, "--double-id", action, "--memory", 640, "--out", folder / "calls")
-    cpu_seconds("bcftools", "view", "-Ob", "-o", folder / "calls.bcf", vcf)
+        measure("plink2", "--vcf", vcf, "--double-id", action, "--memory", 640, "--out", folder / "calls")
+    measure("bcftools", "view", "-Ob", "-o", folder / "calls.bcf", vcf)
     return {
         ".bed": ("--bfile", folder / "calls"),
         ".pgen": ("--pfile", folder / "calls"),
@@ -49,14 +42,14 @@ def main() -> None:
                 if content := archive.extractfile(member):
                     (folder / Path(member.name).name).write_bytes(content.read())
         formats = convert(folder)
-        run = [sys.executable, "-m", "hdherit", "run", "--threads", 1, "--quiet", "--out", folder / "h2.tsv"]
+        run = [*HDHERIT, "run", "--threads", 1, "--quiet", "--out", folder / "h2.tsv"]
         run += ["--expression", folder / "genes.50percent.chr22.bed.gz"]
         run += ["--covariates", folder / "genes.covariates.pc50.txt.gz"]
         times: dict[str, list[float]] = {form: [] for form in formats}
         tables = set()
         for _ in range(rounds):
             for form, option in formats.items():
-                times[form].append(cpu_seconds(*run, *option))
+                times[form].append(measure(*run, *option).cpu)
                 tables.add((folder / "h2.tsv").read_text())
                 (folder / "h2.tsv").unlink()
     print("| Format | CPU s | Against .bed |\n|---|---|---|")

@@ -9,9 +9,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from hdherit.errors import InputError
-from hdherit.scanning.options import check_choice, check_level, parse_also, resolve_options
+from hdherit.scanning.options import check_choice, parse_also, resolve_options
 from hdherit.stats.arguments import complete_samples
 from hdherit.stats.gene import Fit, WindowModel
+from hdherit.stats.intervals import check_level
 from hdherit.stats.kernel import Design
 from hdherit.stats.projection import project_out
 from hdherit.stats.trait import Normalization, prepare_trait

@@ -7,7 +7,7 @@ import click
 
 from hdherit.cli import options as shared
 from hdherit.errors import InputError
-from hdherit.results.atomic import check_writable, replacing
+from hdherit.results.atomic import FIGURE_ENDINGS, check_writable_as, replacing
 from hdherit.results.files import read_results
 from hdherit.results.summary import ok_rows
 
@@ -28,9 +28,9 @@ def command(results: Path, out: Path, figure: Path | None, quiet: bool) -> None:
     from hdherit.results.report.charts import save_overview
     from hdherit.results.report.page import report_page
 
-    _check("--out", out, (".html", ".htm"), results)
+    check_writable_as("--out", out, (".html", ".htm"), [results])
     if figure:
-        _check("--figure", figure, (".png", ".pdf", ".svg"), results)
+        check_writable_as("--figure", figure, FIGURE_ENDINGS, [results])
     read = read_results(results)
     genes = ok_rows(read.table)
     if figure and not genes.num_rows:
@@ -44,9 +44,3 @@ def command(results: Path, out: Path, figure: Path | None, quiet: bool) -> None:
     if figure:
         save_overview(genes, figure)
         log.info(f"Wrote {figure}")
-
-
-def _check(flag: str, path: Path, endings: tuple[str, ...], results: Path) -> None:
-    if path.suffix.lower() not in endings:
-        raise InputError(f"{flag} must end in {' or '.join(endings)}, not '{path}'.")
-    check_writable(path, [results])

@@ -18,7 +18,7 @@ from hdherit.effects.window import Window, read_window
 from hdherit.errors import InputError
 from hdherit.inputs.load import load_study
 from hdherit.inputs.study import Sources
-from hdherit.results.atomic import check_writable
+from hdherit.results.atomic import FIGURE_ENDINGS, check_writable_as
 from hdherit.results.files import STDOUT, check_output, write_table
 from hdherit.results.provenance import describe_run, input_files
 from hdherit.scanning.options import ScanOptions
@@ -61,9 +61,7 @@ class Outputs:
         if self.models:
             check_output(self.models, inputs, "--model-set")
         if self.plot:
-            if self.plot.suffix.lower() not in (".png", ".pdf", ".svg"):
-                raise InputError(f"--plot must end in .png, .pdf or .svg, not '{self.plot}'.")
-            check_writable(self.plot, inputs)
+            check_writable_as("--plot", self.plot, FIGURE_ENDINGS, inputs)
 
     def paths(self) -> list[Path]:
         return [path for path in (self.table, self.models, self.plot) if path]

@@ -8,6 +8,8 @@ from tempfile import TemporaryFile
 
 from hdherit.errors import HdheritError, InputError
 
+FIGURE_ENDINGS = (".png", ".pdf", ".svg")
+
 
 def check_writable(path: Path, inputs: Iterable[Path] = ()) -> None:
     """Refuse now, before the long work, a path that could not be written or that is one of the inputs."""
@@ -25,6 +27,13 @@ def check_writable(path: Path, inputs: Iterable[Path] = ()) -> None:
         raise InputError(
             f"Cannot write {path}: {error.strerror}. Choose a folder that exists and that you may write to."
         ) from error
+
+
+def check_writable_as(option: str, path: Path, endings: tuple[str, ...], inputs: Iterable[Path]) -> None:
+    """The same, for a file whose ending chooses its format."""
+    if path.suffix.lower() not in endings:
+        raise InputError(f"{option} must end in {' or '.join(endings)}, not '{path}'.")
+    check_writable(path, inputs)
 
 
 @contextmanager

@@ -7,6 +7,7 @@ from typing import Any, Literal
 
 from hdherit.errors import InputError
 from hdherit.stats.extra import check_estimators
+from hdherit.stats.intervals import check_level
 from hdherit.stats.trait import Normalization
 from hdherit.stats.variants import Scale
 
@@ -68,11 +69,6 @@ def resolve_options(preset: str | None = None, **given: Any) -> ScanOptions:
 def check_choice(name: str, value: str, choices: tuple[str, ...]) -> None:
     if value not in choices:
         raise InputError(f"--{name} is one of {', '.join(choices)}, not '{value}'.")
-
-
-def check_level(level: float) -> None:
-    if not 0 < level < 1:
-        raise InputError(f"--level lies between 0 and 1, such as 0.95, not {level}.")
 
 
 def parse_distance(text: str | float) -> int:

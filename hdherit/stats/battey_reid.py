@@ -10,7 +10,7 @@ from hdherit.arrays import Booleans, Floats
 from hdherit.errors import InputError
 from hdherit.stats.arguments import complete_samples
 from hdherit.stats.gene import Fit, WindowModel
-from hdherit.stats.intervals import critical_value
+from hdherit.stats.intervals import check_level, critical_value
 from hdherit.stats.kernel import Design
 from hdherit.stats.orthogonalization import Orthogonalization, orthogonalize
 from hdherit.stats.projection import project_out
@@ -51,8 +51,7 @@ def effect_intervals(
     """
     check_positive("delta", delta)
     check_positive("sigma2", sigma2)
-    if not 0 < level < 1:
-        raise InputError(f"level lies between 0 and 1, such as 0.95, not {level}.")
+    check_level(level)
     predictors, values, known = complete_samples(X, y, covariates)
     projection = project_out(known)
     filtered = filter_variants(predictors, min_maf=0, max_missing=1)

@@ -5,6 +5,8 @@ from math import isnan, nan
 
 from scipy.special import ndtri
 
+from hdherit.errors import InputError
+
 
 @dataclass(frozen=True)
 class Interval:
@@ -14,6 +16,11 @@ class Interval:
     def columns(self, name: str) -> dict[str, float]:
         ends = {"low": self.low, "high": self.high, "length": self.high - self.low}
         return {f"ci_{name}_{end}": value for end, value in ends.items()}
+
+
+def check_level(level: float) -> None:
+    if not 0 < level < 1:
+        raise InputError(f"--level lies between 0 and 1, such as 0.95, not {level}.")
 
 
 def critical_value(level: float) -> float:
