@@ -1,0 +1,147 @@
+"""The studies of the table. To add one, add a `Study` here."""
+
+from dataclasses import dataclass, replace
+from itertools import product
+
+from verification.cohorts import COHORTS
+from verification.effects import EFFECTS
+from verification.nuisances import NUISANCES
+from verification.values import VALUES
+
+FEW = 8
+
+
+@dataclass(frozen=True)
+class Study:
+    """A table of traits on one cohort. Each kind of effect in it is a cell."""
+
+    cohort: str = "real LD"
+    values: str = "normal"
+    nuisance: str = "none"
+    table_size: int | None = None  # the traits are split into tables of this many, which are run apart
+    command: str = "run"
+    effects: tuple[str, ...] = tuple(EFFECTS)
+    traits: int = 400  # for each effect
+    without: str | None = None  # a correction that is also run switched off
+    may_stop: str | None = None  # a pattern for the cause, if the study cannot be analysed rightly
+
+    @property
+    def name(self) -> str:
+        parts = [self.cohort, self.values if self.values != "normal" else None]
+        parts += [self.nuisance if self.nuisance != "none" else None]
+        parts += [self.table_size and f"{self.table_size} traits", self.without and f"without {self.without}"]
+        return f"{self.command}: " + " + ".join(filter(None, parts))
+
+
+# The options that switch each automatic correction off.
+CORRECTIONS = {
+    "fitted ranks": {"normalize": "rank"},
+    "overall level": {"overall_level": "no"},
+    "sample check": {"mismatched": "keep"},
+    "sample weights": {"sample_weights": "none"},
+    "genotype PCs": {"genotype_pcs": 0},
+    "kinship": {"kinship": "none"},
+    "equal noise": {"equalize_ancestries": "no", "equalize_sexes": "no"},
+}
+
+_SHORT = ("none", "strong SNP")
+_SLOW = ("20,000 samples", "1 Mb, 50 covariates")
+
+
+def _makes_sense(study: Study) -> bool:
+    few, locus = study.table_size is not None, study.cohort == "one locus"
+    senseless = [
+        # No eQTLs could tell which samples are swapped.
+        study.nuisance == "swaps" and (few or locus),
+        # A hotspot's targets are many, and lie elsewhere.
+        study.nuisance == "hotspot" and (few or locus),
+        # A depth needs 100 genes, and shares have no loading.
+        study.values == "counts" and few,
+        study.values == "splicing" and study.nuisance == "loading",
+    ]
+    return not any(senseless)
+
+
+def _pairs() -> list[Study]:
+    """Every pair of a cohort, a kind of values, a nuisance and a size of table, with the others plain."""
+    kinds = {"cohort": COHORTS, "values": VALUES, "nuisance": NUISANCES, "table_size": (None, FEW)}
+    studies = []
+    for levels in product(*kinds.values()):
+        study = Study(**dict(zip(kinds, levels, strict=True)))  # type: ignore[arg-type]
+        changed = sum(getattr(study, kind) != getattr(Study(), kind) for kind in kinds)
+        if changed <= 2 and _makes_sense(study):
+            # Each effect already meets these kinds in the studies that change one thing.
+            is_costly = changed == 2 and (study.table_size or study.cohort in _SLOW)
+            studies.append(replace(study, effects=_SHORT) if is_costly else study)
+    return [_as_large_as_allowed(_with_any_stop(study)) for study in studies]
+
+
+def _with_any_stop(study: Study) -> Study:
+    """At one locus, loading cannot be told from what the phenotypes share by nature."""
+    shared = study.cohort == "one locus" and study.nuisance == "loading"
+    return replace(study, may_stop="one locus") if shared else study
+
+
+def _as_large_as_allowed(study: Study) -> Study:
+    """Each table of 20,000 samples takes seconds to check, so two minutes allow only some."""
+    return replace(study, traits=96) if study.table_size and study.cohort == "20,000 samples" else study
+
+
+def _other_commands() -> list[Study]:
+    """On each cohort, kind of values and nuisance."""
+    singles = [Study(cohort) for cohort in COHORTS if cohort != "one locus"]
+    singles += [Study(values=values) for values in VALUES if values != "normal"]
+    singles += [Study(nuisance=nuisance) for nuisance in NUISANCES if nuisance != "none"]
+    sparse = ("strong SNP", "very strong SNP", "rare SNP", "several SNPs")
+    return [
+        *(replace(study, command="finemap", effects=sparse, traits=50) for study in singles),
+        *(replace(study, command=name, traits=80) for name in ("compare", "partition") for study in singles),
+    ]
+
+
+def _corrections_not_needed() -> list[Study]:
+    plain = ("real LD", "50 samples", "one locus", "whole genome", "a cross", "X")
+    structured = ("two ancestries", "admixed")  # whose ancestry is a covariate
+    unneeded = {
+        "fitted ranks": [Study(each, effects=("none", "weak SNP", "polygenic")) for each in plain[:4]],
+        "overall level": [*map(Study, plain), Study(table_size=FEW), Study(table_size=2, effects=_SHORT)],
+        "sample check": [*map(Study, plain + structured), Study(nuisance="second condition")],
+        "sample weights": [Study(values="counts"), Study("whole genome", "counts")],
+        "genotype PCs": [*map(Study, plain + structured), Study("families")],
+        "kinship": [*map(Study, plain + structured)],
+        "equal noise": [*map(Study, (*structured, "hidden ancestries", "X"))],
+    }
+    return [
+        replace(study, without=correction, traits=min(study.traits, 200))
+        for correction, studies in unneeded.items()
+        for study in studies
+    ]
+
+
+FULL = [
+    *_pairs(),
+    Study(nuisance="loading", table_size=2, effects=_SHORT),
+    Study("whole genome", nuisance="loading", table_size=20, effects=_SHORT),
+    Study("two ancestries", "counts", "unequal noise"),
+    *_corrections_not_needed(),
+    *_other_commands(),
+]
+
+QUICK = [
+    Study(values="skewed"),
+    Study(values="splicing", effects=_SHORT),
+    Study(nuisance="loading", table_size=FEW, effects=_SHORT),
+    Study(nuisance="second condition", effects=_SHORT),
+    Study(nuisance="swaps", effects=_SHORT),
+    Study("50 samples", "betas"),
+    Study("two ancestries", nuisance="unequal noise"),
+    Study("two ancestries", "counts", "unequal noise", effects=_SHORT),
+    Study("admixed", nuisance="missing values", effects=_SHORT),
+    Study("families", effects=("none", "very strong SNP")),
+    Study("a cross", nuisance="loading", effects=_SHORT),
+    Study("X", nuisance="hotspot", effects=_SHORT),
+    Study("X", without="equal noise", effects=("weak SNP", "strong SNP"), traits=200),
+    Study(command="finemap", effects=("strong SNP", "several SNPs"), traits=50),
+    Study(command="compare", traits=80),
+    Study(command="partition", traits=80),
+]
