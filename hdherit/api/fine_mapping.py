@@ -16,7 +16,7 @@ from hdherit.estimators.gene import Gene, GeneContext
 from hdherit.estimators.modelling import model_gene
 from hdherit.model.adjustment import adjust_for
 from hdherit.model.status import Status
-from hdherit.model.trait import Normalization, prepare_trait
+from hdherit.model.trait import NORMALIZATIONS, Normalization, prepare_trait
 from hdherit.pipeline.options import check_choice
 from hdherit.windows.window import window_of_predictors
 
@@ -56,7 +56,7 @@ def finemap(
     from the start. `strand_safe` marks the SNPs that `twas_weight` may use. `folds` is True for five
     folds that keep relatives together, False for no cross-validation, or each sample's fold.
     """
-    check_choice("normalize", normalize, ("rank", "none"))
+    check_choice("normalize", normalize, NORMALIZATIONS)
     check_whole_number("seed", seed, least=0)
     predictors, values, known = complete_samples(X, y, covariates)
     n_snps = len(predictors)

@@ -13,7 +13,7 @@ from hdherit.estimators.fit import Fit, fit_trait
 from hdherit.estimators.gene import GeneContext
 from hdherit.estimators.intervals import check_level
 from hdherit.model.adjustment import adjust_for
-from hdherit.model.trait import Normalization, prepare_trait
+from hdherit.model.trait import NORMALIZATIONS, Normalization, prepare_trait
 from hdherit.pipeline.options import check_choice, parse_also, resolve_options
 from hdherit.windows.options import Scale
 from hdherit.windows.window import window_of_predictors
@@ -66,6 +66,7 @@ def scan(
     kinship: str | AnyPath | None = None,
     genotype_pcs: int | str | None = None,
     equalize_sexes: bool | str | None = None,
+    equalize_ancestries: bool | str | None = None,
     seed: int | None = None,
     preset: str | None = None,
     also: str | Sequence[str] | None = None,
@@ -103,7 +104,8 @@ def scan(
     options = resolve_options(
         preset, window=window, anchor=anchor, maf=maf, geno=geno, scale=scale, normalize=normalize,
         prune=prune, seed=seed, also=also, level=level, kinship=kinship, genotype_pcs=genotype_pcs,
-        equalize_sexes=equalize_sexes, negative_control=negative_control, prior=prior,
+        equalize_sexes=equalize_sexes, equalize_ancestries=equalize_ancestries,
+        negative_control=negative_control, prior=prior,
     )  # fmt: skip
     tests = associations_file(None if associations is None else Path(associations), input_files(sources))
     prepared = prepare_scan(sources, options, threads=threads, associations=tests)
@@ -132,14 +134,14 @@ def fit(
     constant columns go; a sample with NaN in y or a covariate is left out. Columns are divided by
     their standard deviation (`scale="sample"`), by √(2f(1 − f)) (`"hwe"`, for allele counts), or
     left as they are (`"none"`). Unlike `scan`, this filters nothing by frequency and takes y as it
-    is unless `normalize="rank"`. `lead_snps` in the result are column indices of X.
+    is unless `normalize` is "fitted" or "rank". `lead_snps` in the result are column indices of X.
 
     `kinship` (samples × samples) adds a genome-wide background. With the columns' `positions`, the
     test gives more weight to SNPs near `gene_span`: the gene's start and end, or one position, and by
     default the middle of the positions. Without them, all SNPs have the same weight.
     """
     check_choice("scale", scale, ("sample", "hwe", "none"))
-    check_choice("normalize", normalize, ("rank", "none"))
+    check_choice("normalize", normalize, NORMALIZATIONS)
     check_level(level)
     check_whole_number("seed", seed, least=0)
     estimators = parse_also(also)

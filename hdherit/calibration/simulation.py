@@ -17,6 +17,7 @@ from hdherit.estimators.gene import GeneContext
 from hdherit.estimators.learned.prior import PriorOfGene, prior_of_genes
 from hdherit.estimators.registry import DEFAULT, chosen_estimators
 from hdherit.model.adjustment import Adjustment, adjust_for
+from hdherit.model.nuisances import Nuisances
 from hdherit.model.trait import prepare_trait
 from hdherit.pipeline.options import ScanOptions
 from hdherit.pipeline.resources import allowed_memory
@@ -67,7 +68,9 @@ class _Simulation:
         options = self.options
         rng = labelled_rng(options.seed, label)
         simulated = simulator.draw(scenario, rng)
-        trait = prepare_trait(simulated.values, locus.adjustment, options.normalize, locus.males)
+        trait = prepare_trait(
+            simulated.values, locus.adjustment, options.normalize, Nuisances(locus.nuisances.groups)
+        )
         context = GeneContext(
             options.level, options.seed, label, locus.chrom, locus.span, prior=self.prior(locus.gene_id)
         )

@@ -13,7 +13,7 @@ from scipy.special import ndtri, stdtrit
 from hdherit.arrays import Floats, Integers
 from hdherit.errors import InputError
 from hdherit.model.adjustment import Adjustment
-from hdherit.model.trait import rank_normalize
+from hdherit.model.ranks import rank_normalize
 from hdherit.windows.window import Window
 
 Noise = Literal["gaussian", "heavy", "skewed"]

@@ -69,7 +69,7 @@ def command(
         "--prior": arguments["prior"] is not None,
         "--delta": delta is not None,
         "--model-set": model_set is not None,
-        "--normalize rank": arguments["normalize"] == "rank",
+        f"--normalize {arguments['normalize']}": arguments["normalize"] not in (None, "none"),
     }
     if binary and any(linear_only.values()):
         given = " or ".join(flag for flag, present in linear_only.items() if present)

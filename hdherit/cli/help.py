@@ -24,7 +24,7 @@ OPTION_SECTIONS = {
     "Which samples, variants and genes": "--keep --remove --extract --exclude --genes --chr",
     "Windows": "--window --anchor --regions --maf --geno --scale --prune",
     "Corrections": "--normalize --overall-level --expression-pcs --sample-weights --mismatched --kinship "
-    "--genotype-pcs --equalize-sexes",
+    "--genotype-pcs --equalize-sexes --equalize-ancestries",
     "Estimates": "--prior --also --level --preset --seed",
     "The job": "--threads --memory --chunk --dry-run",
     "Output": "--out --associations --quiet --help",

@@ -8,6 +8,7 @@ import click
 
 from hdherit.cli.parameters import Decorator, choice, file_option, take_arguments, together
 from hdherit.estimators.registry import FURTHER
+from hdherit.model.trait import NORMALIZATIONS
 from hdherit.pipeline.options import PRESETS, ScanOptions, resolve_options
 from hdherit.pipeline.resources import allowed_cpus
 
@@ -35,7 +36,11 @@ analysis_options = together(
     _setting("maf", "Keep variants with at least this minor allele frequency.", type=float),
     _setting("geno", "Keep variants with at most this missing rate.", type=float),
     _setting("scale", "Divide genotypes by their SD, or as GCTA does.", type=choice("sample", "hwe")),
-    _setting("normalize", "Transform of the expression, before covariates.", type=choice("rank", "none")),
+    _setting(
+        "normalize",
+        "Rank the values to the fitted model's quantiles, to normal ones, or not at all.",
+        type=choice(*NORMALIZATIONS),
+    ),
     _setting("prune", "Prune SNPs at this absolute correlation, or 'paper'.", "off", metavar="R"),
     _setting(
         "kinship",
@@ -50,7 +55,13 @@ analysis_options = together(
     ),
     _setting(
         "equalize-sexes",
-        "On X, give the trait one mean and variance in both sexes.",
+        "On X, give the trait one mean and noise in both sexes.",
+        "yes",
+        type=choice("yes", "no"),
+    ),
+    _setting(
+        "equalize-ancestries",
+        "Give the trait the same noise in every ancestry.",
         "yes",
         type=choice("yes", "no"),
     ),

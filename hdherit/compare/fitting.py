@@ -16,7 +16,6 @@ from hdherit.compare.work import KernelsOf, Work
 from hdherit.model.adjustment import adjust_for
 from hdherit.model.status import Status
 from hdherit.model.trait import prepare_trait
-from hdherit.model.weighting import weighting_for
 from hdherit.windows.plan import GeneRange, unplaced_status
 
 POSITIONS_DIFFER = "positions_differ"
@@ -48,14 +47,11 @@ class _Worker:
     def __init__(self, work: Work) -> None:
         self._work = work
         self._adjustments = [adjust_for(tissue.samples.covariates) for tissue in work.tissues]
-        self._weightings = [
-            weighting_for(tissue.weights, tissue.samples.covariates) for tissue in work.tissues
-        ]
         self.complete = self._model([tissue.samples for tissue in work.tissues])
         self._upper = np.triu_indices(len(work.tissues))
 
     def fit(self, wanted: GeneRange, kernels_of: KernelsOf) -> GeneCovariances:
-        work, males = self._work, self._work.cohort.males_on(wanted.chrom)
+        work = self._work
         statuses: list[str | None] = [None] * len(work.tissues)
         residuals, totals = np.zeros((len(work.tissues), work.n_donors)), np.zeros(len(work.tissues))
         samples, complete = [tissue.samples for tissue in work.tissues], True
@@ -65,12 +61,8 @@ class _Worker:
             known: Booleans = ~np.isnan(tissue.values[row])
             own = tissue.samples if known.all() else tissue.samples.among(known)
             adjustment = self._adjustments[index] if known.all() else adjust_for(own.covariates)
-            own_males = None if males is None else males[own.places]
-            weighting = self._weightings[index]
-            if not known.all():
-                weighting = weighting_for(tissue.weights, tissue.samples.covariates, known)
-            values = tissue.values[row, known]
-            trait = prepare_trait(values, adjustment, work.options.normalize, own_males, weighting)
+            nuisances = tissue.cohort.nuisances(row, known)
+            trait = prepare_trait(tissue.values[row, known], adjustment, work.options.normalize, nuisances)
             statuses[index] = trait.status
             if trait.status is Status.OK:
                 residuals[index, own.donors], totals[index] = own.adjusted(trait.residuals)

@@ -23,7 +23,7 @@ def _sentences(comparison: Comparison) -> Iterator[str]:
         f"Cis genetic correlations between {len(comparison.means)} tissues of {run['n_donors']:,} donors "
         f"were estimated with hdherit {run['version']}."
     )
-    ranked = run["options"]["normalize"] == "rank"
+    ranked = run["options"]["normalize"] != "none"
     yield f"Each gene's values were {'' if ranked else 'not '}rank-normalized within each tissue."
     yield from _by_tissue(run, lambda own: _preparation(own | {"cohort": run["cohort"]}))
     yield from describe_variants(run, comparison.genes.table)

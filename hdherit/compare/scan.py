@@ -28,7 +28,6 @@ from hdherit.pipeline.memory import MemoryNeed
 from hdherit.pipeline.options import ScanOptions
 from hdherit.pipeline.provenance import describe_run, table_digests
 from hdherit.relatedness.cohort import Cohort, cohort_of, kinship_finder
-from hdherit.relatedness.sexes import in_the_expressing_sex
 from hdherit.windows.options import WindowOptions
 from hdherit.windows.plan import Plan, plan_windows, require_some_variants
 
@@ -77,7 +76,7 @@ def prepare_scan(
     everyone = Study(loaded.samples, loaded.genotypes, matched.genes, np.empty((len(loaded.samples), 0)), {})
     # Decided over all the donors too, since two relatives may be in different tissues.
     cohort = cohort_of(everyone, options, memory, options.window)
-    tissues = [_expression(study, cohort) for study in loaded.studies.values()]
+    tissues = [_expression(own, cohort) for own in cohorts]
     populations = Populations(len(loaded.samples), [own.samples.donors for own in tissues])
     fst = populations.fst(loaded.genotypes)
     _log_ancestry(fst)
@@ -114,12 +113,12 @@ def _own_cohort(name: str, sources: Sources, study: Study, options: ScanOptions,
         return cohort_of(study, options, memory, options.window)
 
 
-def _expression(study: Study, everyone: Cohort) -> Expression:
+def _expression(own: Cohort, everyone: Cohort) -> Expression:
+    study = own.as_read
     place = {name: index for index, name in enumerate(everyone.as_read.genotypes.sample_ids)}
     places = np.array([place[sample] for sample in study.genotypes.sample_ids])
     covariates = np.column_stack([study.covariates, everyone.components[places]])
-    genes = study.genes if everyone.males is None else in_the_expressing_sex(study, everyone.males[places])
-    return Expression(Samples(places, covariates), genes.values, study.weights)
+    return Expression(Samples(places, covariates), own)
 
 
 def _memory_need(work: Work, runs: Sequence[TissueWork]) -> MemoryNeed:

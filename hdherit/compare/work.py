@@ -24,8 +24,12 @@ class Expression:
     """One tissue."""
 
     samples: Samples
-    values: Floats  # its own genes × samples
-    weights: Floats | None = None
+    cohort: Cohort  # as it is on its own
+
+    @property
+    def values(self) -> Floats:
+        """Its own genes × samples."""
+        return self.cohort.study.genes.values
 
 
 @dataclass(frozen=True)

@@ -28,7 +28,7 @@ _SIGMA2_SOURCES = {
 def log_linear(window: NamedLocus, effects: LinearEffects, options: ScanOptions) -> None:
     columns, fit = effects.columns, effects.fit
     _log_statuses(window, columns)
-    unit = "SDs of rank-normalized expression" if options.normalize == "rank" else "the file's units"
+    unit = "SDs of rank-normalized expression" if options.normalize != "none" else "the file's units"
     log.info(f"Estimates: change for each copy of effect_allele, in {unit}")
     log.info(f"Residual variance: {effects.sigma2:.3g}, {_SIGMA2_SOURCES[effects.sigma2_source]}")
     log.info(f"Realized r²: {fit.r2_realized:.3f} ({fit.ci_realized_low:.3f} to {fit.ci_realized_high:.3f})")

@@ -42,7 +42,7 @@ def save_locus_plot(snps: pa.Table, window: NamedLocus, options: ScanOptions, pa
             drawing.p_values(panels[0])
             drawing.intervals(panels[1], "Log odds ratio per allele", options.level)
         else:
-            unit = "SD" if options.normalize == "rank" else "units of the trait"
+            unit = "SD" if options.normalize != "none" else "units of the trait"
             drawing.probabilities(panels[0])
             drawing.intervals(panels[1], f"Effect per allele ({unit})", options.level)
             for panel in panels[2:]:

@@ -44,5 +44,5 @@ def _fit(gene: Gene) -> Estimates:
 
 # A background is fitted without a cis term, which would take in the very effect that is tested.
 ESTIMATOR = Estimator(
-    "associations", (), _fit, (ASSOCIATIONS,), settings={"associations": True}, under_null=True
+    "associations", (), _fit, (ASSOCIATIONS,), settings={"associations": True}, under_null=True, is_test=True
 )

@@ -28,6 +28,7 @@ class Estimator:
     with_reference: Callable[[Any], Estimates] | None = None
     check_available: Callable[[], None] | None = None  # called before any work
     under_null: bool = False  # whether it takes the background as fitted without a cis term
+    is_test: bool = False  # whether it also takes the trait as it was before any lead SNP was known
     needs_pruning: bool = False  # whether it is wrong under LD
     needs_samples: bool = False  # whether it uses `Gene.predictors`, which has every sample
     reads_genotypes: bool = False  # whether it uses `Window.centred`

@@ -32,7 +32,7 @@ def fit_gene(
     products: Floats | None = None,
 ) -> GeneFit:
     """`products` is each row of the design times the trait's response, if the caller has it."""
-    gene = model_gene(window, trait, context, products, all(each.under_null for each in estimators))
+    gene = model_gene(window, trait, context, products, all(each.is_test for each in estimators))
     counts = {"n_samples": trait.n_samples, "n_snps": len(window.variants)}
     if not isinstance(gene, Gene):
         return GeneFit(counts | {"status": gene})
@@ -45,13 +45,14 @@ def run_estimators(gene: Gene, estimators: Sequence[Estimator]) -> GeneFit:
     fit = GeneFit({"status": gene.status})
     for estimator in _in_order(estimators):
         needed = {name: fit.row.get(name, nan) for name in estimator.needs}
-        found = estimator.fit(gene.null if estimator.under_null and gene.null else gene, **needed)
-        fit.row.update(_in_units(found, estimator.columns, gene.unit))
+        own = (estimator.is_test and gene.tested) or (estimator.under_null and gene.null) or gene
+        found = estimator.fit(own, **needed)
+        fit.row.update(_in_units(found, estimator.columns, own.unit))
         fit.row.update({name: found[name] for name in estimator.revises if name in found})
         for table in estimator.tables:
             if table.name in found:
                 arrays = found[table.name]
-                fit.tables[table.name] = {**arrays, **_in_units(arrays, table.columns, gene.unit)}
+                fit.tables[table.name] = {**arrays, **_in_units(arrays, table.columns, own.unit)}
     if gene.status is Status.MOSTLY_TIED:
         # A gene seen in one sample would get the interval 1 to 1.
         columns = (column for estimator in estimators for column in estimator.columns)

@@ -11,6 +11,7 @@ import numpy as np
 
 from hdherit.arrays import Booleans, Floats
 from hdherit.estimators.prior import SnpPrior, SnpWeights, by_distance
+from hdherit.estimators.realized.lead_snps import Leads, select_leads
 from hdherit.model.adjustment import Adjustment
 from hdherit.model.covariance import Covariance
 from hdherit.model.design import Design
@@ -82,6 +83,7 @@ class Gene:
     samples: Samples | None = None
     background: Background | None = None
     null: "Gene | None" = None  # the same with the background fitted without a cis term, if that differs
+    tested: "Gene | None" = None  # the same for the trait as it was before its leads were known, likewise
 
     @property
     def design(self) -> Design:
@@ -115,6 +117,10 @@ class Gene:
     @cached_property
     def prior(self) -> SnpWeights:
         return self.context.prior(self.window, self.context)
+
+    @cached_property
+    def leads(self) -> Leads:
+        return select_leads(self)
 
     @cached_property
     def y_in_span(self) -> Floats:
@@ -172,8 +178,16 @@ class Gene:
         return Overlap(1 - float(np.mean(fitted**2)) / self.covariance.eigenvalue_variance, fitted)
 
     @property
+    def r2_factor(self) -> float:
+        return 1.0 if self.samples is None else self.samples.trait.r2_factor
+
+    @property
     def share_factor(self) -> float:
-        """Turns the cis share of the whitened variance into that of the variance itself."""
+        """Turns the cis share of the whitened response's variance into r²."""
+        return self.r2_factor * self._unwhitening
+
+    @property
+    def _unwhitening(self) -> float:
         if self.background is None:
             return 1.0
         if self.background.share_factor is not None:

@@ -12,7 +12,7 @@ from hdherit.estimators.reml import maximize_likelihood
 from hdherit.model.adjustment import Whitened
 from hdherit.model.covariance import Covariance, is_identifiable
 from hdherit.model.status import Status
-from hdherit.model.trait import Trait
+from hdherit.model.trait import Trait, with_leads
 from hdherit.windows.window import Window
 
 # Below this h, the information is taken at 0, where it is exact and not derived by subtraction.
@@ -30,24 +30,42 @@ def model_gene(
 ) -> Gene | Status:
     """The gene, or why it has no estimate. `products` is X'y, if the caller has it.
 
-    With `null_only`, a background is fitted without a cis term, which is all that the tests need.
+    With `null_only`, no cis effect has a part in the trait or its background, which is what tests need.
     """
     if not trait.status.has_estimate:
         return trait.status
     if not len(window.variants):
         return Status.NO_VARIANTS
-    unit = float(np.abs(trait.response).max())
-    if window.adjustment.background is not None:
+    if (divisor := window.divisor) is None:
+        return Status.NOT_IDENTIFIABLE
+    has_background = window.adjustment.background is not None
+    if (covariance := Covariance.of(window.design, divisor) if has_background else window.covariance) is None:
+        return Status.NOT_IDENTIFIABLE
+
+    def plain(trait: Trait, products: Floats | None = None) -> Gene:
+        unit = float(np.abs(trait.response).max())
+        products = window.products(trait.response) if products is None else products
+        response = trait.response / unit
+        samples = Samples(trait, window.adjustment, response)
+        return Gene(window, context, covariance, products / unit, float(response @ response), unit, samples)
+
+    def with_background(trait: Trait, null_only: bool) -> Gene | Status:
+        unit = float(np.abs(trait.response).max())
         if window.design.basis is not None:
             return gene_in_families(window, trait, context, unit)
         gene = _without_cis(window, trait, context, unit)
         return gene if null_only or isinstance(gene, Status) else _together_with_cis(gene)
-    if (covariance := window.covariance) is None:
+
+    first, refitted = plain(trait, products), trait
+    if trait.preparation and not null_only and (rows := first.leads.supported):
+        refitted = with_leads(trait, window.by_sample_at(rows))
+    if refitted is trait:
+        return with_background(trait, null_only) if has_background else first
+    tested = with_background(trait, True) if has_background else first
+    gene = with_background(refitted, False) if has_background else plain(refitted)
+    if isinstance(tested, Status) or isinstance(gene, Status):
         return Status.NOT_IDENTIFIABLE
-    products = window.products(trait.response) if products is None else products
-    response = trait.response / unit
-    samples = Samples(trait, window.adjustment, response)
-    return Gene(window, context, covariance, products / unit, float(response @ response), unit, samples)
+    return replace(gene, tested=tested)
 
 
 def gene_of_products(window: Window, products: Floats, total: float, context: GeneContext) -> Gene | Status:

@@ -86,13 +86,15 @@ def _fit(gene: Gene) -> Estimates:
     se_re = background.se if background else random_effects_se(gene.covariance, h)
     # Their Theorem 2: fixed effects lack the variance that drawing them adds.
     se_fe = sqrt(max(se_re**2 - 2 * (h * (1 - h)) ** 2 / gene.design.n_snps, 0.0))
+    factor = min(gene.r2_factor, LARGEST_H / h) if h else gene.r2_factor
+    h, se_re, se_fe, scale = h * factor, se_re * factor, se_fe * factor, best.scale / factor
     return {
         "r2_mle": h,
         "se_fe": se_fe,
         **wald_interval(h, se_fe, gene.level).columns("fe"),
         "se_re": se_re,
         **wald_interval(h, se_re, gene.level).columns("re"),
-        "sigma2": (1 - h) * best.scale,
+        "sigma2": (1 - h) * scale,
         "eta2": h / (1 - h),
         "lrt": max(0.0, -best.deviance - (background.deviance_above_null if background else 0)),
         "r2_background": (1 - h) * background.share if background else nan,

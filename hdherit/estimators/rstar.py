@@ -110,7 +110,9 @@ def _fit(gene: Gene, r2_mle: float, p_polygenic: float) -> Estimates:
     # Where the likelihood is flat between two modes the correction can run away. At 0 there is an exact test.
     if interval.low > 0 and not p_polygenic <= (1 - gene.level) / 2:
         interval = Interval(0.0, interval.high)
-    return interval.columns("rstar")
+    return Interval(*(min(end * gene.r2_factor, 1.0) for end in (interval.low, interval.high))).columns(
+        "rstar"
+    )
 
 
 ESTIMATOR = Estimator(

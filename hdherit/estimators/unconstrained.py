@@ -14,7 +14,7 @@ def _fit(gene: Gene) -> Estimates:
         # A background would rise as h falls below 0, and so let h fall further.
         h /= gene.overlap.unshared
     # A kernel that is not rescaled can leave the likelihood rising without end.
-    return {"r2_unconstrained": h if abs(h) < FARTHEST / 2 else nan}
+    return {"r2_unconstrained": h * gene.r2_factor if abs(h) < FARTHEST / 2 else nan}
 
 
 ESTIMATOR = Estimator(

@@ -15,7 +15,7 @@ from hdherit.inputs.load import load_study
 from hdherit.inputs.study import Sources, Study
 from hdherit.model.adjustment import Adjustment, adjust_for
 from hdherit.model.filters import filter_variants
-from hdherit.model.trait import rank_normalize
+from hdherit.model.ranks import rank_normalize
 from hdherit.results.text import tsv_lines
 
 _FLANK, _CAUSAL_SNPS, _HERITABILITY = 1_000_000, 40, 0.3

@@ -80,4 +80,5 @@ def in_regions(study: Study, sources: Sources) -> Study:
         strand=np.zeros(n_rows, dtype=np.int64),
         values=values.reshape(n_rows, traits.values.shape[1]),
     )
-    return replace(study, genes=genes, counts={**study.counts, "regions": len(regions)})
+    level = study.level and study.level.of_genes(np.arange(n_traits).repeat(len(regions)))
+    return replace(study, genes=genes, level=level, counts={**study.counts, "regions": len(regions)})

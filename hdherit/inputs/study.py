@@ -1,14 +1,15 @@
 """What the rest of the program sees of the user's files."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
 import numpy as np
 
-from hdherit.arrays import Floats, Integers
+from hdherit.arrays import Booleans, Floats, Integers
 from hdherit.inputs.genotypes.interface import Genotypes
+from hdherit.model.nuisances import LevelElsewhere
 
 Counts = Literal["auto", "yes", "no"]
 
@@ -73,6 +74,25 @@ class Factors:
 
 
 @dataclass(frozen=True)
+class OtherLoci:
+    """The overall level of a small table, which each gene takes from the loci other than its own."""
+
+    # Places + 1 × samples: running totals of the weighted normal scores, and of their weights.
+    sums: Floats
+    weights: Floats
+    own_places: Integers  # genes × 2: the first that is near each, and the first beyond
+    true_variance: float
+
+    def for_gene(self, gene: int, samples: Booleans) -> LevelElsewhere:
+        first, stop = self.own_places[gene]
+        total, weight = ((each[-1] - each[stop] + each[first])[samples] for each in (self.sums, self.weights))
+        return LevelElsewhere(total / np.where(weight > 1e-9, weight, np.inf), self.true_variance)
+
+    def of_genes(self, genes: Integers) -> "OtherLoci":
+        return replace(self, own_places=self.own_places[genes])
+
+
+@dataclass(frozen=True)
 class Study:
     """Aligned inputs. Samples are sorted by ID, so that no file's order can affect a result."""
 
@@ -87,6 +107,7 @@ class Study:
         0  # the most that the expression table took while it was read, `genes.values` included
     )
     weights: Floats | None = None  # by sample, on any scale; see model/weighting.py
+    level: OtherLoci | None = None  # unless it is among the covariates
 
 
 # The samples × samples kinship that a study would be fitted with, if any. The study has no genes yet.

@@ -122,6 +122,7 @@ class StudyTables:
             corrections.factors,
             corrections.peak_bytes,
             weights=corrections.weights,
+            level=corrections.level and corrections.level.of_genes(np.array(prepared.genes, dtype=np.int64)),
         )
 
     def _count_genes(self, genes: Genes, counts: dict[str, int]) -> None:

@@ -61,6 +61,10 @@ class Adjustment(ABC):
     def dimensions(self) -> int:
         return self.shape[1]
 
+    def left_by_covariates(self, rows: Floats) -> Floats:
+        """By sample."""
+        return self.residuals(self.apply(rows))
+
     def apply_to_kernel(self, kernel: Floats) -> Floats:
         return self.apply(self.apply(kernel).T)
 
@@ -149,6 +153,7 @@ class _AlongKinship(Adjustment):
     eigenvalues: Floats
     repeat_variances: Floats | None
     sparse: Families | None
+    plain: Adjustment  # for the covariates alone, which is quicker
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -171,6 +176,9 @@ class _AlongKinship(Adjustment):
 
     def residuals(self, adjusted: Floats) -> Floats:
         return self.eigenvectors.residuals(adjusted)
+
+    def left_by_covariates(self, rows: Floats) -> Floats:
+        return self.plain.left_by_covariates(rows)
 
 
 @dataclass(frozen=True)
@@ -223,7 +231,8 @@ def adjust_for(
     variances /= variances.mean(axis=1, keepdims=True)
     if variances[0].var() < _LIKE_NOISE:
         return adjustment
-    return _AlongKinship(eigenvectors, variances[0], None if repeats is None else variances[1], families)
+    of_repeats = None if repeats is None else variances[1]
+    return _AlongKinship(eigenvectors, variances[0], of_repeats, families, adjustment)
 
 
 def _orthogonal_to(basis: Floats) -> Adjustment:

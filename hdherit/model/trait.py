@@ -1,25 +1,29 @@
 """From expression values to the response that the model sees."""
 
-from dataclasses import dataclass, field
-from functools import lru_cache
-from math import nan
-from typing import Literal
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from math import nan, sqrt
+from typing import Literal, get_args
 
 import numpy as np
-from scipy.special import ndtri
 
-from hdherit.arrays import Booleans, Floats
+from hdherit.arrays import Floats
 from hdherit.errors import InputError
 from hdherit.model.adjustment import Adjustment
+from hdherit.model.nuisances import Nuisances
+from hdherit.model.ranks import RankModel, rank_normalize
 from hdherit.model.status import Status
-from hdherit.model.weighting import Weighting
 
-Normalization = Literal["rank", "none"]
+Normalization = Literal["fitted", "rank", "none"]
+NORMALIZATIONS: tuple[str, ...] = get_args(Normalization)
 
 MIN_DIMENSIONS = 10
 _MOST_TIED = 0.8
 _CONSTANT = 1e-8
-FEWEST_OF_A_SEX = 5
+# Leads that move the response by less than this share of its variance move r² by under .001.
+_UNMOVED = 1e-4
+# Of the variance that a measured level leaves, at most this share is taken to be the level still.
+_MOST_LEVEL_LEFT = 0.6
 
 
 @dataclass(frozen=True)
@@ -31,24 +35,12 @@ class Trait:
     response: Floats = field(default_factory=lambda: np.empty(0))  # Q'y
     residuals: Floats = field(default_factory=lambda: np.empty(0))  # the same by sample, on a unit scale
     variance_left: float = nan  # share of the analysed values' variance, after covariates
-
-
-def rank_normalize(values: Floats) -> Floats:
-    """Φ⁻¹((rank − ½) / n), with average ranks for ties."""
-    order = values.argsort()
-    ordered = values[order]
-    normalized = np.empty(len(values))
-    if (steps := ordered[1:] != ordered[:-1]).all():
-        normalized[order] = _normal_scores(len(values))[1::2]
-        return normalized
-    edges = np.concatenate([[True], steps, [True]]).nonzero()[0]
-    normalized[order] = _normal_scores(len(values))[edges[:-1] + edges[1:]].repeat(edges[1:] - edges[:-1])
-    return normalized
-
-
-@lru_cache(maxsize=8)
-def _normal_scores(n_samples: int) -> Floats:
-    return np.asarray(ndtri(np.arange(2 * n_samples) / (2 * n_samples)))
+    # The response's variance over the one that r² is a share of. Evening out noise takes some away, and a
+    # level that is measured with error leaves some in.
+    r2_factor: float = 1.0
+    level_error: float = 0.0  # relative standard error of the noise's SD, from that level
+    rank_errors: tuple[float, float] = (0.0, 0.0)  # as `RankModel.added_errors` gives them
+    preparation: "Preparation | None" = None  # if lead SNPs could still change the response
 
 
 def require_dimensions(adjustment: Adjustment) -> None:
@@ -62,53 +54,129 @@ def require_dimensions(adjustment: Adjustment) -> None:
 
 
 def prepare_trait(
-    values: Floats,
-    adjustment: Adjustment,
-    normalize: Normalization,
-    males: Booleans | None = None,
-    weighting: Weighting | None = None,
+    values: Floats, adjustment: Adjustment, normalize: Normalization, nuisances: Nuisances | None = None
 ) -> Trait:
-    """Give `males` for a window on X."""
-    n_samples = len(values)
+    """No genotype has a part in it, so that tests keep their size. `with_leads` goes on from there."""
+    n_samples, nuisances = len(values), nuisances or Nuisances()
     if adjustment.dimensions < MIN_DIMENSIONS:
         return Trait(Status.TOO_FEW_SAMPLES, n_samples)
     # The raw values are checked too: a gene that is its own covariate leaves the span once ranked.
-    versions = np.array([values, rank_normalize(values)] if normalize == "rank" else [values])
-    responses = adjustment.apply(versions)
-    explained = np.abs(responses).max(axis=1) <= _CONSTANT * np.abs(versions).max(axis=1)
+    versions = np.array([values] if normalize == "none" else [values, rank_normalize(values)])
+    own = _orthonormal(adjustment, nuisances.columns)
+    left = adjustment.left_by_covariates(versions)
+    left -= (left @ own.T) @ own
+    explained = np.abs(left).max(axis=1) <= _CONSTANT * np.abs(versions).max(axis=1)
     # A value that most samples share is the median.
     commonest = np.count_nonzero(values == np.partition(values, n_samples // 2)[n_samples // 2])
     if explained.any() or commonest == n_samples:
         return Trait(Status.CONSTANT_EXPRESSION, n_samples)
+
     status = Status.MOSTLY_TIED if commonest > _MOST_TIED * n_samples else Status.OK
-    response = responses[-1] if weighting is None else adjustment.apply(weighting.weighted(versions[-1]))
-    unit = float(np.abs(response).max())
-    residuals = adjustment.residuals(response / unit)
-    if males is not None and FEWEST_OF_A_SEX <= males.sum() <= n_samples - FEWEST_OF_A_SEX:
-        if (equalized := _alike_in_both_sexes(residuals, males)) is None:
-            return Trait(Status.CONSTANT_EXPRESSION, n_samples)
-        response = unit * adjustment.apply(equalized)
-        residuals = adjustment.residuals(response / unit)
-    return Trait(status, n_samples, response, residuals, _variance_left(versions[-1], response))
+    fits_ranks = normalize == "fitted" and status is Status.OK
+    preparation = Preparation(adjustment, nuisances, own, versions[-1], versions[-1] if fits_ranks else None)
+    if adjustment.dimensions - len(own) < n_samples - 1:
+        preparation = preparation.ranked_again()
+    could_change = fits_ranks or nuisances.groups is not None
+    return replace(preparation.trait(status), preparation=preparation if could_change else None)
 
 
-def _alike_in_both_sexes(residuals: Floats, males: Booleans) -> Floats | None:
-    """With a mean of 0 and the pooled variance in each sex; None if they vary in neither.
+def with_leads(trait: Trait, leads: Floats) -> Trait:
+    """For estimates: ranked and evened out around the effects of these leads × samples.
 
-    On X a male's genotypes have twice a female's variance, so a trait that varies more in males would
-    look heritable, and one that varies less would hide its signal.
+    It is the same object if they make no difference.
     """
-    centred = residuals - np.where(males, residuals[males].mean(), residuals[~males].mean())
-    sds = np.where(males, centred[males].std(ddof=1), centred[~males].std(ddof=1))
-    if sds.max() <= _CONSTANT:
-        return None
-    return np.asarray(centred * np.sqrt(np.mean(sds**2)) / np.where(sds > _CONSTANT, sds, np.inf))
+    if (before := trait.preparation) is None:
+        return trait
+    directions = _orthonormal(before.adjustment, list(leads), before.own)
+    after = replace(before, leads=directions).ranked_again()
+    found = after.trait(trait.status)
+    cosine = found.residuals @ trait.residuals / np.linalg.norm(found.residuals)
+    if 1 - (cosine / np.linalg.norm(trait.residuals)) ** 2 < _UNMOVED:
+        return trait
+    if after.scores is None or not len(directions):
+        return found
+    return replace(found, rank_errors=after.rank_model.added_errors(after.values, directions))
 
 
-def _variance_left(values: Floats, response: Floats) -> float:
-    """Each variance is over its own degrees of freedom, so that idle covariates take nothing."""
-    unit = np.abs(response).max()
-    deviations, response = (values - values.sum() / len(values)) / unit, response / unit
-    return min(
-        float(response @ response) / len(response) / float(deviations @ deviations) * (len(values) - 1), 1.0
-    )
+@dataclass(frozen=True)
+class Preparation:
+    """Vectors are by sample. `own` and `leads` are orthonormal rows, which the covariates leave whole."""
+
+    adjustment: Adjustment
+    nuisances: Nuisances
+    own: Floats  # the nuisances' columns
+    values: Floats  # on the analysed scale
+    scores: Floats | None  # normal scores, if that scale is fitted
+    leads: Floats | None = None
+
+    def ranked_again(self) -> "Preparation":
+        return (
+            self if self.scores is None else replace(self, values=self.rank_model.fitted_ranks(self.values))
+        )
+
+    @property
+    def rank_model(self) -> RankModel:
+        assert self.scores is not None
+        return RankModel(self.scores, self._noise, self.nuisances.relative_sds)
+
+    def trait(self, status: Status) -> Trait:
+        adjustment, weighting, groups = self.adjustment, self.nuisances.weighting, self.nuisances.groups
+        size = float(np.abs(self.values).max())  # so that no square overflows or vanishes
+        values = self.values / size
+        left = values - (self.own @ values) @ self.own
+        if weighting is not None:
+            left = weighting.weighted(left)
+        response = adjustment.apply(left)
+        total, level_left = self._variance_of_its_own(values, float(response @ response))
+        if groups is not None:
+            noise = self._noise(left)
+            if np.abs(noise).max() > _CONSTANT:
+                response = adjustment.apply(left - noise + groups.evened(noise))
+        deviations = values - values.sum() / len(values)
+        # Each variance is over its own degrees of freedom, so that idle covariates take nothing.
+        variance_left = total / len(response) / float(deviations @ deviations) * (len(values) - 1)
+        return Trait(
+            status,
+            len(values),
+            size * response,
+            adjustment.residuals(response / np.abs(response).max()),
+            min(variance_left, 1.0),
+            float(response @ response) / total,
+            sqrt(1.5 * level_left / len(response)),
+        )
+
+    def _variance_of_its_own(self, values: Floats, total: float) -> tuple[float, float]:
+        """The sum of squares without the level that is still in it; and that part, over the noise.
+
+        Regression on a measured level with the reliability R removes only that share of the true one.
+        """
+        if (level := self.nuisances.level) is None:
+            return total, 0.0
+        measured, m = self.adjustment.left_by_covariates(level.values), self.adjustment.dimensions
+        squares = max(float(measured @ measured), _CONSTANT)
+        removed = max(float(measured @ values) ** 2 / squares - total / m, 0)
+        noise = self._noise(values)
+        noise_total = min(float(noise @ noise), total)
+        still_in = removed * max(squares / (m * level.true_variance) - 1, 0)
+        still_in = min(still_in, _MOST_LEVEL_LEFT * total, 0.95 * noise_total)
+        return (total - still_in) * (m - 1) / m, still_in / max(noise_total - still_in, _CONSTANT)
+
+    def _noise(self, values: Floats) -> Floats:
+        left = self.adjustment.left_by_covariates(values)
+        return left - (self._fitted @ left) @ self._fitted if len(self._fitted) else left
+
+    @cached_property
+    def _fitted(self) -> Floats:
+        return self.own if self.leads is None else np.concatenate([self.own, self.leads])
+
+
+def _orthonormal(adjustment: Adjustment, vectors: list[Floats], earlier: Floats | None = None) -> Floats:
+    """Rows for what each adds to the covariates, to the earlier rows, and to those before it."""
+    rows = np.empty((0, adjustment.n_samples)) if earlier is None else earlier
+    n_earlier = len(rows)
+    for vector in vectors:
+        left = adjustment.left_by_covariates(vector)
+        left = left - (rows @ left) @ rows
+        if (squares := float(left @ left)) > _CONSTANT * float(vector @ vector):
+            rows = np.concatenate([rows, left[None] / sqrt(squares)])
+    return rows[n_earlier:]

@@ -122,9 +122,8 @@ class _Worker:
     def _trait(self, wanted: GeneRange, adjustment: Adjustment) -> Trait:
         values = self._genes.values[wanted.gene]
         samples = ~np.isnan(values)
-        males = self._work.cohort.males_on(wanted.chrom, samples)
-        weighting = self._work.cohort.weighting(samples)
-        return prepare_trait(values[samples], adjustment, self._options.normalize, males, weighting)
+        nuisances = self._work.cohort.nuisances(wanted.gene, samples)
+        return prepare_trait(values[samples], adjustment, self._options.normalize, nuisances)
 
     def _without_window(self, gene: int) -> GeneResult:
         n_samples = int(np.count_nonzero(~np.isnan(self._genes.values[gene])))

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,12 +12,12 @@ from hdherit.arguments import check_number, check_whole_number
 from hdherit.errors import InputError
 from hdherit.estimators.intervals import check_level
 from hdherit.estimators.registry import FURTHER, check_estimators
-from hdherit.model.trait import Normalization
+from hdherit.model.trait import NORMALIZATIONS, Normalization
 from hdherit.relatedness.options import (
     CorrectionOptions,
-    parse_equalize_sexes,
     parse_genotype_pcs,
     parse_kinship,
+    parse_yes_or_no,
 )
 from hdherit.windows.options import WindowOptions
 
@@ -31,6 +32,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "kinship": "none",
         "genotype_pcs": 0,
         "equalize_sexes": False,
+        "equalize_ancestries": False,
     }
 }
 _UNITS = {"": 1, "b": 1, "bp": 1, "k": 1000, "kb": 1000, "m": 10**6, "mb": 10**6}
@@ -39,7 +41,7 @@ _LONGEST_FLANK = 10**10
 
 @dataclass(frozen=True)
 class ScanOptions(CorrectionOptions, WindowOptions):
-    normalize: Normalization = "rank"
+    normalize: Normalization = "fitted"
     also: tuple[str, ...] = ()
     level: float = 0.95
     negative_control: bool = False
@@ -54,7 +56,7 @@ class ScanOptions(CorrectionOptions, WindowOptions):
             check_number(name, getattr(self, name))
         check_choice("anchor", self.anchor, ("gene", "tss", "midpoint"))
         check_choice("scale", self.scale, ("sample", "hwe"))
-        check_choice("normalize", self.normalize, ("rank", "none"))
+        check_choice("normalize", self.normalize, NORMALIZATIONS)
         check_level(self.level)
         if not 0 <= self.maf <= 0.5:
             raise InputError(f"--maf is a frequency from 0 to 0.5, such as 0.05, not {self.maf}.")
@@ -84,7 +86,8 @@ def resolve_options(preset: str | None = None, **given: Any) -> ScanOptions:
         "prior": Path,
         "kinship": parse_kinship,
         "genotype_pcs": parse_genotype_pcs,
-        "equalize_sexes": parse_equalize_sexes,
+        "equalize_sexes": partial(parse_yes_or_no, "equalize-sexes"),
+        "equalize_ancestries": partial(parse_yes_or_no, "equalize-ancestries"),
     }
     for name, parse in parsers.items():
         if name in chosen:

@@ -76,7 +76,14 @@ def summary_options(options: ScanOptions, summary: SummaryStudy) -> ScanOptions:
         require_one_ancestry(summary.study)
     repeats_ours = summary.in_sample and summary.is_ours
     components = 0 if options.genotype_pcs == "auto" and not repeats_ours else options.genotype_pcs
-    return replace(options, normalize="none", kinship="none", equalize_sexes=False, genotype_pcs=components)
+    return replace(
+        options,
+        normalize="none",
+        kinship="none",
+        equalize_sexes=False,
+        equalize_ancestries=False,
+        genotype_pcs=components,
+    )
 
 
 def summary_work(plain: Work, summary: SummaryStudy, all_ranges: Sequence[GeneRange]) -> SummaryWork:

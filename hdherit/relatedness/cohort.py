@@ -20,14 +20,16 @@ from hdherit.inputs.tables.text import counted
 from hdherit.model import families
 from hdherit.model.adjustment import Adjustment, adjust_for
 from hdherit.model.families import Kinship, Sparse, among, pairs_of
-from hdherit.model.trait import FEWEST_OF_A_SEX, require_dimensions
-from hdherit.model.weighting import Weighting, weighting_for
+from hdherit.model.nuisances import NoiseGroups, Nuisances
+from hdherit.model.trait import require_dimensions
+from hdherit.model.weighting import weighting_for
 from hdherit.relatedness import saved
 from hdherit.relatedness.copies import name_identical, refuse_copies
 from hdherit.relatedness.decision import Decider, Decision
 from hdherit.relatedness.donors import donors_of, first_samples, of_donors, same_donor
 from hdherit.relatedness.evidence import ENOUGH_GENOME, Listed, bytes_needed, measure_whole, require_memory
 from hdherit.relatedness.kernels import BySample
+from hdherit.relatedness.noise_groups import ancestry_axes
 from hdherit.relatedness.options import CorrectionOptions
 from hdherit.relatedness.sexes import in_the_expressing_sex, males_of
 from hdherit.relatedness.shift import LARGEST_IDLE_SHIFT, USUAL_FLANK
@@ -35,6 +37,7 @@ from hdherit.relatedness.shift import LARGEST_IDLE_SHIFT, USUAL_FLANK
 log = logging.getLogger(__name__)
 
 _ROUGH_BACKGROUND = 0.2  # a standard error
+_FEWEST_OF_A_SEX = 5
 
 
 @dataclass(frozen=True)
@@ -48,6 +51,7 @@ class Cohort:
     peak_bytes: int = 0  # while it was made
     donors: Integers | None = None  # each sample's, if some have several
     repeats: "Sparse | None" = None  # marks the samples of one donor, if `kinship` has relatives besides
+    ancestries: Floats | None = None  # samples × axes, if noise is equalized along them
 
     @cached_property
     def study(self) -> Study:
@@ -71,21 +75,23 @@ class Cohort:
     def _kernels(self) -> list[Kinship]:
         return [each for each in (self.kinship, self.repeats) if each is not None]
 
-    def weighting(self, samples: Booleans) -> Weighting | None:
-        """What `prepare_trait` needs if the samples have weights."""
-        if samples.all():
-            return self._weighting
-        return weighting_for(self.study.weights, self.study.covariates, samples)
+    def nuisances(self, gene: int, samples: Booleans) -> Nuisances:
+        """What `prepare_trait` needs for this gene in these samples."""
+        study, chrom = self.study, self.study.genes.genotyped_chrom[gene]
+        on_x = self.males is not None and chrom is not None and study.genotypes.is_x(chrom)
+        shared = self._nuisances_of_all[on_x] if samples.all() else self._nuisances(on_x, samples)
+        return shared if study.level is None else replace(shared, level=study.level.for_gene(gene, samples))
 
     @cached_property
-    def _weighting(self) -> Weighting | None:
-        return weighting_for(self.study.weights, self.study.covariates)
+    def _nuisances_of_all(self) -> list[Nuisances]:
+        return [self._nuisances(on_x, np.ones(len(self.components), dtype=bool)) for on_x in (False, True)]
 
-    def males_on(self, chrom: str | None, samples: Booleans | None = None) -> Booleans | None:
-        """What `prepare_trait` needs for a window on this chromosome."""
-        if self.males is None or chrom is None or not self.study.genotypes.is_x(chrom):
-            return None
-        return self.males if samples is None else self.males[samples]
+    def _nuisances(self, on_x: bool, samples: Booleans) -> Nuisances:
+        columns = [] if self.ancestries is None else list(self.ancestries[samples].T)
+        if on_x and self.males is not None and _has_both_sexes(self.males[samples]):
+            columns.append(self.males[samples] * 1.0)
+        groups = NoiseGroups(np.column_stack(columns)) if columns and samples.any() else None
+        return Nuisances(groups, weighting_for(self.study.weights, self.study.covariates, samples))
 
 
 def cohort_of(study: Study, options: CorrectionOptions, memory: int, flank: int = USUAL_FLANK) -> Cohort:
@@ -111,10 +117,10 @@ def cohort_of(study: Study, options: CorrectionOptions, memory: int, flank: int 
         )
     if cohort.males is not None:
         log.info(
-            f"Chromosome X: its genes are given the same mean and variance in the {cohort.males.sum():,} "
+            f"Chromosome X: its genes are given the same mean and noise in the {cohort.males.sum():,} "
             f"males and the {(~cohort.males).sum():,} females."
         )
-    return cohort
+    return _with_ancestries(cohort) if options.equalize_ancestries else cohort
 
 
 def kinship_finder(options: CorrectionOptions, memory: int, flank: int) -> KinshipFinder:
@@ -176,7 +182,19 @@ def _decide(
 def _males(study: Study) -> Booleans | None:
     has_x = any(chrom and study.genotypes.is_x(chrom) for chrom in set(study.genes.genotyped_chrom))
     males = males_of(study.genotypes) if has_x else None
-    return males if males is not None and min(males.sum(), (~males).sum()) >= FEWEST_OF_A_SEX else None
+    return males if males is not None and _has_both_sexes(males) else None
+
+
+def _has_both_sexes(males: Booleans) -> bool:
+    return bool(min(males.sum(), (~males).sum()) >= _FEWEST_OF_A_SEX)
+
+
+def _with_ancestries(cohort: Cohort) -> Cohort:
+    study = cohort.as_read
+    axes = ancestry_axes(study.genotypes, np.column_stack([study.covariates, cohort.components]))
+    if count := axes.shape[1]:
+        log.info(f"Ancestry: each gene's noise is equalized along {counted(count, 'direction')} of it.")
+    return replace(cohort, ancestries=axes, record={**cohort.record, "ancestries_equalized": count})
 
 
 def _n_pairs(decision: Decision) -> int | None:

@@ -14,6 +14,7 @@ class CorrectionOptions:
     kinship: Literal["auto", "none"] | Path = "auto"
     genotype_pcs: Literal["auto"] | int = "auto"
     equalize_sexes: bool = True
+    equalize_ancestries: bool = True
 
     @property
     def files(self) -> list[Path]:
@@ -35,8 +36,8 @@ def parse_genotype_pcs(given: object) -> str | int:
     return word if word == "auto" else int(word)
 
 
-def parse_equalize_sexes(given: object) -> bool:
+def parse_yes_or_no(option: str, given: object) -> bool:
     word = str(given).strip().lower()
     if word not in ("yes", "no", "true", "false"):
-        raise InputError(f"--equalize-sexes is yes or no, not '{given}'.")
+        raise InputError(f"--{option} is yes or no, not '{given}'.")
     return word in ("yes", "true")

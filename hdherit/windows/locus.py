@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hdherit.arrays import Booleans, Floats
+from hdherit.arrays import Floats
 from hdherit.errors import InputError
 from hdherit.model.adjustment import Adjustment
+from hdherit.model.nuisances import Nuisances
 from hdherit.model.trait import Normalization, Trait, prepare_trait
-from hdherit.model.weighting import Weighting
 from hdherit.relatedness.cohort import Cohort
 from hdherit.windows.options import WindowOptions
 from hdherit.windows.plan import plan_windows, unplaced_status
@@ -30,15 +30,14 @@ class Locus:
     window: Window
     values: Floats  # as read; `trait` normalizes and adjusts them
     covariates: Floats  # with any genotype PCs
-    males: Booleans | None  # on X
-    weighting: Weighting | None = None
+    nuisances: Nuisances
 
     @property
     def adjustment(self) -> Adjustment:
         return self.window.adjustment
 
     def trait(self, normalize: Normalization) -> Trait:
-        return prepare_trait(self.values, self.adjustment, normalize, self.males, self.weighting)
+        return prepare_trait(self.values, self.adjustment, normalize, self.nuisances)
 
 
 def read_locus(cohort: Cohort, gene: int, options: WindowOptions) -> Locus:
@@ -63,6 +62,5 @@ def read_locus(cohort: Cohort, gene: int, options: WindowOptions) -> Locus:
         build_window(dosages, cohort.adjustment(samples), options, genes.ids[gene]),
         genes.values[gene, samples],
         study.covariates[samples],
-        cohort.males_on(chrom, samples),
-        cohort.weighting(samples),
+        cohort.nuisances(gene, samples),
     )

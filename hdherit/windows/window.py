@@ -37,6 +37,10 @@ class BySample(ABC):
         """Xb in m dimensions, likewise."""
         raise NotImplementedError
 
+    def at(self, rows: list[int]) -> Floats:
+        """These rows of the design by sample, on any scale and adjusted or not, likewise."""
+        raise NotImplementedError
+
 
 @dataclass(frozen=True)
 class HeldBySample(BySample):
@@ -75,6 +79,12 @@ class Window:
         if self.design.basis is None or self.by_sample is None:
             return self.design.snps @ response
         return self.by_sample.products(response)
+
+    def by_sample_at(self, rows: list[int]) -> Floats:
+        """These rows of the design, by sample."""
+        if self.design.basis is None or self.by_sample is None:
+            return self.adjustment.residuals(self.design.snps[rows])
+        return self.by_sample.at(rows)
 
     @cached_property
     def rows(self) -> Integers:

@@ -1,6 +1,6 @@
-"""What the posterior leaves out: that the noise may not be Gaussian, and that a background was estimated.
+"""What the posterior leaves out: noise that is not Gaussian, and that a background or scale was estimated.
 
-Both add variance on the scale s = √(r² / (1 − r²)), where the interval is nearly symmetric.
+They add variance on the scale s = √(r² / (1 − r²)), where the interval is nearly symmetric.
 """
 
 from dataclasses import dataclass
@@ -39,6 +39,18 @@ def unwhitening_factor(gene: Gene, means: PosteriorMeans) -> float:
 def background_variance(gene: Gene, s: float) -> float:
     """From the uncertain total of background and noise, whose root divides s."""
     return 0.0 if gene.background is None else (s * gene.background.noise_level_se / 2) ** 2
+
+
+def trait_variances(gene: Gene, s: float) -> tuple[float, ...]:
+    """Below and above: from fitted ranks, and from an overall level that is measured with error."""
+    if gene.samples is None:
+        return 0.0, 0.0
+    return tuple(error**2 + (s * gene.trait.level_error) ** 2 for error in gene.trait.rank_errors)
+
+
+def own_noise_factor(gene: Gene, odds: float) -> float:
+    """The response's noise over the gene's own, at these odds r² / (1 − r²)."""
+    return 1 / max((1 + odds) / gene.r2_factor - odds, 0.05)
 
 
 def non_gaussian_variance(gene: Gene, means: PosteriorMeans, s: float) -> float:

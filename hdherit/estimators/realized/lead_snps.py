@@ -2,11 +2,14 @@
 
 from dataclasses import dataclass
 from math import log, pi, sqrt
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from hdherit.arrays import Floats
-from hdherit.estimators.gene import Gene
+
+if TYPE_CHECKING:
+    from hdherit.estimators.gene import Gene
 
 MOST_LEADS = 16
 # Scale of the Cauchy prior on a lead SNP's effect, in residual SDs per SD of genotype.
@@ -29,6 +32,15 @@ class Leads:
     log_supports: Floats  # log Bayes factor by least squares, averaged over the window
     winners_curse: Floats  # the candidate's χ² less the likelihood-weighted mean χ² of the window
 
+    @property
+    def supported(self) -> list[int]:
+        """The rows of those that are likelier to have an effect than not."""
+        return [
+            row
+            for row, support in zip(self.snps, self.log_supports, strict=True)
+            if support > log(_WORTH_GOING_ON)
+        ]
+
 
 def log_bayes_factor(
     explained: Floats | float, information: Floats | float, dimensions: Floats | float
@@ -40,7 +52,7 @@ def log_bayes_factor(
     return np.asarray(np.log(sqrt(2 * pi) * prior_density) - dimensions / 2 * np.log1p(-explained))
 
 
-def select_leads(gene: Gene) -> Leads:
+def select_leads(gene: "Gene") -> Leads:
     """Select by least squares, which costs one pass over the window for each step after X'y.
 
     The order only proposes models; their weights come from the mixed model.
@@ -99,7 +111,7 @@ def select_leads(gene: Gene) -> Leads:
     return Leads(tuple(chosen), tuple(likeliest), directions[: len(chosen)], *np.array(evidence).T)
 
 
-def _row_priors(gene: Gene) -> tuple[Floats, Floats | None]:
+def _row_priors(gene: "Gene") -> tuple[Floats, Floats | None]:
     """For each row: its variants' prior, of mean 1 a variant, and 1 + the log odds of its likeliest one."""
     if (weights := gene.prior.leads) is None:
         return gene.design.copies, None
@@ -109,7 +121,7 @@ def _row_priors(gene: Gene) -> tuple[Floats, Floats | None]:
     return summed * len(weights), 1 + np.log(largest / weights.min())
 
 
-def _likeliest_variant(gene: Gene, likelihoods: Floats) -> int:
+def _likeliest_variant(gene: "Gene", likelihoods: Floats) -> int:
     """By fine-mapping's prior, so that both name the same SNP; of equals, the first."""
     chances = gene.prior.fine_mapping * likelihoods[gene.window.rows]
     return int(gene.window.variants.indices[(chances >= chances.max() * (1 - 1e-6)).argmax()])

@@ -21,10 +21,12 @@ from hdherit.estimators.realized.allowances import (
     PosteriorMeans,
     background_variance,
     non_gaussian_variance,
+    own_noise_factor,
+    trait_variances,
     unwhitening_factor,
 )
 from hdherit.estimators.realized.lead_models import LeadModels, fit_models
-from hdherit.estimators.realized.lead_snps import Leads, select_leads
+from hdherit.estimators.realized.lead_snps import Leads
 from hdherit.estimators.realized.mixture import mixture_quantiles
 from hdherit.model.covariance import REFINEMENT, Covariance
 from hdherit.model.grid import arcsine_values
@@ -48,7 +50,7 @@ _NEGLIGIBLE = 1e-8
 
 
 def _fit(gene: Gene) -> Estimates:
-    leads, m, tail = select_leads(gene), gene.covariance.dimensions, (1 - gene.level) / 2
+    leads, m, tail = gene.leads, gene.covariance.dimensions, (1 - gene.level) / 2
     kernels = _likely_kernels(gene, leads)
     each_moments = [each.models.signal_moments(each.rows) for _, each in kernels]
     signals = mixture_quantiles(
@@ -67,8 +69,9 @@ def _fit(gene: Gene) -> Estimates:
         means = PosteriorMeans(genetic, *(float(np.vdot(weights, each)) for each in averaged))
         added += non_gaussian_variance(gene, means, median)
         factor = unwhitening_factor(gene, means)
-    margin = critical_value(gene.level) * sqrt(added)
-    low, high = max(median - hypot(median - low, margin), 0.0), median + hypot(high - median, margin)
+    below, above = (critical_value(gene.level) * sqrt(added + each) for each in trait_variances(gene, median))
+    low, high = max(median - hypot(median - low, below), 0.0), median + hypot(high - median, above)
+    factor *= own_noise_factor(gene, factor * median**2)
     low, median, high = (1 - 1 / (1 + factor * s * s) for s in (low, median, high))
 
     named = leads.variants[: named_leads(leads.log_supports, weights.sum(axis=0).tolist())]

@@ -55,4 +55,5 @@ ESTIMATOR = Estimator(
     ),
     _fit,
     under_null=True,
+    is_test=True,
 )

@@ -2,24 +2,23 @@
 
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from hdherit.arrays import Floats
-from hdherit.errors import InputError
 from hdherit.inputs.cohort import Cohort
 from hdherit.inputs.gene_map import GeneMap
 from hdherit.inputs.preparation import counts
 from hdherit.inputs.preparation.heritable_depth import with_heritable_depth
 from hdherit.inputs.preparation.hidden_factors import factor_bytes, hidden_factors
-from hdherit.inputs.preparation.hotspots import Guard, Hotspot
-from hdherit.inputs.preparation.level import ENOUGH_PLACES, LEAST_PLACES, Level
+from hdherit.inputs.preparation.hotspots import Guard
+from hdherit.inputs.preparation.level import ENOUGH_PLACES, Level
+from hdherit.inputs.preparation.level_choice import fit_level
 from hdherit.inputs.preparation.scores import informative, reproducible
 from hdherit.inputs.preparation.table import Table
 from hdherit.inputs.preparation.weights import LEAST_GAIN, gain
-from hdherit.inputs.study import Factors, Sources
+from hdherit.inputs.study import Factors, OtherLoci, Sources
 
 _PANELS_AT_ONCE = 5
 
@@ -31,6 +30,7 @@ class Corrections:
     weights: Floats | None
     account: dict[str, Any]  # for the provenance
     peak_bytes: int  # beside the table
+    level: OtherLoci | None = None  # by gene of the whole table
 
 
 def correct(
@@ -64,8 +64,10 @@ def correct(
     if depths is not None and account["depth"] and sources.sample_weights != "none":
         covariates, snps = with_heritable_depth(depths, panel, covariates, guard)
         account["depth"] |= {"set_by": list(map(asdict, snps))} if snps else {}
-    if level:
-        covariates, account["overall_level"] = _with_level(level, covariates, fit_anyway, guard, path)
+    fitted = fit_level(
+        level, covariates, sources, guard, tells_depth=table.are_counts and not account["depth"]
+    )
+    covariates, account["overall_level"] = np.column_stack([covariates, fitted.columns]), fitted.account
     del level  # it holds the panel's normal scores
 
     factors = Factors()
@@ -92,39 +94,4 @@ def correct(
                 "source": "depth" if from_depth else "file",
                 "gain": round(worth, 2) + 0.0,
             }
-    return Corrections(covariates, factors, weights, account, peak_bytes)
-
-
-def _with_level(
-    level: Level, covariates: Floats, fit_anyway: bool, guard: Guard, path: Path
-) -> tuple[Floats, dict[str, Any] | None]:
-    """The covariates with any level, and an account of it, or None if there is nothing to say."""
-    if fit_anyway and level.n_places < LEAST_PLACES:
-        raise InputError(
-            f"--overall-level yes needs genes that vary in {LEAST_PLACES} places of the genome, and "
-            f"{path} has fewer. From so few, the level would take each gene's own signal. Give the whole "
-            "table, and choose genes with --genes or --chr."
-        )
-    if level.n_places < 2:
-        return covariates, None
-    is_clear = (share := level.share(covariates)) > level.least_clear_share
-    if level.n_places < ENOUGH_PLACES and not (is_clear or fit_anyway):
-        return covariates, None
-    obstacle = (
-        "few_places" if level.n_places < LEAST_PLACES else "one_locus" if level.is_of_one_locus else None
-    )
-    column, hotspots = np.empty((len(covariates), 0)), list[Hotspot]()
-    if fit_anyway or (is_clear and not obstacle):
-        column, hotspots = guard.protect(level.by_sample()[:, None], covariates)
-        column = reproducible(column)
-    account = {
-        "adjusted": bool(column.size),
-        "share": round(share, 3) + 0.0,
-        "genes": len(guard.panel),
-        "hotspots": list(map(asdict, hotspots)),
-    }
-    if is_clear and obstacle and not fit_anyway:
-        account["obstacle"] = obstacle
-    if column.size and level.own_share > 1.001 / ENOUGH_PLACES:
-        account["signal_taken"] = round(level.own_share, 2)
-    return np.column_stack([covariates, column - column.mean(axis=0)]), account
+    return Corrections(covariates, factors, weights, account, peak_bytes, fitted.other_loci)

@@ -1,21 +1,26 @@
 """The level that all of a sample's values share.
 
 Depth, globin and loading multiply every value of a sample, whatever the unit. The mean of the genes'
-normal scores measures that, and is fitted as one covariate.
+normal scores measures that. In a large table it is one covariate. In a small one it would hold much of each
+gene's own signal, so each gene gets the level of the other loci.
 """
+
+from math import sqrt
 
 import numpy as np
 
 from hdherit.arrays import Floats, Integers
-from hdherit.inputs.preparation.scores import distinct, normal_scores, some_samples, unit_residuals
+from hdherit.inputs.preparation.scores import distinct, normal_scores, residuals, some_samples, unit_residuals
+from hdherit.inputs.study import OtherLoci
 from hdherit.model.adjustment import covariate_basis
 
-# Each of P places is 1/P of the level, and loses that share of its own signal to it.
-LEAST_PLACES, ENOUGH_PLACES = 10, 20
+ENOUGH_PLACES = 20
 _PLACE = 20_000
 # Phenotypes this near may share their causal SNPs and their noise, as the CpGs or peaks of a locus do.
 _LOCUS = 500_000
-_NEGLIGIBLE = 0.02
+# One level for all genes takes 1/P of the r² of each of P places. It is used if that is at most this.
+_NEGLIGIBLE_LOSS = 0.005
+_NEGLIGIBLE_SHARE = 0.02
 
 
 class Level:
@@ -26,45 +31,65 @@ class Level:
         scores = normal_scores(genes[:, self._samples])
         self._genes, self._rows = genes, distinct(scores)
         self._scores = scores[self._rows]
-        places, self._places, sizes = np.unique(
+        self._all_places, self._places, sizes = np.unique(
             locations[self._rows] // _PLACE, return_inverse=True, return_counts=True
         )
-        self.n_places = len(places)
-        self._first_near = places.searchsorted(places - _LOCUS // _PLACE)
-        self._stop_near = places.searchsorted(places + _LOCUS // _PLACE, side="right")
+        self.n_places = len(self._all_places)
+        self._first_near, self._stop_near = self._near(self._all_places)
         self._weights = _weights(self._stop_near - self._first_near)
         self._parts = (self._weights / sizes)[self._places]
+        self._own_share = float(self._weights @ self._weights)
         self._distant_pairs = self._between(self._weights[:, None], distant=True)
         # What the phenotypes of one locus share may be the very thing that its SNPs act on.
-        self.is_of_one_locus = self._distant_pairs < (1 - self.own_share) / 2
+        self.is_of_one_locus = self._distant_pairs < (1 - self._own_share) / 2
 
     @property
-    def own_share(self) -> float:
-        """What fitting the level takes from a place's own signal: 1/P, if the places count equally."""
-        return float(self._weights @ self._weights)
+    def suits_every_gene(self) -> bool:
+        return self._own_share <= _NEGLIGIBLE_LOSS
 
-    @property
-    def least_clear_share(self) -> float:
-        """Above this, leaving the level in would lower r² by well over what adjusting for it costs."""
-        return max(_NEGLIGIBLE, 2 * self.own_share)
+    def least_clear_share(self, dimensions: int) -> float:
+        """A smaller one hardly lowers r², or is within two standard errors of none."""
+        pairs = (1 - self._own_share) / self._own_share**2 / 2
+        return max(_NEGLIGIBLE_SHARE, 2 / sqrt(pairs * max(min(dimensions, len(self._samples)), 1)))
 
     def share(self, covariates: Floats) -> float:
         """Of the variance that the covariates leave: the mean correlation between places of different loci.
 
         In a table of one locus, it is that between any two places.
         """
-        left = unit_residuals(self._scores, covariate_basis(covariates[self._samples]))
-        by_place = np.zeros((self.n_places, left.shape[1]))
-        for place, part, gene in zip(self._places, self._parts, left, strict=True):
-            by_place[place] += part * gene
-        pairs = 1 - self.own_share if self.is_of_one_locus else self._distant_pairs
-        return self._between(by_place, distant=not self.is_of_one_locus) / pairs
+        return self._mean_product(unit_residuals(self._scores, covariate_basis(covariates[self._samples])))
 
     def by_sample(self) -> Floats:
+        known = self._parts @ ~np.isnan(self._genes[self._rows])
+        return np.asarray(self._parts @ self._all_scores() / np.where(known > 0, known, 1))
+
+    def from_other_loci(self, locations: Integers, covariates: Floats) -> OtherLoci:
+        """For genes at these locations."""
+        scores, basis = self._all_scores(), covariate_basis(covariates)
+        variance = self._mean_product(residuals(scores, basis)) / (len(basis) - basis.shape[1])
+        sums, weights = (
+            np.cumsum(np.insert(self._by_place(rows), 0, 0, axis=0), axis=0)
+            for rows in (scores, ~np.isnan(self._genes[self._rows]) * 1.0)
+        )
+        return OtherLoci(sums, weights, np.column_stack(self._near(locations // _PLACE)), variance)
+
+    def _all_scores(self) -> Floats:
         genes = self._genes[self._rows]
-        scores = self._scores if self._scores.shape == genes.shape else normal_scores(genes)
-        known = self._parts @ ~np.isnan(genes)
-        return np.asarray(self._parts @ scores / np.where(known > 0, known, 1))
+        return self._scores if self._scores.shape == genes.shape else normal_scores(genes)
+
+    def _near(self, places: Integers) -> tuple[Integers, Integers]:
+        every, reach = self._all_places, _LOCUS // _PLACE
+        return every.searchsorted(places - reach), every.searchsorted(places + reach, side="right")
+
+    def _by_place(self, rows: Floats) -> Floats:
+        by_place = np.zeros((self.n_places, rows.shape[1]))
+        for place, part, gene in zip(self._places, self._parts, rows, strict=True):
+            by_place[place] += part * gene
+        return by_place
+
+    def _mean_product(self, rows: Floats) -> float:
+        pairs = 1 - self._own_share if self.is_of_one_locus else self._distant_pairs
+        return self._between(self._by_place(rows), distant=not self.is_of_one_locus) / pairs
 
     def _between(self, by_place: Floats, distant: bool) -> float:
         """The sum of the rows' products over all pairs of places, or over those of different loci."""

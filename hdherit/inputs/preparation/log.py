@@ -37,8 +37,8 @@ def log_preparation(account: Record, n_samples: int, has_covariates: bool) -> No
             f"Overall level: {'adjusted for' if level['adjusted'] else 'not adjusted for'}; it is "
             f"{max(level['share'], 0):.1%} of the variance left by covariates in {level['genes']:,} genes."
         )
-        if caveat := level_caveat(level):
-            logger.warning(caveat)
+        if level.get("kept_in_traits"):
+            logger.info("What the traits share may be heritable, so it counts as a part of each of them.")
         _log_hotspots(level, "the overall level")
     if factors := account["expression_pcs"]:
         _log_factors(factors)
@@ -58,29 +58,6 @@ def log_preparation(account: Record, n_samples: int, has_covariates: bool) -> No
             )
     if check := account["sample_check"]:
         _log_check(check, n_samples)
-
-
-def level_caveat(level: Record) -> str | None:
-    whole_table = "give the whole table, and choose genes with --genes or --chr"
-    if taken := level.get("signal_taken"):
-        return (
-            f"The overall level is found from few genes, and takes about {taken:.0%} of each r² with it. "
-            f"To avoid that, {whole_table}."
-        )
-    if not (obstacle := level.get("obstacle")):
-        return None
-    why, otherwise = {
-        "few_places": ("they are too few", "give a measure of it in --covariates"),
-        "one_locus": (
-            "they lie at one locus, whose SNPs may act on what they share",
-            "give --overall-level yes",
-        ),
-    }[obstacle]
-    return (
-        f"The phenotypes share {level['share']:.0%} of their variance, which is not adjusted for because "
-        f"{why}. If the cause is depth or loading, it lowers every r² by that share: {whole_table}, or "
-        f"{otherwise}."
-    )
 
 
 def mismatch_text(mismatch: Record) -> str:

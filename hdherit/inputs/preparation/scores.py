@@ -3,7 +3,7 @@
 import numpy as np
 
 from hdherit.arrays import Booleans, Floats, Integers
-from hdherit.model.trait import rank_normalize
+from hdherit.model.ranks import rank_normalize
 
 _DECIMALS = 4
 _ENOUGH_SAMPLES = 2000

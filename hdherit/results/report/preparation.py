@@ -5,7 +5,6 @@ from typing import Any
 
 from hdherit.inputs.preparation.log import (
     MANY_MAY_BE_MISMATCHED,
-    level_caveat,
     mismatch_text,
     nothing_heritable_text,
 )
@@ -28,8 +27,6 @@ def preparation_notices(preparation: Record) -> Iterator[str]:
         yield nothing_heritable_text(check)
     if check.get("many_may_be_mismatched"):
         yield MANY_MAY_BE_MISMATCHED
-    if caveat := level_caveat(preparation.get("overall_level") or {}):
-        yield caveat
 
 
 def preparation_methods(preparation: Record) -> Iterator[str]:

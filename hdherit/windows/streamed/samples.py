@@ -65,6 +65,9 @@ class StreamedSamples(BySample):
     def fitted(self, weights: Floats) -> Floats:
         return self.adjustment.apply(self.combine(weights[None])[0])
 
+    def at(self, rows: list[int]) -> Floats:
+        return self.rows.only(np.sort(rows)).gather(np.flatnonzero(self.present), np.float64)
+
     def whole_gram(self) -> Singles:
         """The rows' products, neither scaled nor mixed. Folds cost nothing more, so theirs are kept."""
         if self.folds is None:

@@ -1,0 +1,141 @@
+"""Whether the overall level is fitted, and how."""
+
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from hdherit.arrays import Floats
+from hdherit.errors import InputError
+from hdherit.inputs.gene_map import Scanner, centre
+from hdherit.inputs.preparation.hotspots import Guard, Hotspot
+from hdherit.inputs.preparation.level import ENOUGH_PLACES, Level
+from hdherit.inputs.preparation.scores import evenly, reproducible, residuals, unit_residuals
+from hdherit.inputs.study import OtherLoci, Sources
+from hdherit.model.adjustment import covariate_basis
+from hdherit.seeding import labelled_rng
+
+# Left in the traits, a smaller share lowers r² by less than the interval of a mean allows.
+_TOLERABLE_SHARE = 0.05
+_LOCUS_FLANK, _LOCUS_VARIANTS, _MOST_LOCUS_DIMENSIONS = 500_000, 2000, 0.5
+_VARIANTS_SCANNED, _SHUFFLES, _SLIGHT_HERITABILITY = 20_000, 50, 0.1
+_CLEAR_Z = 4
+
+
+@dataclass(frozen=True)
+class FittedLevel:
+    columns: Floats  # samples × the level, if it is a covariate
+    other_loci: OtherLoci | None = None  # if each gene has its own
+    account: dict[str, Any] | None = None  # None if there is nothing to say
+
+
+def fit_level(
+    level: Level | None, covariates: Floats, sources: Sources, guard: Guard, tells_depth: bool
+) -> FittedLevel:
+    """`tells_depth` is for read counts that have no other measure of it."""
+    unfitted, fit_anyway = FittedLevel(covariates[:, :0]), sources.overall_level == "yes"
+    if level is None:
+        return unfitted
+    if level.n_places < 2:
+        if fit_anyway:
+            raise InputError(
+                f"--overall-level yes needs genes that vary in 2 places of the genome, and {sources.expression} "
+                "has fewer. Give the whole table, and choose genes with --genes or --chr."
+            )
+        return unfitted
+    share, dimensions = level.share(covariates), len(covariates) - 1 - covariates.shape[1]
+    account = {"adjusted": False, "share": round(share, 3) + 0.0, "genes": len(guard.panel), "hotspots": []}
+    if not fit_anyway:
+        if share <= level.least_clear_share(dimensions):
+            return replace(unfitted, account=account if level.n_places >= ENOUGH_PLACES else None)
+        if sources.regions and not tells_depth and _may_be_heritable(level, covariates, guard):
+            return replace(unfitted, account=account | {"kept_in_traits": True})
+        if level.is_of_one_locus:
+            _require_snps_to_explain(level, covariates, guard, sources)
+            return replace(unfitted, account=account)
+
+    column, hotspots = guard.protect(level.by_sample()[:, None], covariates)
+    if level.suits_every_gene or level.is_of_one_locus or share <= 0:
+        column = reproducible(column)
+        fitted = FittedLevel(column - column.mean(axis=0))
+    else:
+        other_loci, hotspots = _from_other_loci(level, covariates, guard, hotspots)
+        fitted = replace(unfitted, other_loci=other_loci)
+        account["from_other_loci"] = True
+    adjusted = bool(fitted.columns.size or fitted.other_loci)
+    return replace(fitted, account=account | {"adjusted": adjusted, "hotspots": list(map(asdict, hotspots))})
+
+
+def _from_other_loci(
+    level: Level, covariates: Floats, guard: Guard, suspects: list[Hotspot]
+) -> tuple[OtherLoci | None, list[Hotspot]]:
+    """One gene's own SNP moves the level of a small table too. It is a hotspot if it moves the other loci."""
+    gene_map, basis = guard.gene_map, covariate_basis(covariates)
+    found = level.from_other_loci(gene_map.locations(range(len(gene_map.spans))), covariates)
+    hotspots, snps, everyone = [], [], np.ones(len(basis), dtype=bool)
+    for suspect in suspects:
+        chrom = gene_map.genome.autosome(suspect.chrom)
+        assert chrom is not None
+        centre(
+            calls := gene_map.calls(chrom, chrom.positions.searchsorted([suspect.position]), guard.samples)
+        )
+        near = gene_map.near(chrom, suspect.position, _LOCUS_FLANK)
+        if len(near):
+            elsewhere = found.for_gene(int(near[len(near) // 2]), everyone).values
+            snp, level_there = unit_residuals(np.array([calls[0], elsewhere]), basis)
+            if abs(snp @ level_there) * np.sqrt(len(basis)) > _CLEAR_Z:
+                hotspots.append(suspect)
+                snps.append(residuals(calls, basis)[0])
+    if any(each.factor_dropped for each in hotspots):
+        return None, hotspots
+    if snps:
+        found = replace(found, sums=residuals(found.sums, covariate_basis(np.transpose(snps))[:, 1:]))
+    return found, hotspots
+
+
+def _require_snps_to_explain(level: Level, covariates: Floats, guard: Guard, sources: Sources) -> None:
+    """What the locus's SNPs leave of the level is either loading or the phenotypes' nature. Only the user knows."""
+    gene_map, scanner = guard.gene_map, Scanner(guard.gene_map.genome, guard.samples)
+    snps = [np.empty((0, len(scanner.places)))]
+    for chrom, genes in gene_map.genotyped_genes(len(guard.panel), _LOCUS_FLANK):
+        ends = gene_map.ends(genes)
+        first, stop = chrom.positions.searchsorted([ends.min() - _LOCUS_FLANK, ends.max() + _LOCUS_FLANK])
+        snps += [block for _, block in scanner.snps(chrom, first + evenly(stop - first, _LOCUS_VARIANTS))]
+    dimensions = len(scanner.places) - 1 - covariates.shape[1]
+    _, sizes, components = np.linalg.svd(np.concatenate(snps), full_matrices=False)
+    count = min(int(np.sum(sizes > 1e-3)), int(_MOST_LOCUS_DIMENSIONS * dimensions))
+    genetic = np.zeros((len(covariates), count))
+    genetic[scanner.places] = components[:count].T
+    share = level.share(np.column_stack([covariates, genetic]))
+    if share > max(_TOLERABLE_SHARE, 2 * level.least_clear_share(dimensions - count)):
+        raise InputError(
+            f"The phenotypes of {sources.expression} lie at one locus, and share {share:.0%} of the variance "
+            "that its SNPs leave. If that is depth or loading, it would lower every r²: give the whole table, "
+            "and choose genes with --genes or --chr, or give --overall-level yes. If it is in their nature, as "
+            "with neighbouring CpGs, give --overall-level no."
+        )
+
+
+def _may_be_heritable(level: Level, covariates: Floats, guard: Guard) -> bool:
+    """For traits that are fitted all over the genome. A heritable level would give them its own genetics.
+
+    Complex traits are taken to share their nature, unless they are many and the genome shows otherwise.
+    """
+    gene_map = guard.gene_map
+    if level.suits_every_gene and all(gene_map.spans[gene] for gene in guard.panel):
+        return False
+    if 2 * level.n_places < ENOUGH_PLACES:
+        return True
+    scanner, chromosomes = Scanner(gene_map.genome, guard.samples), gene_map.genome.autosomes()
+    own = scanner.unit_rows(residuals(level.by_sample()[None], covariate_basis(covariates)))
+    rows = np.concatenate([own, labelled_rng(0, "level").permuted(own.repeat(_SHUFFLES, axis=0), axis=1)])
+    total, squares = sum(len(chrom.positions) for chrom in chromosomes), [np.empty((0, len(rows)))]
+    for chrom in chromosomes:
+        variants = evenly(len(chrom.positions), len(chrom.positions) * _VARIANTS_SCANNED // max(total, 1))
+        squares += [(snps @ rows.T) ** 2 for _, snps in scanner.snps(chrom, variants)]
+    if not len(r2 := np.concatenate(squares)):
+        return True
+    # The mean χ² has the variance 2/M by chance, for M independent SNPs, and a heritability h adds h·n/M.
+    mean_chi2 = own.size * r2.mean(axis=0)
+    excess, error = mean_chi2[0] - 1, mean_chi2[1:].std()
+    return bool(excess > 2 * error or 2 * (excess + 2 * error) / (error**2 * own.size) > _SLIGHT_HERITABILITY)

@@ -1,0 +1,141 @@
+"""Ranks in place of values, so that no result depends on the scale of measurement.
+
+Ranking to a normal distribution closes the gaps that a strong SNP or covariate opens between groups of
+samples. With fitted values fᵢ and noise σᵢ, the trait should follow the mixture of the N(fᵢ, σᵢ²). So each
+sample gets that mixture's quantile at its own rank, the model is fitted again, and so on until nothing moves.
+This is close to the EM algorithm for the likelihood of the ranks.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import lru_cache
+from math import ceil, exp, expm1, log, sqrt
+
+import numpy as np
+from scipy.special import ndtr, ndtri
+
+from hdherit.arrays import Floats
+
+# Ranks cannot tell how far apart two groups are that do not overlap. The plain normal scores count as this
+# many samples more, which keeps such a gap finite.
+_PRIOR_SAMPLES = 1.0
+# The mean square of a last step, for values with a variance of 1.
+_SETTLED, _MOST_CYCLES = 1e-7, 12
+_STEPS_AN_SD, _SDS_EACH_SIDE, _CLASSES_A_LOG_SD = 4, 6, 6
+_LEAST_NOISE = 0.02  # SD, of a trait with an SD of 1
+_Z, _FURTHEST_LOG = 1.96, 1.5
+
+
+def rank_normalize(values: Floats) -> Floats:
+    """Φ⁻¹((rank − ½) / n), with average ranks for ties."""
+    order = values.argsort()
+    ordered = values[order]
+    normalized = np.empty(len(values))
+    if (steps := ordered[1:] != ordered[:-1]).all():
+        normalized[order] = _normal_scores(len(values))[1::2]
+        return normalized
+    edges = np.concatenate([[True], steps, [True]]).nonzero()[0]
+    normalized[order] = _normal_scores(len(values))[edges[:-1] + edges[1:]].repeat(edges[1:] - edges[:-1])
+    return normalized
+
+
+@lru_cache(maxsize=8)
+def _normal_scores(n_samples: int) -> Floats:
+    return np.asarray(ndtri(np.arange(2 * n_samples) / (2 * n_samples)))
+
+
+@dataclass(frozen=True)
+class RankModel:
+    scores: Floats  # the trait's normal scores
+    residuals: Callable[[Floats], Floats]  # what the model leaves of any values
+    relative_sds: Callable[[Floats], Floats | None]  # of the samples' noise, from residuals; None if equal
+
+    def fitted_ranks(self, start: Floats) -> Floats:
+        """With the variance of the normal scores. Steps are lengthened as in SQUAREM."""
+        values = _standardized(start)
+        for _ in range(_MOST_CYCLES):
+            sds = self.relative_sds(self.residuals(values))
+            first = (once := self._step(values, sds)) - values
+            if (size := float(first @ first)) < _SETTLED * len(values):
+                break
+            second = self._step(once, sds) - once - first
+            length = min(sqrt(size / max(float(second @ second), 1e-30)), len(values) / _PRIOR_SAMPLES)
+            values = _standardized(values + 2 * length * first + length**2 * second)
+        return np.asarray(once * self.scores.std())
+
+    def added_errors(self, values: Floats, directions: Floats) -> tuple[float, float]:
+        """What not knowing the scale adds to the standard error of signal over noise, below it and above.
+
+        The signal is the part of the values along these orthonormal rows. It is stretched until the ranks
+        contradict it. One step of EM shows by how much they do, since it is the score over the information.
+        """
+        values = _standardized(values)
+        left, signal = self.residuals(values), (directions @ values) @ directions
+        ratio, sds = sqrt(signal @ signal / (left @ left)), self.relative_sds(left)
+        known_scale = sqrt((ratio**-2 + 0.5) / len(values))  # the standard error of the ratio's logarithm
+
+        def pull(stretch: float) -> float:
+            moved = self._quantiles(values - left + expm1(stretch) * signal, _spread(left), sds)
+            along, rest = directions @ moved, self.residuals(moved)
+            return log(along @ along / (rest @ rest)) / 2 - log(ratio) - stretch
+
+        def added(side: int) -> float:
+            reached, stretch, z = (0.0, 0.0), _Z * known_scale, 0.0
+            while stretch < _FURTHEST_LOG:
+                z = sqrt(max(side * stretch * (at_rest - pull(side * stretch)), 0)) / known_scale
+                if z >= _Z:
+                    stretch = float(np.interp(_Z, (reached[0], z), (reached[1], stretch)))
+                    break
+                reached, stretch = (z, stretch), 1.6 * stretch
+            whole, known = (exp(side * each) - 1 for each in (stretch, _Z * known_scale))
+            return ratio * sqrt(max(whole**2 - known**2, 0)) / _Z
+
+        at_rest = pull(0.0)
+        return added(-1), added(1)
+
+    def _step(self, values: Floats, relative_sds: Floats | None) -> Floats:
+        left = self.residuals(values)
+        quantiles = _standardized(self._quantiles(values - left, _spread(left), relative_sds))
+        return _standardized(quantiles + _PRIOR_SAMPLES / len(values) * self.scores)
+
+    def _quantiles(self, means: Floats, sd: float, relative_sds: Floats | None) -> Floats:
+        """The mixture is tabulated on a grid. On the scale of normal scores it is nearly a line."""
+        classes = _noise_classes(relative_sds)
+        step = sd * classes[0][0] / _STEPS_AN_SD
+        reach = ceil(_SDS_EACH_SIDE * sd * classes[-1][0] / step)
+        places = (means - means.min()) / step
+        cells = places.astype(np.int64)
+        beyond, n_cells = places - cells, int(cells.max()) + 2
+        masses = np.zeros(n_cells + 2 * reach - 1)
+        for relative_sd, shares in classes:
+            upper = shares * beyond
+            counts = np.bincount(cells, shares - upper, n_cells) + np.bincount(cells + 1, upper, n_cells)
+            masses += np.convolve(counts, _normal_masses(round(sd * relative_sd / step, 6), reach))
+        # The slope keeps the table increasing where groups lie far apart.
+        below = np.minimum(masses.cumsum() / len(means), 1 - 1e-9) + 1e-15 * np.arange(1, len(masses) + 1)
+        return np.asarray(step * np.interp(self.scores, ndtri(below), np.arange(len(masses))))
+
+
+def _noise_classes(relative_sds: Floats | None) -> list[tuple[float, Floats | float]]:
+    """A few increasing SDs, each with every sample's share in it."""
+    if relative_sds is None:
+        return [(1.0, 1.0)]
+    logs = np.log(relative_sds)
+    places = (logs - logs.min()) * _CLASSES_A_LOG_SD
+    shares = ((k, np.maximum(1 - np.abs(places - k), 0)) for k in range(ceil(places.max()) + 1))
+    return [(exp(logs.min() + k / _CLASSES_A_LOG_SD), own) for k, own in shares if own.any()]
+
+
+@lru_cache(maxsize=256)
+def _normal_masses(sd: float, reach: int) -> Floats:
+    """In each step of the grid. Sharing a mean between two steps has added a variance of 1/6."""
+    return np.diff(ndtr(np.arange(-reach, reach + 1) / sqrt(sd * sd - 1 / 6)))
+
+
+def _spread(residuals: Floats) -> float:
+    return max(sqrt(residuals @ residuals / len(residuals)), _LEAST_NOISE)
+
+
+def _standardized(values: Floats) -> Floats:
+    centred = values - values.sum() / len(values)
+    return centred / sqrt(centred @ centred / len(values))
