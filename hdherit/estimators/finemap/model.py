@@ -1,6 +1,7 @@
 """From a window and a trait to probabilities, credible sets and the two models that are written."""
 
 from dataclasses import dataclass, replace
+from math import ceil
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from hdherit.estimators.finemap.beyond_window import BeyondWindow
 from hdherit.estimators.finemap.credible_sets import credible_sets
 from hdherit.estimators.finemap.posterior import Posterior, fit_posterior
 from hdherit.estimators.finemap.regression import Rotated
-from hdherit.estimators.finemap.sparse import choose_snps, moved_onto
+from hdherit.estimators.finemap.sparse import DIMENSIONS_PER_SNP, MOST_SNPS, choose_snps, moved_onto
 
 LISTED_FROM = 0.01  # the probability from which a SNP, or a group in perfect LD, has a row
 
@@ -31,14 +32,14 @@ def fit_model(data: Rotated, strand_safe: Booleans, beyond: BeyondWindow | None 
         posterior = replace(
             posterior, places=beyond.chances_inside(posterior, data)[:, None] * posterior.places
         )
-    return model_of(posterior, data, strand_safe)
+    return model_of(posterior, data, strand_safe, min(ceil(data.dimensions / DIMENSIONS_PER_SNP), MOST_SNPS))
 
 
-def model_of(posterior: Posterior, data: Rotated, strand_safe: Booleans) -> Model:
-    """Of `data`, only the SNPs are used."""
+def model_of(posterior: Posterior, data: Rotated, strand_safe: Booleans, most: int = MOST_SNPS) -> Model:
+    """Of `data`, only the SNPs are used. The sparse model has at most `most` distinct ones."""
     sets = credible_sets(posterior.places, data, posterior.polygenic_chance)
     mean = posterior.weights
-    sparse = choose_snps(data, mean, strand_safe)
+    sparse = choose_snps(data, mean, strand_safe, most)
     listed = sparse | (posterior.pip >= LISTED_FROM)
     listed[np.abs(mean).argmax()] = True
     for members in sets:

@@ -6,21 +6,23 @@ from hdherit.arrays import Booleans, Floats
 from hdherit.estimators.finemap.regression import Rotated
 
 MOST_SNPS = 30
+# Each SNP's statistics give away a dimension of the people's values, so a small study gets fewer.
+DIMENSIONS_PER_SNP = 10
 LEAST_GAIN = 0.001  # share of the predicted variance that a further SNP must add
 # Keeps two SNPs in tight LD from taking large opposite weights. A share of a SNP's sum of squares.
 RIDGE = 0.05
 
 
-def choose_snps(data: Rotated, weights: Floats, allowed: Booleans) -> Booleans:
+def choose_snps(data: Rotated, weights: Floats, allowed: Booleans, most: int) -> Booleans:
     """Forward ridge regression of the predicted values on the allowed SNPs, by pivoted Cholesky."""
     target = data.fitted(weights)
     target /= np.linalg.norm(target) or 1
     # Each SNP's product with the target, and its own sum of squares, given the SNPs chosen.
     products = data.products(target)
     squares = data.sums_of_squares + RIDGE * data.dimensions
-    factor = np.empty((MOST_SNPS, len(weights)), np.float32)
+    factor = np.empty((most, len(weights)), np.float32)
     left = allowed.copy()
-    for step in range(MOST_SNPS):
+    for step in range(most):
         gains = left * products**2 / squares
         best = int(gains.argmax())
         if gains[best] <= LEAST_GAIN:
