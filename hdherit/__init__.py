@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from hdherit.effects.battey_reid import effect_intervals
     from hdherit.results.groups import group_table
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 __all__ = [
     "HdheritError",
     "InputError",

@@ -82,8 +82,8 @@ def scan(
     array that `pandas_plink.read_plink1_bin` returns, in place of `bfile`, `pfile`, `vcf` or `bgen`.
     The provenance is JSON under the key `hdherit` of the table's schema metadata.
     """
+    from hdherit.inputs.paths import input_files
     from hdherit.inputs.sources import gather_sources
-    from hdherit.pipeline.provenance import input_files
     from hdherit.pipeline.runner import scan_in_memory
     from hdherit.pipeline.scan import prepare_scan
     from hdherit.results.files import with_provenance
@@ -105,7 +105,9 @@ def scan(
         prune=prune, seed=seed, also=also, level=level, kinship=kinship, genotype_pcs=genotype_pcs,
         equalize_sexes=equalize_sexes, negative_control=negative_control, prior=prior,
     )  # fmt: skip
-    tests = associations_file(None if associations is None else Path(associations), input_files(sources))
+    tests = associations_file(
+        None if associations is None else Path(associations), input_files(sources, options)
+    )
     prepared = prepare_scan(sources, options, threads=threads, associations=tests)
     results = scan_in_memory(prepared, sources, quiet=not progress)
     return with_provenance(results.table, results.provenance)

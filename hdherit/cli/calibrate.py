@@ -15,7 +15,8 @@ from hdherit.cli.help import DEMO, command_with_example
 from hdherit.cli.input_options import gene_options, input_options, take_sources
 from hdherit.cli.parameters import PATH
 from hdherit.errors import InputError
-from hdherit.pipeline.provenance import describe_run, input_files
+from hdherit.inputs.paths import input_files
+from hdherit.pipeline.provenance import describe_run
 from hdherit.pipeline.scan import load_cohort
 from hdherit.results.files import write_table
 from hdherit.results.folder import output_folder
@@ -91,7 +92,7 @@ def command(
     scenarios = parse_scenarios(r2, causal, background)
     if sources.expression is None and sources.annotation is None:
         raise InputError("Give the genes' positions with --expression or --annotation.")
-    inputs = [*input_files(sources), *options.files]
+    inputs = input_files(sources, options)
     with output_folder(out, "calibrate", [_TABLE, f"{_TABLE}.json", _FIGURE], inputs) as folder:
         cohort = load_cohort(sources, options)
         calibration = simulate(cohort, options, scenarios, windows, draws, noise, threads, quiet)

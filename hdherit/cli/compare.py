@@ -28,11 +28,11 @@ from hdherit.compare.scan import Scan, prepare_scan
 from hdherit.compare.tabulate import read_gene_table, tabulate
 from hdherit.errors import InputError
 from hdherit.inputs.gene_sets import read_gene_sets
+from hdherit.inputs.paths import input_files
 from hdherit.inputs.tissue_sheet import read_tissues
 from hdherit.pipeline.chunks import Chunk
 from hdherit.pipeline.factors import write_factors
 from hdherit.pipeline.job import Job, checkpointed_in_turn
-from hdherit.pipeline.provenance import input_files
 from hdherit.pipeline.resources import allowed_memory, parse_memory
 from hdherit.results.folder import OutputFolder
 from hdherit.results.rows import gene_names
@@ -97,8 +97,8 @@ def _fit_and_pool(
         )
     gene_sets = read_gene_sets(groups) if groups else None
     allowed = allowed_memory() if memory is None else parse_memory(memory)
-    inputs = [path for tissue in sheet for path in input_files(tissue.sources(sources))]
-    inputs += [tissues, *options.files, *filter(None, [groups])]
+    inputs = [path for tissue in sheet for path in input_files(tissue.sources(sources), options)]
+    inputs += [tissues, *filter(None, [groups])]
     writing = nullcontext() if dry_run or out is None else comparison_folder(out, part, bool(groups), inputs)
     with writing as folder:
         scan = prepare_scan(sheet, sources, options, part, threads, allowed)
@@ -114,13 +114,13 @@ def _write_scan(scan: Scan, sets: Mapping[str, Integers], folder: OutputFolder, 
     part, name = scan.job.chunk, gene_file(scan.job.chunk)
     factors = {factors_file(label): study for label, study in scan.studies.items() if study.factors.names}
     factors = factors if part is None or part.number == 1 else {}
-    folder.reserve(factors)
+    private = {folder.private([file]).new / file: study for file, study in factors.items()}
     jobs: list[Job[Any]] = [scan.job, *scan.tissue_jobs]
     with checkpointed_in_turn(jobs, folder.path / name, scan.provenance, quiet) as (covariances, *own):
         genes = tabulate(scan, covariances, own)
         write_genes(genes, folder.new / name)
-        for file, study in factors.items():
-            write_factors(study, folder.new / file)
+        for file, study in private.items():
+            write_factors(study, file)
         if part is None:
             write_comparison(pool(genes, sets), folder.new)
         folder.publish()
@@ -134,7 +134,7 @@ def _pool_parts(parts: tuple[Path, ...], out: Path, groups: Path | None) -> None
         if groups:
             sets = read_gene_sets(groups).rows(genes.table["gene_id"].to_pylist(), gene_names(genes.table))
         if in_place:
-            folder.keep(map(factors_file, genes.provenance["tissues"]))
+            folder.keep([factors_file(label) for label in genes.provenance["tissues"]])
         else:
             write_genes(genes, folder.new / GENES)
         write_comparison(pool(genes, sets), folder.new)

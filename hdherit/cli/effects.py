@@ -60,7 +60,8 @@ def command(
     """Fine-map one gene, and estimate the effect of each of its SNPs.
 
     Every SNP gets its probability and credible set. Estimates are per copy of the effect allele, and
-    have no interval where LD with another SNP's effect would break it.
+    have no interval where LD with another SNP's effect would break it. Keep the table private: with the
+    genotypes, it gives back each person's values.
     """
     if arguments["expression"] is None:
         raise click.UsageError("Missing option '--expression'.")

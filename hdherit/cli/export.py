@@ -23,7 +23,7 @@ from hdherit.export.runner import Request, export
     "client",
     required=True,
     type=choice("fusion", "predictdb", "plink", "susie"),
-    help="For FUSION, S-PrediXcan, plink2 --score or coloc.",
+    help="For FUSION, S-PrediXcan, plink2 --score or coloc. The last, susie, has every SNP and is private.",
 )
 @file_option(
     "--match",
@@ -38,6 +38,12 @@ from hdherit.export.runner import Request, export
     show_default=True,
     help="Least share of a model's predicted variance that the SNPs of --match must keep.",
 )
+@click.option(
+    "--window-statistics",
+    is_flag=True,
+    help="Give FUSION every SNP's z, for its --coloc_P. The files are then private: with the genotypes, they "
+    "give back each person's values.",
+)
 @click.option("--allow-empty", is_flag=True, help="If no gene passes, write an empty list and succeed.")
 @genotype_options
 @file_option("--keep", "Take LD from these samples only.")
@@ -51,6 +57,7 @@ def command(
     match: tuple[Path, ...],
     genes: Path | None,
     allow_empty: bool,
+    window_statistics: bool,
     out: Path,
     **arguments: Any,
 ) -> None:
@@ -77,10 +84,12 @@ def command(
         raise click.UsageError(f"{what} needs genotypes for LD: give the study's, for instance with --bfile.")
     if client == "susie":
         _refuse(["min_r2", "max_p", "min_kept"], "is for weights; --format susie writes every credible set")
+    if client != "fusion":
+        _refuse(["window_statistics"], "is for --format fusion")
     if not match:
         _refuse(["min_kept"], "needs --match")
     genotypes = take_sources(arguments) if needs_ld else None
-    export(folder, Request(client, filters, genotypes, match, genes, allow_empty), out)
+    export(folder, Request(client, filters, genotypes, match, genes, allow_empty, window_statistics), out)
 
 
 def _refuse(names: list[str], cause: str) -> None:

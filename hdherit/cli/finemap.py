@@ -17,8 +17,8 @@ from hdherit.cli.without_pandas import keep_pandas_out
 from hdherit.errors import InputError
 from hdherit.estimators.finemap.columns import SNPS, WINDOWS
 from hdherit.estimators.finemap.estimator import CV_MAX_P, finemap_estimator
+from hdherit.inputs.paths import input_files
 from hdherit.pipeline.chunks import Chunk
-from hdherit.pipeline.provenance import input_files
 from hdherit.pipeline.resources import parse_memory
 from hdherit.pipeline.runner import scan_to_file
 from hdherit.pipeline.scan import prepare_scan
@@ -40,12 +40,13 @@ _OF_RUN = [option for option in run.command.params if option.name not in ("out",
     metavar="P",
     help="Cross-validate the genes whose p_value is at most this.",
 )
-@click.option("--out", type=PATH, metavar="DIR", help="Folder for the tables of genes, SNPs and windows.")
+@click.option("--out", type=PATH, metavar="DIR", help="Folder for the tables of genes and SNPs.")
 def command(cv_max_p: float, out: Path | None, dry_run: bool, **arguments: Any) -> None:
     """Find credible sets and TWAS weights for every gene.
 
     It takes the options of `hdherit run` and writes its columns too. If it is killed, the same command
-    goes on from where it stopped.
+    goes on from where it stopped. What would give back people's values goes to DIR.private, beside the
+    folder, which is not for sharing.
     """
     sources, options = take_sources(arguments), shared.take_options(arguments)
     if not 0 <= cv_max_p <= 1:
@@ -58,12 +59,12 @@ def command(cv_max_p: float, out: Path | None, dry_run: bool, **arguments: Any) 
         log.warning("Pruning drops most causal SNPs, so there will be weights but no pip or credible sets.")
     keep_pandas_out()
     estimator = partial(finemap_estimator, seed=options.seed, cv_max_p=cv_max_p)
-    inputs, names = [*input_files(sources), *options.files], folder_files([SNPS.name, WINDOWS.name])
+    inputs, names = input_files(sources, options), folder_files([SNPS.name])
     with nullcontext() if dry_run or out is None else output_folder(out, "finemap", names, inputs) as folder:
-        outputs = [out / name for name in names] if out else []
-        associations = (
-            associations_file(arguments["associations"], inputs, outputs, chunk) if folder else None
-        )
+        associations = None
+        if folder:
+            folder.private([f"{WINDOWS.name}.parquet"])
+            associations = associations_file(arguments["associations"], inputs, chunk=chunk, folder=folder)
         scan = prepare_scan(sources, options, chunk, arguments["threads"], memory, estimator, associations)
         if folder is None:
             log.info(f"Dry run: {len(scan.ranges):,} genes would be fine-mapped; nothing was written")

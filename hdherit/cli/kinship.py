@@ -12,10 +12,11 @@ from hdherit.cli.input_options import genotype_options, take_sources
 from hdherit.cli.parameters import PATH, file_option
 from hdherit.errors import InputError
 from hdherit.inputs.genotypes.load import load_genotypes_alone
-from hdherit.pipeline.provenance import input_files
+from hdherit.inputs.paths import input_files
 from hdherit.pipeline.resources import allowed_memory, parse_memory
 from hdherit.relatedness import evidence, saved
-from hdherit.results.atomic import check_writable, replacing
+from hdherit.results.atomic import replacing
+from hdherit.results.protection import check_writable
 
 log = logging.getLogger(__name__)
 
@@ -42,7 +43,6 @@ def command(out: Path, memory: str | None, if_possible: bool, quiet: bool, **arg
     sources = take_sources(arguments)
     check_writable(out, input_files(sources))
     genotypes = load_genotypes_alone(sources)
-    check_writable(out, genotypes.files)
     n_samples, allowed = (
         len(genotypes.sample_ids),
         allowed_memory() if memory is None else parse_memory(memory),

@@ -15,13 +15,13 @@ from hdherit.cli.input_options import take_sources
 from hdherit.cli.parameters import PATH, refuse_options_for_fitting
 from hdherit.cli.without_pandas import keep_pandas_out
 from hdherit.errors import InputError
+from hdherit.inputs.paths import input_files
 from hdherit.inputs.snp_sets import SnpSets, read_snp_sets
 from hdherit.partition.output import FILES, log_partition, write_partition
 from hdherit.partition.parts import Parts, part_files, part_name, read_parts, write_parts
 from hdherit.partition.result import pool_parts
 from hdherit.partition.scan import collect, partition_estimator, with_sets
 from hdherit.pipeline.chunks import Chunk
-from hdherit.pipeline.provenance import input_files
 from hdherit.pipeline.resources import parse_memory
 from hdherit.pipeline.runner import describe_scan
 from hdherit.pipeline.scan import prepare_scan
@@ -80,7 +80,7 @@ def _fit(out: Path | None, arguments: dict[str, Any]) -> None:
     job, names = (
         (f"partition-{chunk.number}-of-{chunk.of}", (part_name(chunk),)) if chunk else ("partition", FILES)
     )
-    inputs = [*input_files(sources), *options.files, *beds]
+    inputs = [*input_files(sources, options), *beds]
     with (
         nullcontext() if arguments["dry_run"] or not out else output_folder(out, job, names, inputs) as folder
     ):

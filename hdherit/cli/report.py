@@ -9,8 +9,9 @@ from hdherit.cli import options as shared
 from hdherit.cli.help import command_with_example
 from hdherit.cli.parameters import PATH, choice
 from hdherit.errors import InputError
-from hdherit.results.atomic import FIGURE_ENDINGS, check_writable_as, replacing
+from hdherit.results.atomic import FIGURE_ENDINGS, replacing
 from hdherit.results.files import read_results
+from hdherit.results.protection import check_writable_as
 from hdherit.results.rows import ok_rows, require_distinct_genes
 
 log = logging.getLogger(__name__)

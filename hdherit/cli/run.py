@@ -12,8 +12,8 @@ from hdherit.cli.input_options import gene_options, input_options, take_sources
 from hdherit.cli.parameters import PATH
 from hdherit.cli.sumstats_options import regions_option, sumstats_options
 from hdherit.cli.without_pandas import keep_pandas_out
+from hdherit.inputs.paths import input_files
 from hdherit.pipeline.chunks import Chunk
-from hdherit.pipeline.provenance import input_files
 from hdherit.pipeline.resources import parse_memory
 from hdherit.pipeline.runner import scan_to_file
 from hdherit.pipeline.scan import prepare_scan
@@ -44,7 +44,10 @@ from hdherit.results.streamed import associations_file
 @click.option("--dry-run", is_flag=True, help="Say what is read and what the run needs, and fit nothing.")
 @shared.quiet_option
 @click.option(
-    "--associations", type=PATH, metavar="FILE", help="Also write every SNP's own test, as .parquet."
+    "--associations",
+    type=PATH,
+    metavar="FILE",
+    help="Also write every SNP's own test, as .parquet. It is private: it gives back each person's values.",
 )
 @click.option("--out", type=PATH, metavar="FILE", help="Results: .tsv, .tsv.gz, .parquet, or - for stdout.")
 def command(
@@ -62,7 +65,7 @@ def command(
     If a run is killed, the same command goes on from where it stopped.
     """
     sources, options = take_sources(arguments), shared.take_options(arguments)
-    inputs, part = [*input_files(sources), *options.files], None if chunk is None else Chunk.parse(chunk)
+    inputs, part = input_files(sources, options), None if chunk is None else Chunk.parse(chunk)
     if out is not None:
         check_output(out, inputs)
     elif not dry_run:

@@ -29,6 +29,7 @@ from hdherit.pipeline.options import ScanOptions
 from hdherit.pipeline.provenance import describe_run, table_digests
 from hdherit.relatedness.cohort import Cohort, cohort_of, kinship_finder
 from hdherit.relatedness.sexes import in_the_expressing_sex
+from hdherit.results.privacy import without_names
 from hdherit.windows.options import WindowOptions
 from hdherit.windows.plan import Plan, plan_windows, require_some_variants
 
@@ -170,7 +171,7 @@ def _describe_tissues(
                 "inputs": {option: str(path) for option, path in tissue.files.items()},
                 "counts": dict(cohort.as_read.counts),
                 "cohort": dict(cohort.record),
-                "preparation": dict(cohort.as_read.preparation),
+                "preparation": without_names(dict(cohort.as_read.preparation)),
             }
             for tissue, cohort in zip(sheet, cohorts, strict=True)
         },

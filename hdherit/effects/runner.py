@@ -17,13 +17,16 @@ from hdherit.effects.linear import linear_effects
 from hdherit.effects.models import snp_models
 from hdherit.effects.window import NamedLocus, read_window
 from hdherit.errors import InputError
+from hdherit.inputs.paths import input_files
 from hdherit.inputs.study import Sources
 from hdherit.model.status import Status
 from hdherit.pipeline.options import ScanOptions
-from hdherit.pipeline.provenance import describe_run, input_files
+from hdherit.pipeline.provenance import describe_run
 from hdherit.pipeline.scan import load_cohort
-from hdherit.results.atomic import FIGURE_ENDINGS, check_writable_as
+from hdherit.results.atomic import FIGURE_ENDINGS
 from hdherit.results.files import STDOUT, check_output, write_table
+from hdherit.results.privacy import WHY_PRIVATE
+from hdherit.results.protection import check_writable_as
 
 log = logging.getLogger(__name__)
 
@@ -83,7 +86,7 @@ def effects_to_files(
     threads: int,
     quiet: bool,
 ) -> None:
-    outputs.check([*input_files(sources), *options.files])
+    outputs.check(input_files(sources, options))
     if isinstance(method, Binary):
         if isinstance(sources.sample_weights, Path):
             raise InputError("--binary cannot use --sample-weights: a logistic model has no noise variance.")
@@ -113,6 +116,7 @@ def effects_to_files(
         write_table(findings.models, provenance, outputs.models)
     write_table(findings.snps, provenance, outputs.table)
     log.info(f"Wrote {', '.join('standard output' if p == STDOUT else str(p) for p in outputs.paths())}")
+    log.info(f"Keep the table private: {WHY_PRIVATE}.")
 
 
 def _linear(window: NamedLocus, options: ScanOptions, method: Linear, with_models: bool) -> _Findings:

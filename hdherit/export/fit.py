@@ -13,7 +13,7 @@ from hdherit.inputs.annotation.gene_ids import listed_genes
 from hdherit.inputs.annotation.spans import Phenotypes
 from hdherit.results.files import GENES_FILE, read_table, sidecar
 from hdherit.results.folder import require_finished
-from hdherit.results.streamed import STREAMED, RowsByGene, streamed_file
+from hdherit.results.streamed import STREAMED, RowsByGene, streamed_candidates, streamed_file
 
 Gene = Mapping[str, Any]  # a row of genes.tsv
 
@@ -25,11 +25,14 @@ class Fit:
     snps: pa.Table
     provenance: Mapping[str, Any]
 
-    def windows(self) -> RowsByGene | None:
-        """None for a folder of format 2, which has no such table."""
-        if WINDOWS.name not in self.provenance.get(STREAMED, {}):
+    def windows(self, needed: bool = True) -> RowsByGene | None:
+        """None for a folder of format 2; and unless `needed`, for one that came without its private files."""
+        table = WINDOWS.name, self.provenance, self.folder / GENES_FILE
+        if WINDOWS.name not in self.provenance.get(STREAMED, {}) or not (
+            needed or streamed_candidates(*table)
+        ):
             return None
-        return RowsByGene(streamed_file(WINDOWS.name, self.provenance, self.folder / GENES_FILE))
+        return RowsByGene(streamed_file(*table))
 
     def chosen(self, listed: Path | None) -> list[Gene]:
         """The genes of --genes, or all."""

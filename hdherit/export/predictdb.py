@@ -30,8 +30,10 @@ def write_predictdb(
     _write_covariances(models, covariances, lambda snp: snp.snp, folder / "covariances.txt.gz")
     # cTWAS looks for this name beside the database.
     _write_covariances(models, covariances, _variant_id, folder / "weights.txt.gz")
+    # Nobody else has the file yet, and some clusters' file systems have no locks.
+    address = f"{(folder / 'weights.db').resolve().as_uri()}?nolock=1"
     try:
-        with closing(sqlite3.connect(folder / "weights.db")) as database, database:
+        with closing(sqlite3.connect(address, uri=True)) as database, database:
             database.executescript(_SCHEMA)
             for model in models:
                 _insert(database, model)

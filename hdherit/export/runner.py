@@ -26,10 +26,12 @@ from hdherit.export.susie import SIGNALS, study_variants, write_susie
 from hdherit.export.target import Target
 from hdherit.export.target_file import target_files
 from hdherit.inputs.genotypes.load import load_genotypes_alone
+from hdherit.inputs.paths import input_files
 from hdherit.inputs.study import Sources
 from hdherit.inputs.tables.text import counted
 from hdherit.results.atomic import explaining_write_errors
 from hdherit.results.folder import output_folder
+from hdherit.results.privacy import WHY_PRIVATE
 from hdherit.results.text import tsv_lines
 
 log = logging.getLogger(__name__)
@@ -59,11 +61,13 @@ class Request:
     match: Sequence[Path] = ()
     genes: Path | None = None
     allow_empty: bool = False
+    window_statistics: bool = False
 
 
 def export(folder: Path, request: Request, out: Path) -> None:
     inputs = [
-        *(file for path in request.match for file in target_files(path)),
+        *(file for path in request.match for file in target_files(path, quiet=True)),
+        *(input_files(request.genotypes) if request.genotypes else ()),
         *filter(None, [request.genes]),
     ]
     with output_folder(out, "export", [*_FILES[request.client], _RECORD], inputs) as output:
@@ -76,6 +80,7 @@ def export(folder: Path, request: Request, out: Path) -> None:
             **record,
             "finemap": fit.provenance,
         }
+        record["window_statistics"] = request.window_statistics
         record |= {"match": request.match, "files": sorted(path.name for path in output.new.iterdir())}
         with explaining_write_errors(out):
             (output.new / _RECORD).write_text(json.dumps(record, indent=2, default=str) + "\n")
@@ -84,6 +89,8 @@ def export(folder: Path, request: Request, out: Path) -> None:
     if replaced not in (None, request.client):
         log.warning(f"This replaced the {replaced} export in {out}. To keep both, give each its own --out.")
     log.info(f"Wrote {summary} to {out}")
+    if request.client == "susie" or request.window_statistics:
+        log.info(f"Keep {out} private: {WHY_PRIVATE}.")
 
 
 def _earlier_format(out: Path) -> str | None:
@@ -131,12 +138,13 @@ def _export_models(fit: Fit, request: Request, folder: Path) -> tuple[dict[str, 
                 check_population(panel, models, fit)
         if request.match:
             target = Target(request.match, panel.variants, request.client)
-            matcher = Matcher(panel, target, fit.windows(), fit.provenance["options"])
+            windows = fit.windows(needed=request.window_statistics)
+            matcher = Matcher(panel, target, windows, fit.provenance["options"])
             models = _sifted(matcher.match(models, filters.min_kept), left_out)
         else:
             models = _sifted(with_distinct_ids(models, by_allele=request.client == "plink"), left_out)
         if request.client == "fusion":
-            models, write = _for_fusion(fit, models, matcher, left_out)
+            models, write = _for_fusion(fit, models, matcher, request.window_statistics, left_out)
         elif request.client == "predictdb":
             covariances = panel.covariances(models)
             varying = [covariances[model.name].diagonal().all() for model in models]
@@ -152,18 +160,20 @@ def _export_models(fit: Fit, request: Request, folder: Path) -> tuple[dict[str, 
 
 
 def _for_fusion(
-    fit: Fit, models: list[GeneModel], matcher: Matcher, left_out: list[LeftOut]
+    fit: Fit, models: list[GeneModel], matcher: Matcher, with_z: bool, left_out: list[LeftOut]
 ) -> tuple[list[GeneModel], Callable[[Sequence[GeneModel], Path], list[str]]]:
     # On part of a window, coloc takes two signals in LD for one.
     whole = matcher.windows is not None and fit.provenance["options"]["prune"] is None
-    if not whole:
+    if not with_z:
+        log.info("FUSION will give NA for colocalization and the top eQTL, which need --window-statistics.")
+    elif not whole:
         log.warning(
             f"{fit.folder} is pruned, or from an earlier hdherit, and so lacks the z of every SNP. FUSION "
             "will give NA for colocalization and the top eQTL; for those, run `hdherit finemap` again."
         )
     several = [len(model.snps) > 1 or len(matcher.window(model)) > 1 for model in models]
     models = _sifted(_unless(models, several, "one_snp_in_window"), left_out)
-    return models, partial(write_fusion, window_of=matcher.window, for_coloc=whole)
+    return models, partial(write_fusion, window_of=matcher.window, for_coloc=with_z and whole)
 
 
 def _unless(models: Sequence[GeneModel], fine: Sequence[Any], reason: str) -> list[GeneModel | LeftOut]:

@@ -1,6 +1,5 @@
 """The variants that a file of --match lists: a .bim, a .pvar or a GWAS table."""
 
-import glob
 import logging
 import re
 from collections.abc import Iterator, Sequence
@@ -12,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hdherit.errors import InputError
+from hdherit.inputs.by_chromosome import PLACEHOLDER, chromosome_paths
 from hdherit.inputs.tables.delimited import filled, first_lines, separator_of, split
 from hdherit.inputs.tables.text import quoted, read_lines, require_file
 
@@ -50,16 +50,16 @@ def read_target(path: Path) -> pa.Table:
     return pa.concat_tables(tables)
 
 
-def target_files(path: Path) -> list[Path]:
+def target_files(path: Path, quiet: bool = False) -> list[Path]:
     """`{chrom}` in the name stands for each chromosome."""
-    if "{chrom}" not in str(path):
+    if PLACEHOLDER not in str(path):
         prefix = str(path).removesuffix(".bed").removesuffix(".pgen")
         for listing in (Path(f"{prefix}.bim"), Path(f"{prefix}.pvar")):
             if listing.is_file() and (prefix != str(path) or not path.is_file()):
                 raise InputError(f"--match takes the file that lists the variants. Give {listing}.")
         require_file(path)
         return [path]
-    if not (found := sorted(glob.glob(glob.escape(str(path)).replace("{chrom}", "*")))):
+    if not (found := sorted(chromosome_paths(str(path), quiet=quiet).values())):
         raise InputError(f"No file matches {path}. Give the whole name, with its ending, such as .bim.")
     return list(map(Path, found))
 

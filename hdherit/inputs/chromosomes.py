@@ -26,6 +26,10 @@ _NAMES = {
         r"(Y|W)(_.*)?|MT|MTDNA|MITO.*|PT|PLTD|(NC_000024|CM000686|NC_012920|J01415|NC_000087|NC_005089)(\.\d+)?"
     ),
 }
+# 7, 2L and 3A; yeast's IV; accessions; linkage groups, scaffolds and what is unplaced.
+_OTHER_NAMES = re.compile(
+    r"\d+[A-Z]?|[IVX]+|[A-Z]{1,6}_?\d{5,}(\.\d+)?|(LG|SCAF|CONTIG)\w*\d|U|UN(_.*)?|.*_(RANDOM|ALT)"
+)
 
 
 def plain_chromosome(name: str) -> str:
@@ -34,6 +38,11 @@ def plain_chromosome(name: str) -> str:
     if re.fullmatch(r"[0-9]+(\.0)?", name):
         return name.removesuffix(".0").lstrip("0") or "0"
     return "MT" if name == "M" else name
+
+
+def is_chromosome(name: str) -> bool:
+    """Whether it has one of the usual forms of a chromosome's name."""
+    return any(names.fullmatch(plain_chromosome(name)) for names in (*_NAMES.values(), _OTHER_NAMES))
 
 
 def chromosome_order(name: str) -> tuple[str, str]:

@@ -18,6 +18,7 @@ from hdherit.pipeline.chunks import Chunk
 from hdherit.results.files import Results
 from hdherit.results.folder import require_finished
 from hdherit.results.merge import require_all_parts
+from hdherit.results.privacy import without_names
 
 _PROVENANCE, _SETS = b"hdherit", b"hdherit sets"
 _GENES_AT_A_TIME = 256
@@ -97,4 +98,4 @@ def _read(path: Path) -> Parts:
         raise InputError(
             f"Cannot read {path} as a part from `hdherit partition --chunk`: {cause}."
         ) from error
-    return Parts(table.replace_schema_metadata(), SnpSets.of_record(sets), provenance)
+    return Parts(table.replace_schema_metadata(), SnpSets.of_record(sets), without_names(provenance))

@@ -4,8 +4,6 @@ The file has one line that identifies the run, then one for each gene. Each line
 so that whatever a kill or a crashed node left half written is dropped.
 """
 
-import errno
-import fcntl
 import logging
 import os
 import re
@@ -18,9 +16,10 @@ from io import FileIO
 from pathlib import Path
 from typing import Any
 
-from hdherit.errors import HdheritError, InputError
+from hdherit.errors import InputError
 from hdherit.pipeline.records import decode, encode
 from hdherit.results.atomic import explaining_write_errors
+from hdherit.results.folder import lock_file
 
 log = logging.getLogger(__name__)
 
@@ -124,7 +123,7 @@ def checkpointing(out: Path, identity: Mapping[str, Any]) -> Iterator[Checkpoint
     with explaining_write_errors(path):
         file = FileIO(path, "a+")
     with file:
-        _lock(file, out)
+        lock_file(file.fileno(), out)
         yield Checkpoint(path, file, identity)
         path.unlink(missing_ok=True)
 
@@ -138,14 +137,3 @@ def _not_ours(path: Path) -> InputError:
         f"hdherit keeps its finished genes in {path}, but that is a file that it did not write. Move the "
         "file, or choose another --out."
     )
-
-
-def _lock(file: FileIO, out: Path) -> None:
-    try:
-        fcntl.lockf(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except OSError as error:
-        # Any other error means a file system without locks, as some on clusters are.
-        if error.errno in (errno.EACCES, errno.EAGAIN):
-            raise HdheritError(
-                f"Another hdherit is writing {out}. Wait for it, or give each job its own --out."
-            ) from error

@@ -8,12 +8,15 @@ from pathlib import Path
 
 from hdherit.inputs.study import Study
 from hdherit.results.atomic import as_published, replacing
+from hdherit.results.privacy import private_folder
 
 log = logging.getLogger(__name__)
 
+FACTORS_FILE = "factors.tsv"
+
 
 def factors_path(out: Path) -> Path:
-    return out / "factors.tsv" if out.is_dir() else out.with_name(f"{out.name}.factors.tsv")
+    return private_folder(out) / FACTORS_FILE if out.is_dir() else out.with_name(f"{out.name}.{FACTORS_FILE}")
 
 
 def write_factors(study: Study, path: Path) -> None:
@@ -27,11 +30,12 @@ def write_factors(study: Study, path: Path) -> None:
         writer.writerows(
             [name, *row] for name, row in zip(study.samples, study.factors.values.tolist(), strict=True)
         )
-    log.info(f"Wrote the hidden factors to {as_published(path)}")
+    log.info(f"Wrote the hidden factors to {as_published(path)}. Keep it private: it lists each sample.")
 
 
-def copy_factors(parts: Sequence[Path], out: Path) -> None:
-    """To beside the merged results. Every part has the same."""
-    if found := next((path for path in map(factors_path, parts) if path.is_file()), None):
-        with replacing(factors_path(out)) as temporary:
+def copy_factors(parts: Sequence[Path], path: Path) -> None:
+    """For the merged results. Every part has the same; up to format 3, a folder had them inside it."""
+    places = [*map(factors_path, parts), *(part / FACTORS_FILE for part in parts)]
+    if found := next(filter(Path.is_file, places), None):
+        with replacing(path) as temporary:
             shutil.copyfile(found, temporary)

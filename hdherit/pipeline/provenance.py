@@ -16,6 +16,7 @@ from hdherit.inputs.genotypes.interface import Genotypes
 from hdherit.inputs.study import Sources, Study
 from hdherit.pipeline.options import ScanOptions
 from hdherit.relatedness.cohort import Cohort
+from hdherit.results.privacy import without_names
 from hdherit.results.provenance import FORMAT_VERSION
 
 _HASHED_WHOLE = 2**28
@@ -43,18 +44,12 @@ def describe_run(command: str, sources: Sources, cohort: Cohort, options: ScanOp
         },
         "counts": dict(study.counts),
         "cohort": cohort.record,
-        "preparation": dict(study.preparation),
+        "preparation": without_names(dict(study.preparation)),
     }
     if options.prior and LearnedPrior.read(options.prior).is_default:
         record["options"] = record["options"] | {"prior": None}  # the methods must not call it learned
     # Through JSON, so that it compares equal to one read from a file.
     return dict(json.loads(json.dumps(record, default=str)))
-
-
-def input_files(sources: Sources) -> list[Path]:
-    """The paths given, against which an output path is checked."""
-    given = [value for value in vars(sources).values() if isinstance(value, Path)]
-    return [*given, *sources.covariates]
 
 
 def _named_inputs(sources: Sources) -> dict[str, Any]:

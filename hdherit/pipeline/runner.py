@@ -2,29 +2,30 @@
 
 import logging
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from hdherit.inputs.paths import input_files
 from hdherit.inputs.study import Sources
-from hdherit.pipeline.factors import factors_path, write_factors
-from hdherit.pipeline.provenance import describe_run, input_files
+from hdherit.pipeline.factors import FACTORS_FILE, factors_path, write_factors
+from hdherit.pipeline.provenance import describe_run
 from hdherit.pipeline.scan import Scan
 from hdherit.pipeline.streamed_tables import holding_associations, write_streamed
 from hdherit.pipeline.tabulate import tabulate
-from hdherit.results.atomic import check_writable
 from hdherit.results.files import GENES_FILE, STDOUT, Results, write_results
 from hdherit.results.final_log import log_final_summary
 from hdherit.results.folder import OutputFolder
 from hdherit.results.groups import check_groups_path, groups_path, write_groups
+from hdherit.results.protection import check_writable, is_among
 
 log = logging.getLogger(__name__)
 
 
 def scan_in_memory(scan: Scan, sources: Sources, quiet: bool) -> Results:
     if scan.associations:  # which are too large for memory, and so need a checkpoint
-        with _fitted(scan, sources, scan.associations, scan.associations, quiet) as results:
+        with _fitted(scan, sources, scan.associations, quiet) as results:
             return results
     provenance = describe_scan(scan, sources)
     return tabulate(scan, list(scan.job.in_memory(quiet).values()), provenance)
@@ -34,10 +35,10 @@ def scan_to_file(scan: Scan, sources: Sources, out: Path | OutputFolder, quiet: 
     """Write the results to `out`, going on from its checkpoint if the same run left one."""
     started = time.monotonic()
     if isinstance(out, OutputFolder):
-        out.reserve([factors_path(out.new).name] if scan.study.factors.names else [])
+        private = out.private([FACTORS_FILE] if scan.study.factors.names else [])
         out.reserve([groups_path(out.new).name] if scan.genes.groups else [])
-        with _fitted(scan, sources, out.path / GENES_FILE, out.new / GENES_FILE, quiet) as results:
-            write_factors(scan.study, factors_path(out.new))
+        with _fitted(scan, sources, out, quiet) as results:
+            write_factors(scan.study, private.new / FACTORS_FILE)
             write_groups(results, out.new)
             write_results(results, out.new)
             out.publish()
@@ -47,11 +48,9 @@ def scan_to_file(scan: Scan, sources: Sources, out: Path | OutputFolder, quiet: 
         write_groups(results, out)
         write_results(results, out)
     else:
-        if scan.study.factors.names:
-            check_writable(factors_path(out), input_files(sources))
-        if scan.genes.groups:
-            check_groups_path(out, input_files(sources))
-        with _fitted(scan, sources, out, out, quiet) as results:
+        inputs = input_files(sources, scan.options)
+        check_side_files(out, inputs, bool(scan.study.factors.names), bool(scan.genes.groups))
+        with _fitted(scan, sources, out, quiet) as results:
             write_factors(scan.study, factors_path(out))
             write_groups(results, out)
             write_results(results, out)
@@ -60,11 +59,23 @@ def scan_to_file(scan: Scan, sources: Sources, out: Path | OutputFolder, quiet: 
 
 
 @contextmanager
-def _fitted(scan: Scan, sources: Sources, checkpoint_of: Path, genes: Path, quiet: bool) -> Iterator[Results]:
-    """Any streamed table is written by then. `genes` is where the block will write the table of genes."""
+def _fitted(scan: Scan, sources: Sources, out: Path | OutputFolder, quiet: bool) -> Iterator[Results]:
+    """Any streamed table is written by then. `out` is where the block will write the table of genes."""
     provenance = describe_scan(scan, sources)
+    if isinstance(out, OutputFolder):  # the checkpoint holds every SNP too
+        checkpoint_of, genes, folder = out.private().path / GENES_FILE, out.new / GENES_FILE, out
+    else:
+        checkpoint_of, genes, folder = out, out, None
     with holding_associations(scan), scan.job.checkpointed(checkpoint_of, provenance, quiet) as fitted:
-        yield tabulate(scan, *write_streamed(scan, fitted, provenance, genes))
+        yield tabulate(scan, *write_streamed(scan, fitted, provenance, genes, folder))
+
+
+def check_side_files(out: Path, inputs: Sequence[Path], has_factors: bool, has_groups: bool) -> None:
+    """Those beside a table of genes. An earlier table of groups is deleted even by a run without groups."""
+    if has_factors:
+        check_writable(factors_path(out), inputs)
+    if has_groups or is_among(groups_path(out), inputs):
+        check_groups_path(out, inputs)
 
 
 def describe_scan(scan: Scan, sources: Sources) -> dict[str, Any]:

@@ -1,6 +1,5 @@
 """From fitted genes to the tables that list every SNP of every window, one gene at a time."""
 
-import logging
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import replace
@@ -15,10 +14,8 @@ from hdherit.estimators.associations import ASSOCIATIONS
 from hdherit.estimators.finemap.columns import WINDOWS
 from hdherit.pipeline.fitting import GeneResult
 from hdherit.pipeline.scan import Scan
-from hdherit.results.folder import locked
-from hdherit.results.streamed import STREAMED, beside, entry_for, writing_genes
-
-log = logging.getLogger(__name__)
+from hdherit.results.folder import OutputFolder, locked
+from hdherit.results.streamed import STREAMED, entry_for, streamed_path, writing_genes
 
 _TEXT, _WHOLE, _SINGLE = pa.string(), pa.int32(), pa.float32()
 _SCHEMAS = {
@@ -43,13 +40,15 @@ def holding_associations(scan: Scan) -> Iterator[None]:
 
 
 def write_streamed(
-    scan: Scan, fitted: Mapping[int, GeneResult], provenance: dict[str, Any], genes_file: Path
+    scan: Scan,
+    fitted: Mapping[int, GeneResult],
+    provenance: dict[str, Any],
+    genes_file: Path,
+    folder: OutputFolder | None,
 ) -> tuple[list[GeneResult], dict[str, Any]]:
     """Returns the results without those tables, and the provenance with their files."""
     files = {
-        table.name: beside(genes_file, scan.associations)
-        if scan.associations and table is ASSOCIATIONS
-        else genes_file.with_name(f"{table.name}.parquet")
+        table.name: streamed_path(table.name, scan.associations, genes_file, folder)
         for estimator in scan.work.estimators
         for table in estimator.tables
         if table.streamed
@@ -71,8 +70,6 @@ def write_streamed(
                     variants = named(each.chrom, arrays["variant"])
                     writer.add(_rows(scan, result, each.chrom, variants, arrays, _SCHEMAS[name]))
             results.append(replace(result, fit=replace(result.fit, tables=tables)))
-    if scan.associations:
-        log.info(f"Wrote each SNP's test to {scan.associations}")
     return results, provenance | {
         STREAMED: {name: entry_for(path, genes_file) for name, path in files.items()}
     }

@@ -1,14 +1,13 @@
 """Files that appear whole or not at all."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
+from hashlib import file_digest
 from pathlib import Path
-from tempfile import TemporaryFile
 
-from hdherit.errors import HdheritError, InputError
+from hdherit.errors import HdheritError
 
-_LONGEST_NAME = 230  # file systems take 255 bytes, and the names of sidecars and checkpoints are longer
 FIGURE_ENDINGS = (".png", ".pdf", ".svg")
 STAGING = ".hdherit-new."  # starts the name of the folder in which an output folder's next files wait
 
@@ -18,31 +17,11 @@ def as_published(path: Path) -> Path:
     return path.parent.parent / path.name if path.parent.name.startswith(STAGING) else path
 
 
-def check_writable(path: Path, inputs: Iterable[Path] = ()) -> None:
-    """Refuse now, before the long work, a path that could not be written or that is one of the inputs."""
-    if len(os.fsencode(path.name)) > _LONGEST_NAME:
-        raise InputError(f"Cannot write {path}: the name is too long for a file. Choose a shorter one.")
-    if path.exists():
-        if not path.is_file():
-            raise InputError(f"Cannot write {path}: it is not a regular file. Give the name of a file.")
-        if any(source.exists() and path.samefile(source) for source in inputs):
-            raise InputError(f"Cannot write {path}: it is one of the input files. Choose another name.")
-        if not os.access(path, os.W_OK):
-            raise InputError(f"Cannot write {path}: it is read-only. Choose another name.")
-    try:
-        with TemporaryFile(dir=path.resolve().parent):
-            pass
-    except OSError as error:
-        raise InputError(
-            f"Cannot write {path}: {error.strerror}. Choose a folder that exists and that you may write to."
-        ) from error
-
-
-def check_writable_as(option: str, path: Path, endings: tuple[str, ...], inputs: Iterable[Path]) -> None:
-    """The same, for a file whose ending chooses its format."""
-    if path.suffix.lower() not in endings:
-        raise InputError(f"{option} must end in {' or '.join(endings)}, not '{path}'.")
-    check_writable(path, inputs)
+def file_checksum(path: Path, sync: bool = False) -> str:
+    with path.open("rb") as file:
+        if sync:
+            os.fsync(file.fileno())
+        return file_digest(file, "sha256").hexdigest()
 
 
 @contextmanager

@@ -9,9 +9,9 @@ import json
 import logging
 import sys
 import zlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from hashlib import sha256
 from pathlib import Path
 from typing import Any
@@ -19,9 +19,11 @@ from typing import Any
 import pyarrow as pa
 
 from hdherit.errors import InputError
-from hdherit.results.atomic import check_writable, replacing
+from hdherit.results.atomic import replacing
 from hdherit.results.folder import require_finished
 from hdherit.results.migration import SINCE_FORMAT_2, SINCE_FORMAT_3, migrated
+from hdherit.results.privacy import without_names
+from hdherit.results.protection import check_writable
 from hdherit.results.provenance import FORMAT_VERSION
 from hdherit.results.schema import arrow_schema
 from hdherit.results.text import as_tsv, parse_text
@@ -52,7 +54,7 @@ def genes_file(results: Path) -> Path:
     return results / GENES_FILE if results.is_dir() else results
 
 
-def check_output(out: Path, inputs: Iterable[Path] = (), option: str = "--out") -> None:
+def check_output(out: Path, inputs: Sequence[Path] = (), option: str = "--out") -> None:
     if out == STDOUT:
         return
     if not out.name.lower().endswith(_ENDINGS):
@@ -61,7 +63,7 @@ def check_output(out: Path, inputs: Iterable[Path] = (), option: str = "--out") 
         )
     check_writable(out, inputs)
     if not _is_parquet(out):
-        check_writable(sidecar(out))
+        check_writable(sidecar(out), inputs)
 
 
 def folder_files(tables: Iterable[str]) -> list[str]:
@@ -135,7 +137,7 @@ def read_table(path: Path) -> Results:
         raise InputError(f"Cannot read {path} as hdherit results: {cause}") from error
     if results.provenance.get("format_version", FORMAT_VERSION) > FORMAT_VERSION:
         raise InputError(f"{path} was written by a later hdherit. Upgrade hdherit to read it.")
-    return results
+    return replace(results, provenance=without_names(results.provenance))
 
 
 def _is_parquet(path: Path) -> bool:

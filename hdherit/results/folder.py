@@ -7,6 +7,8 @@
 A hidden record holds the checksum of each file that the job wrote. Only a file that still has that checksum
 is ever replaced or deleted. The earlier set goes before any of the new one arrives, so the two never mix,
 and meanwhile a visible marker says that the folder is unfinished.
+
+Files that must not be shared go to `folder.private(names).new`, and from there to DIR.private.
 """
 
 import errno
@@ -14,14 +16,15 @@ import fcntl
 import json
 import os
 import shutil
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
-from hashlib import file_digest
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from tempfile import mkdtemp
 
 from hdherit.errors import HdheritError, InputError
-from hdherit.results.atomic import STAGING, check_writable, explaining_write_errors, replacing
+from hdherit.results.atomic import STAGING, explaining_write_errors, file_checksum, replacing
+from hdherit.results.privacy import PRIVATE_ENDING, private_folder
+from hdherit.results.protection import check_writable, is_among, record_file, written_by
 
 _FILE_ENDINGS = (".tsv", ".gz", ".parquet", ".html")
 _MARKER = "hdherit-{}.UNFINISHED"
@@ -30,58 +33,94 @@ _MARKER_TEXT = "hdherit stopped while it put these files in place. Run the same 
 
 class OutputFolder:
     path: Path
+    job: str
     new: Path  # an empty folder, in which to write the new set
 
-    def __init__(self, path: Path, job: str, new: Path, inputs: Iterable[Path]) -> None:
-        self.path, self.new = path, new
-        self._record, self._marker = path / f".hdherit-{job}.json", path / _MARKER.format(job)
+    def __init__(self, path: Path, job: str, inputs: Iterable[Path], stack: ExitStack) -> None:
+        """The folder stays locked until `stack` is closed."""
+        self.path, self.job, self.new = path, job, stack.enter_context(_staging(path, job))
+        self._stack, self._marker = stack, path / _MARKER.format(job)
         self._inputs = [each for each in inputs if each.exists()]
         self._names: list[str] = []
-        self._written = self._read_record(job)
-        self._kept = {name for name in self._written if self._is_input(path / name)}
+        self._written = written_by(job, path)
+        self._kept = {name for name in self._written if is_among(path / name, self._inputs)}
+        self._private: OutputFolder | None = None
+
+    def private(self, names: Iterable[str] = ()) -> "OutputFolder":
+        """DIR.private, for files that give away people's values or names. It is published with this one."""
+        if self._private is None:
+            # A job of its own, since the user may have chosen that very name for other results.
+            path, job = private_folder(self.path), self.job + PRIVATE_ENDING
+            self._private = OutputFolder(path, job, self._inputs, self._stack)
+            self._private.check_earlier_set()
+        self._private.reserve(names)
+        return self._private
 
     def reserve(self, names: Iterable[str]) -> None:
         """Refuse now, before the long work, if a file of one of these names could not be written."""
         for name in names:
             self._require_ours(name)
-            check_writable(self.path / name, self._inputs)
+            check_writable(self.path / name, self._inputs, self.job)
             self._names.append(name)
+
+    @property
+    def reserved(self) -> list[Path]:
+        """In either folder."""
+        return [self.path / name for name in self._names] + (self._private.reserved if self._private else [])
 
     def check_earlier_set(self) -> None:
         """Refuse now if `publish` would: a changed file may neither be deleted nor stay beside a new set."""
         for name in self._written.keys() - self._kept - set(self._names):
             self._require_ours(name)
 
-    def keep(self, names: Iterable[str]) -> None:
+    def keep(self, names: Collection[str]) -> None:
         """Let these files of the earlier set be part of the new one. Input files always are."""
         self._kept.update(names)
+        if self._private:
+            self._private.keep(names)
+
+    def holding(self, file: Path) -> "OutputFolder | None":
+        """Which of the two folders a file that the user named is in. It is then part of that set."""
+        folders = filter(None, (self, self._private))
+        return next((each for each in folders if each.path.resolve() == file.parent.resolve()), None)
 
     def publish(self) -> None:
         """Replace the earlier set by the files in `new`."""
         with explaining_write_errors(self.path):
-            new = {file.name: file_checksum(file, sync=True) for file in sorted(self.new.iterdir())}
-            earlier = [name for name in self._written if name in new or name not in self._kept]
-            main = [name for name in self._names[:1] if name in new or name in earlier]
-            names = list(dict.fromkeys([*main, *earlier, *new]))
-            for name in names:
-                self._require_ours(name, new.get(name))
-                if self._is_input(self.path / name):
-                    check_writable(self.path / name, self._inputs)
-            kept = {name: sums for name, sums in self._written.items() if name not in names}
-            either = {name: [*self._written.get(name, []), *filter(None, [new.get(name)])] for name in names}
-            self._write_record(kept | either)
-            _write_text(self._marker, "\n".join([_MARKER_TEXT, *names, ""]))
-            # Other programs do not know the marker, so the main file goes first and arrives last.
-            for name in names:
-                (self.path / name).unlink(missing_ok=True)
-            for name in reversed(names):
-                if name in new:
-                    (self.new / name).replace(self.path / name)
-            self._write_record(kept | {name: [checksum] for name, checksum in new.items()})
-            self._marker.unlink()
+            changes = [(folder, *folder._changes()) for folder in filter(None, (self, self._private))]
+            # The private set changes while the other is marked as unfinished.
+            for folder, names, new in changes:
+                folder._remove(names, new)
+            for folder, names, new in reversed(changes):
+                folder._put_in_place(names, new)
 
-    def _is_input(self, file: Path) -> bool:
-        return file.exists() and any(file.samefile(each) for each in self._inputs)
+    def _changes(self) -> tuple[list[str], dict[str, str]]:
+        """The names that go or arrive, with the main one first, and the checksums of the new files."""
+        new = {file.name: file_checksum(file, sync=True) for file in sorted(self.new.iterdir())}
+        earlier = [name for name in self._written if name in new or name not in self._kept]
+        main = [name for name in self._names[:1] if name in new or name in earlier]
+        names = list(dict.fromkeys([*main, *earlier, *new]))
+        for name in names:
+            self._require_ours(name, new.get(name))
+            if is_among(self.path / name, self._inputs):
+                check_writable(self.path / name, self._inputs)
+        return names, new
+
+    def _remove(self, names: list[str], new: dict[str, str]) -> None:
+        either = {name: [*self._written.get(name, []), *filter(None, [new.get(name)])] for name in names}
+        self._write_record(self._written | either)
+        _write_text(self._marker, "\n".join([_MARKER_TEXT, *names, ""]))
+        # Other programs do not know the marker, so the main file goes first and arrives last.
+        for name in names:
+            (self.path / name).unlink(missing_ok=True)
+
+    def _put_in_place(self, names: list[str], new: dict[str, str]) -> None:
+        for name in reversed(names):
+            if name in new:
+                (self.new / name).replace(self.path / name)
+        kept = {name: sums for name, sums in self._written.items() if name not in names}
+        self._write_record(kept | {name: [checksum] for name, checksum in new.items()})
+        self._marker.unlink()
 
     def _require_ours(self, name: str, replacement: str | None = None) -> None:
         file = self.path / name
@@ -90,7 +129,7 @@ class OutputFolder:
         plain = file.is_file() and not file.is_symlink()
         if plain and file_checksum(file) in (*self._written.get(name, ()), replacement):
             return
-        if self._is_input(file):
+        if is_among(file, self._inputs):
             cause = "is one of the input files"
         elif file.is_symlink():
             cause = "is a link that hdherit did not make"
@@ -100,16 +139,8 @@ class OutputFolder:
             cause = "exists, and this hdherit command did not write it"
         raise InputError(f"{file} {cause}. It is left as it is: move it, or choose another folder.")
 
-    def _read_record(self, job: str) -> dict[str, list[str]]:
-        with suppress(OSError, ValueError, KeyError, TypeError, AttributeError):
-            files = json.loads(self._record.read_bytes())["files"]
-            return {name: list(sums) for name, sums in files.items() if name == Path(name).name}
-        from hdherit.results.unrecorded import files_written_by
-
-        return {name: [file_checksum(self.path / name)] for name in files_written_by(job, self.path)}
-
     def _write_record(self, files: dict[str, list[str]]) -> None:
-        _write_text(self._record, json.dumps({"files": files}, indent=0) + "\n")
+        _write_text(record_file(self.path, self.job), json.dumps({"files": files}, indent=0) + "\n")
         self._written = files
 
 
@@ -122,6 +153,17 @@ def output_folder(
     `job` is a command's name, with any chunk. Different jobs may share a folder, each with its own set.
     """
     check_folder_name(path)
+    with ExitStack() as stack:
+        folder = OutputFolder(path, job, inputs, stack)
+        folder.reserve(names)
+        folder.check_earlier_set()
+        if written_by(job + PRIVATE_ENDING, private_folder(path)):
+            folder.private()  # whose earlier set goes with this one's
+        yield folder
+
+
+@contextmanager
+def _staging(path: Path, job: str) -> Iterator[Path]:
     with _removed_if_unused(path), locked(path, path / f".hdherit-{job}.lock"):
         prefix = f"{STAGING}{job}."
         with explaining_write_errors(path):
@@ -129,10 +171,7 @@ def output_folder(
                 shutil.rmtree(left, ignore_errors=True)
             new = Path(mkdtemp(prefix=prefix, dir=path))
         try:
-            folder = OutputFolder(path, job, new, inputs)
-            folder.reserve(names)
-            folder.check_earlier_set()
-            yield folder
+            yield new
         finally:
             shutil.rmtree(new, ignore_errors=True)
 
@@ -180,7 +219,11 @@ def locked(target: Path, lock: Path | None = None) -> Iterator[None]:
         while True:
             lock.parent.mkdir(parents=True, exist_ok=True)
             descriptor = os.open(lock, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o666)
-            _lock(descriptor, target)
+            try:
+                lock_file(descriptor, target)
+            except HdheritError:
+                os.close(descriptor)
+                raise
             with suppress(FileNotFoundError):
                 if os.path.samestat(os.fstat(descriptor), lock.stat()):
                     break
@@ -193,23 +236,15 @@ def locked(target: Path, lock: Path | None = None) -> Iterator[None]:
         os.close(descriptor)
 
 
-def _lock(descriptor: int, target: Path) -> None:
+def lock_file(descriptor: int, target: Path) -> None:
     try:
         fcntl.lockf(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except OSError as error:
         # Any other error means a file system without locks, as some on clusters are.
         if error.errno in (errno.EACCES, errno.EAGAIN):
-            os.close(descriptor)
             raise HdheritError(
                 f"Another hdherit is writing {target}. Wait for it, or give each job its own --out."
             ) from error
-
-
-def file_checksum(path: Path, sync: bool = False) -> str:
-    with path.open("rb") as file:
-        if sync:
-            os.fsync(file.fileno())
-        return file_digest(file, "sha256").hexdigest()
 
 
 def _write_text(path: Path, text: str) -> None:

@@ -4,7 +4,7 @@ import json
 import logging
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,9 +16,9 @@ from hdherit.arrays import Floats
 from hdherit.columns import Column, build_table
 from hdherit.errors import InputError
 from hdherit.inputs.tables.text import counted
-from hdherit.results.atomic import as_published, check_writable
+from hdherit.results.atomic import as_published
 from hdherit.results.fdr import benjamini_hochberg
-from hdherit.results.files import STDOUT, Results, read_table, sidecar, write_table
+from hdherit.results.files import STDOUT, Results, check_output, read_table, sidecar, write_table
 from hdherit.results.formatting import decimal
 from hdherit.results.jackknife import Estimate
 from hdherit.results.mean import mean_r2
@@ -137,9 +137,9 @@ def groups_path(out: Path) -> Path:
     return out / "groups.tsv" if out.is_dir() else out.with_name(f"{out.name}.groups.tsv")
 
 
-def check_groups_path(out: Path, inputs: Iterable[Path] = ()) -> None:
+def check_groups_path(out: Path, inputs: Sequence[Path] = ()) -> None:
     """The name was not the user's choice, so only an earlier table of groups may be replaced."""
-    check_writable(path := groups_path(out), inputs)
+    check_output(path := groups_path(out), inputs)
     present = [file for file in (path, sidecar(path)) if os.path.lexists(file)]
     if present and not _is_ours(path) and not (present == [sidecar(path)] and _is_our_record(present[0])):
         raise InputError(

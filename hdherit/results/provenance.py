@@ -6,7 +6,7 @@ from typing import Any
 
 import pyarrow as pa
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 
 
 def identity(provenance: Mapping[str, Any]) -> dict[str, Any]:

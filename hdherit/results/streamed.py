@@ -5,6 +5,7 @@ the table of genes names each such file and its checksum, under `streamed`.
 """
 
 import json
+import logging
 import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -15,14 +16,13 @@ import numpy as np
 import pyarrow as pa
 
 from hdherit.errors import InputError
-from hdherit.results.atomic import (
-    as_published,
-    check_writable,
-    check_writable_as,
-    explaining_write_errors,
-    replacing,
-)
-from hdherit.results.folder import file_checksum, require_finished
+from hdherit.estimators.associations import ASSOCIATIONS
+from hdherit.results.atomic import as_published, explaining_write_errors, file_checksum, replacing
+from hdherit.results.folder import OutputFolder, require_finished
+from hdherit.results.privacy import WHY_PRIVATE, private_folder
+from hdherit.results.protection import check_writable, require_ending
+
+log = logging.getLogger(__name__)
 
 STREAMED = "streamed"
 _METADATA_KEY = b"hdherit"
@@ -78,6 +78,15 @@ def writing_genes(
     ):
         yield (genes := GeneWriter(path, writer))
         genes.flush()
+    log.info(f"Wrote {as_published(path)}. Keep it private: {WHY_PRIVATE}.")
+
+
+def streamed_path(name: str, associations: Path | None, results: Path, folder: OutputFolder | None) -> Path:
+    """Where to write a table: to the file of --associations, or else to the private folder."""
+    if associations and name == ASSOCIATIONS.name:
+        holder = folder.holding(associations) if folder else None
+        return holder.new / associations.name if holder else associations
+    return (folder.private().new if folder else results.parent) / f"{name}.parquet"
 
 
 def entry_for(file: Path, results: Path) -> dict[str, str]:
@@ -86,15 +95,20 @@ def entry_for(file: Path, results: Path) -> dict[str, str]:
     return {"file": place, "sha256": file_checksum(file)}
 
 
+def streamed_candidates(name: str, provenance: Mapping[str, Any], results: Path) -> list[Path]:
+    """Files where that table was written, or would be if folders were renamed or their files collected."""
+    written = results.parent / provenance[STREAMED][name]["file"]
+    places = [written, private_folder(results.parent) / written.name, results.with_name(written.name)]
+    return [path for path in dict.fromkeys(places) if path.is_file()]
+
+
 def streamed_file(name: str, provenance: Mapping[str, Any], results: Path) -> Path:
     """The file that was written together with `results`; an error if it is gone or is another."""
     entry = provenance[STREAMED][name]
-    # The second place serves if the files were collected in one folder.
-    places = [results.parent / entry["file"], results.with_name(Path(entry["file"]).name)]
     require_finished(results)
-    found = [path for path in dict.fromkeys(places) if path.is_file()]
-    if not found:
-        raise InputError(f"{places[0]} is missing. It was written with {results}; put it back, or run again.")
+    if not (found := streamed_candidates(name, provenance, results)):
+        missing = os.path.normpath(results.parent / entry["file"])
+        raise InputError(f"{missing} is missing. It was written with {results}; put it back, or run again.")
     for path in found:
         if file_checksum(path) == entry["sha256"]:
             return path
@@ -116,16 +130,21 @@ def join_files(parts: Sequence[Path], out: Path, name: str, provenance: Mapping[
 
 
 def associations_file(
-    given: Path | None, inputs: Sequence[Path], outputs: Sequence[Path] = (), chunk: Numbered | None = None
+    given: Path | None,
+    inputs: Sequence[Path],
+    outputs: Sequence[Path] = (),
+    chunk: Numbered | None = None,
+    folder: OutputFolder | None = None,
 ) -> Path | None:
     """Where --associations goes, once it is checked. Each chunk has a file of its own."""
     if given is None:
         return None
-    check_writable_as("--associations", given, (".parquet",), inputs)
+    require_ending("--associations", given, (".parquet",))
     path = given.with_name(f"{given.stem}.{chunk.number}-of-{chunk.of}{given.suffix}") if chunk else given
-    check_writable(path, inputs)
-    if path.resolve() in [each.resolve() for each in outputs]:
+    if path.resolve() in [each.resolve() for each in (folder.reserved if folder else outputs)]:
         raise InputError(f"--associations needs a file of its own, and {path} is for other results.")
+    holder = folder.holding(path) if folder else None
+    check_writable(path, inputs, holder.job if holder else None)
     if os.path.lexists(path) and not _holds_associations(path):
         raise InputError(
             f"{path} exists, and is not a file from --associations. It is left as it is: move it, or choose "
@@ -138,13 +157,8 @@ def _holds_associations(path: Path) -> bool:
     import pyarrow.parquet as pq
 
     with suppress(OSError, ValueError, KeyError, TypeError, pa.ArrowException):
-        return bool(json.loads(pq.read_schema(path).metadata[_METADATA_KEY])["table"] == "associations")
+        return bool(json.loads(pq.read_schema(path).metadata[_METADATA_KEY])["table"] == ASSOCIATIONS.name)
     return False
-
-
-def beside(results: Path, file: Path) -> Path:
-    """Where to write a file: if it belongs in the output folder of `results`, it is part of that set."""
-    return results.with_name(file.name) if as_published(results).parent.samefile(file.parent) else file
 
 
 class RowsByGene:

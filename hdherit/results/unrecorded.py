@@ -11,8 +11,9 @@ from pathlib import Path
 from typing import Any
 
 from hdherit.errors import InputError
+from hdherit.results.atomic import file_checksum
 from hdherit.results.files import read_table, sidecar
-from hdherit.results.folder import file_checksum
+from hdherit.results.privacy import PRIVATE_ENDING
 from hdherit.results.streamed import STREAMED
 
 # For each job, its tables and the files that come with them.
@@ -27,28 +28,33 @@ _TABLES: dict[str, dict[str, tuple[str, ...]]] = {
     "figure-2": {"figure_2.tsv": ("figure_2.png", "figure_2.pdf"), "figure_2_simulated.tsv": ()},
     "battey-reid": {"battey_reid.tsv": ()},
 }
+RECOGNISED_JOBS = (*_TABLES, "export", f"finemap{PRIVATE_ENDING}")
 _FACTORS_HEADER = b"IID\texpression_PC"
 _SET_PAIRS_HEADER = b"set\t"
 
 
 def files_written_by(job: str, folder: Path) -> set[str]:
-    names = _exported(folder) if job == "export" else _with_tables(job, folder)
+    if job.endswith(PRIVATE_ENDING):
+        shared = folder.parent / folder.name.removesuffix(PRIVATE_ENDING)
+        names = list(_with_tables(job.removesuffix(PRIVATE_ENDING), shared, folder))
+    else:
+        names = _exported(folder) if job == "export" else list(_with_tables(job, folder, folder))
     return {name for name in names if name == Path(name).name and _is_plain_file(folder / name)}
 
 
-def _with_tables(job: str, folder: Path) -> Iterator[str]:
+def _with_tables(job: str, of_tables: Path, folder: Path) -> Iterator[str]:
+    """The files in `folder`, which is `of_tables` or its private folder."""
     command, _, chunk = job.partition("-") if job.startswith("compare-") else (job, "", "")
     for table, companions in ({f"{chunk}.parquet": ()} if chunk else _TABLES.get(job, {})).items():
-        provenance = _provenance(folder / table)
+        provenance = _provenance(of_tables / table)
         if not provenance or provenance.get("command", command) != command:
             continue
-        yield from (table, *companions)
+        if folder == of_tables:
+            yield from (table, *companions, *[sidecar(Path(table)).name] * table.endswith(".tsv"))
         for entry in provenance.get(STREAMED, {}).values():
-            path = folder / entry["file"]
+            path = folder / Path(entry["file"]).name
             if _is_plain_file(path) and file_checksum(path) == entry["sha256"]:
-                yield entry["file"]
-        if table.endswith(".tsv"):
-            yield sidecar(Path(table)).name
+                yield path.name
         if table == "pairs.tsv" and _starts_with(folder / "set_pairs.tsv", _SET_PAIRS_HEADER):
             yield "set_pairs.tsv"
         if not chunk or chunk.startswith("1-of-"):

@@ -105,7 +105,10 @@ def test_with_a_background_the_test_is_that_of_generalized_least_squares(tmp_pat
 
 @pytest.mark.parametrize(
     ("command", "out", "joined"),
-    [("run", "h2.tsv", "h2.tsv.associations.parquet"), ("finemap", "fit", "fit/associations.parquet")],
+    [
+        ("run", "h2.tsv", "h2.tsv.associations.parquet"),
+        ("finemap", "fit", "fit.private/associations.parquet"),
+    ],
 )
 def test_chunks_that_name_one_file_are_joined_by_merge(arguments, whole, tmp_path, command, out, joined):
     parts, given = [tmp_path / f"{number}{out}" for number in (1, 2, 3)], tmp_path / "tests.parquet"
@@ -147,6 +150,7 @@ def test_no_other_file_is_replaced(arguments, tmp_path):
         ("run", "h2.tsv", "tests.tsv", "must end in .parquet"),
         ("run", "h2.parquet", "h2.parquet", "a file of its own"),
         ("finemap", "fit", "fit/snps.parquet", "a file of its own"),
+        ("finemap", "fit", "fit.private/windows.parquet", "a file of its own"),
     ]:
         assert message in refusal(
             command, *arguments, "--out", tmp_path / out, "--associations", tmp_path / name

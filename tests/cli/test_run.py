@@ -71,7 +71,7 @@ def test_every_format_holds_the_table_and_its_provenance(tmp_path, files, run, n
     expected = package.scan(**files, window=200, preset="paper", maf=0.1, also=["rstar", "ols"], threads=1)
     assert_same_tables(found.table, expected, tolerance)
     record = found.provenance
-    assert (record["format_version"], record["version"]) == (3, package.__version__)
+    assert (record["format_version"], record["version"]) == (4, package.__version__)
     assert record["options"] == json.loads(expected.schema.metadata[b"hdherit"])["options"]
     assert [record["options"][key] for key in ("window", "anchor", "maf", "prune")] == [
         200,
@@ -96,7 +96,7 @@ def test_standard_output_has_the_table_alone(tmp_path, run):
     succeed(*run, "--out", tmp_path / "h2.tsv")
     done = hdherit(*run, "--out", "-", cwd=tmp_path / "in")
     assert done.stdout == (tmp_path / "h2.tsv").read_text()
-    assert '"format_version": 3' in done.stderr
+    assert '"format_version": 4' in done.stderr
     assert "\r" not in done.stderr
     assert not list((tmp_path / "in").glob("-*"))
     assert hdherit(*run, "--quiet", "--out", "-").stderr == ""
@@ -220,7 +220,7 @@ def test_an_output_that_is_a_link_stays_one(tmp_path, run):
 
 def test_results_of_a_later_format_are_refused(tmp_path, run):
     succeed(*run, "--out", tmp_path / "h2.tsv")
-    (tmp_path / "h2.tsv.json").write_text('{"format_version": 4}')
+    (tmp_path / "h2.tsv.json").write_text('{"format_version": 5}')
     assert "later hdherit" in refusal("summary", tmp_path / "h2.tsv")
 
 

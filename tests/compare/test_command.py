@@ -292,11 +292,12 @@ def test_each_tissue_gets_the_hidden_factors_that_run_gives_it(tmp_path):
     own = {"expression": "expression", "covariates": "covariates", "annotation": "genes"}
     files = [f"--{option}={tmp_path}/2/{name}.tsv" for option, name in own.items()]
     succeed("run", *arguments[:2], *files, *common, "--out", tmp_path / "h2.tsv")
-    written = (tmp_path / "out" / "Whole_Blood.factors.tsv").read_text()
+    written = (tmp_path / "out.private" / "Whole_Blood.factors.tsv").read_text()
     assert written == (tmp_path / "h2.tsv.factors.tsv").read_text()
     assert len(written.splitlines()) == 46
+    assert not list(tmp_path.glob("out/*.factors.tsv"))
     succeed("compare", *arguments, *common[2:], "--out", tmp_path / "out")
-    assert not list((tmp_path / "out").glob("*.factors.tsv"))
+    assert not list(tmp_path.glob("out*/*.factors.tsv"))
 
 
 def test_a_tissues_mean_is_that_of_summary(whole, tmp_path):

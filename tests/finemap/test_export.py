@@ -16,6 +16,7 @@ import pytest
 from scipy.stats import false_discovery_control
 
 from hdherit import finemap
+from hdherit.export.predictdb import write_predictdb
 from tests.core.cohorts import random_cohort
 from tests.support import SAMPLE, as_arguments, program, refusal, succeed
 
@@ -32,7 +33,8 @@ for (row in seq_len(nrow(genes))) {
     stopifnot(all(snps[, 1] == genes$CHR[row]))
     best <- which.min(apply(cv.performance["pval", , drop = FALSE], 2, min, na.rm = TRUE))
     at <- match(snps[, 2], bim[, 2])
-    stopifnot(colnames(wgt.matrix)[best] == "hdherit", snps[, 4] == bim[at, 4], N.tot == genes$N[row])
+    stopifnot(colnames(wgt.matrix)[best] == "hdherit", snps[, 4] == bim[at, 4])
+    stopifnot(identical(N.tot, as.numeric(genes$N[row])))
     weights <- wgt.matrix[, best] * ifelse(snps[, 5] == bim[at, 5], 1, -1)
     facts <- c(cv.performance[, best], hsq, hsq.pv, genes$P0[row])
     cat(genes$ID[row], format(c(facts, scale(counts[, at]) %*% weights), digits = 10), "\\n")
@@ -152,6 +154,14 @@ def test_predictdb_predicts_alike_and_its_covariances_give_the_variance(
         assert facts == pytest.approx([size, gene["twas_cv_r2"], gene["twas_cv_p_value"], q_values[name]])
 
 
+def test_predictdb_takes_no_lock(tmp_path):
+    """A lock that is held elsewhere fails as one does on a file system without locks."""
+    with closing(sqlite3.connect(tmp_path / "weights.db", isolation_level=None)) as holder:
+        holder.executescript("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE")
+        write_predictdb([], tmp_path, {})
+    assert query(tmp_path, "SELECT * FROM weights") == []
+
+
 def test_the_filters_choose_the_genes_and_an_export_replaces_an_earlier_one(fitted, tmp_path):
     own = matching(SAMPLE / "genotypes")
     everything = exported(fitted.folder, "fusion", tmp_path, *own, "--min-r2", 0, "--max-p", 1)
@@ -254,6 +264,7 @@ def test_a_model_whose_snps_share_an_id_is_not_exported(tmp_path):
         (("--format", "fusion"), "needs --match"),
         (("--format", "susie", "--match", SAMPLE / "genotypes"), "genotypes.bim."),
         (("--format", "fusion", "--match", "x.bim"), "--match needs genotypes"),
+        (("--format", "plink", "--window-statistics"), "is for --format fusion"),
         (("--format", "plink", "--min-kept", "0.5"), "needs --match"),
         (("--format", "susie", "--min-r2", "0.5"), "every credible set"),
         (("--format", "plink", "--max-p", "5"), "--max-p is a number from 0 to 1"),
@@ -283,7 +294,7 @@ def test_the_wrong_files_are_refused(fitted, tmp_path):
     (copy / "snps.parquet").write_text("damaged")
     assert "Cannot read" in message(copy)
     shutil.copy(fitted.folder / "snps.parquet", copy)
-    shutil.copy(tmp_path / "part" / "windows.parquet", copy)
+    shutil.copytree(tmp_path / "part.private", tmp_path / "copy.private")
     assert "are from different runs" in message(copy, "--format", "susie")
     shutil.copy(tmp_path / "part" / "genes.tsv", copy)
     assert "from another run" in message(copy)

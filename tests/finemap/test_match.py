@@ -158,7 +158,8 @@ def test_a_target_that_does_not_fit_is_refused(fitted, sample, tmp_path, change,
 
 
 def test_fusion_gets_the_z_of_every_snp_that_its_reference_has(fitted, sample, swapped, thin, tmp_path):
-    models = exported(fitted.folder, "fusion", tmp_path / "out", *matching(thin[0].with_name("thin")))
+    options = *matching(thin[0].with_name("thin")), "--window-statistics"
+    models = exported(fitted.folder, "fusion", tmp_path / "out", *options)
     succeed("run", *fitted.arguments, "--associations", tmp_path / "a.parquet", "--out", tmp_path / "h2.tsv")
     listed, genes, wanted = {row[1]: row for row in thin[1]}, {model["gene_id"] for model in models}, {}
     for row in pq.read_table(tmp_path / "a.parquet").to_pylist():
@@ -182,13 +183,14 @@ def test_fusion_gets_x_as_23_and_no_z_from_a_pruned_window(tmp_path):
     (tmp_path / "genes.tsv").write_text("gene_id\tchrom\tstart\tend\ngene\tX\t500\t510\n")
     options = ["--prune", 0.9, "--equalize-sexes", "no", "--window", 200, "--out", tmp_path / "fit"]
     succeed("finemap", *as_arguments(files), *options)
-    exported(tmp_path / "fit", "fusion", tmp_path / "out", *matching(tmp_path / "reference", files["bfile"]))
+    target = matching(tmp_path / "reference", files["bfile"])
+    exported(tmp_path / "fit", "fusion", tmp_path / "out", *target, "--window-statistics")
     assert {(*row[1:4], row[-1]) for row in windows_in_r(tmp_path / "out")} == {("23", "NA", "NA", "NA")}
 
 
 def test_a_folder_of_format_2_has_whole_windows_but_nothing_to_colocalize(sample, tmp_path):
     old = ROOT / "tests" / "cli" / "format_2" / "finemap"
-    models = exported(old, "fusion", tmp_path / "out", *matching(STUDY))
+    models = exported(old, "fusion", tmp_path / "out", *matching(STUDY), "--window-statistics")
     rows, genes = windows_in_r(tmp_path / "out"), {gene["gene_id"]: gene for gene in table(old / "genes.tsv")}
     assert {(*row[2:4], row[-1]) for row in rows} == {("NA", "NA", "NA")}
     for gene in (genes[model["gene_id"]] for model in models):
@@ -255,7 +257,8 @@ def test_a_fit_of_summary_statistics_exports_without_an_accuracy(fitted, sample,
     options = ["--sumstats", tmp_path / "a.parquet", "--ld", "in-sample", "--window", "50kb", "--threads", 1]
     succeed("finemap", *files, *options, "--out", tmp_path / "fit")
     for client in ("predictdb", "fusion", "plink"):
-        models = exported(tmp_path / "fit", client, tmp_path / client, *matching(thin[0].with_name("thin")))
+        options = [*matching(thin[0].with_name("thin")), *["--window-statistics"] * (client == "fusion")]
+        models = exported(tmp_path / "fit", client, tmp_path / client, *options)
     assert {model["twas_cv_r2"] for model in models} == {"NA"}
     assert {row[2] for row in windows_in_r(tmp_path / "fusion")} == {"358"}
     found = in_plink(tmp_path / "plink/chr22.score.gz", thin[0], len(models), tmp_path)

@@ -28,7 +28,7 @@ def matches(study, **options):
     return {each["sample"]: each["best_match"] if each["match_is_clear"] else None for each in found}
 
 
-def test_swapped_samples_are_left_out_as_if_removed_and_named_everywhere(study, tmp_path):
+def test_swapped_samples_are_left_out_as_if_removed_and_named_in_the_log(study, tmp_path):
     truth = swap(study, [3, 40, 77, 100])
     chosen = {"genes": ["g0", "g150"]}
     removed = scan(study, "r2_mle", remove=list(truth), **chosen)
@@ -39,13 +39,14 @@ def test_swapped_samples_are_left_out_as_if_removed_and_named_everywhere(study, 
     out = tmp_path / "h2.tsv"
     log = succeed("run", *as_arguments(study.files(**chosen)), *PLAIN, "--out", out).stderr
     succeed("report", out, "--out", tmp_path / "h2.html")
-    page = (tmp_path / "h2.html").read_text().replace("&#x27;", "'").replace("&#39;", "'")
+    page, record = ((tmp_path / name).read_text() for name in ("h2.html", "h2.tsv.json"))
     for sample, match in truth.items():
-        assert all(f"'{sample}' fits the genotypes of '{match}'" in text for text in (log, page))
+        assert f"'{sample}' fits the genotypes of '{match}'" in log
+        assert sample not in page + record
     assert "4 were left out as mismatched" in page
-    provenance = json.loads((tmp_path / "h2.tsv.json").read_text())
+    provenance = json.loads(record)
     assert provenance["counts"]["samples_analysed"] == 156
-    assert [each["sample"] for each in provenance["preparation"]["sample_check"]["mismatched"]] == list(truth)
+    assert provenance["preparation"]["sample_check"]["mismatched"] == 4
 
 
 def test_the_decision_does_not_depend_on_the_genes_chosen_or_the_blocks(study, monkeypatch):

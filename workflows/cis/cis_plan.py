@@ -21,6 +21,8 @@ from hdherit.inputs.sources import gather_sources
 from hdherit.inputs.tables.text import require_file
 from hdherit.inputs.tissue_sheet import Tissue, read_tissues
 from hdherit.pipeline.options import ScanOptions, resolve_options
+from hdherit.results.files import folder_files
+from hdherit.results.privacy import private_folder
 
 _HERE = Path(__file__).parent
 _SAMPLE = {"tissues": _HERE / "sample_tissues.tsv", "bfile": _HERE.parents[1] / "data/sample/genotypes"}
@@ -148,6 +150,11 @@ def plan_commands(config: dict[str, Any]) -> Plan:
     if "fusion" in weights and not match:
         raise InputError("Config: weights for fusion need match, the .bim of FUSION's LD reference.")
     return Plan(runs, partitions, kinship, comparison, _pooling(given, comparison), weights, match)
+
+
+def finemap_files(folder: Path) -> list[Path]:
+    """Not the folders themselves, which Snakemake would empty of their checkpoints before a retry."""
+    return [*(folder / name for name in folder_files(["snps"])), private_folder(folder) / "windows.parquet"]
 
 
 def _check_out(out: str) -> None:

@@ -1,7 +1,5 @@
 """From the genotype option to its files, one or one for each chromosome."""
 
-import glob
-import re
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,16 +8,12 @@ import numpy as np
 
 from hdherit.arrays import Integers
 from hdherit.errors import InputError, require_extra
-from hdherit.inputs.chromosomes import chromosome_order
+from hdherit.inputs.by_chromosome import PLACEHOLDER, chromosome_paths
 from hdherit.inputs.genotypes.other_formats import refuse_other_format
 from hdherit.inputs.genotypes.plink import BFILE, PFILE, PlinkFile, fileset_prefix
 from hdherit.inputs.genotypes.sites import GenotypeFile
 from hdherit.inputs.study import Sources
 from hdherit.inputs.tables.text import examples
-
-_PLACEHOLDER = "{chrom}"
-# A dot only as in NC_035161.2, so that chr{chrom} does not take in chr1.pruned.
-_LABEL = r"[\w-]+(?:\.\d+)?"
 
 
 def genotype_files(sources: Sources) -> dict[str, GenotypeFile]:
@@ -57,7 +51,7 @@ def _bgen_files(pattern: Path, sample: Path | None) -> dict[str, GenotypeFile]:
     from hdherit.inputs.genotypes.bgen import BgenFile
 
     return {
-        label: BgenFile(path, sample and Path(str(sample).replace(_PLACEHOLDER, label)), label)
+        label: BgenFile(path, sample and Path(str(sample).replace(PLACEHOLDER, label)), label)
         for label, path in paths.items()
     }
 
@@ -70,17 +64,10 @@ def _whole_files(pattern: Path, option: str) -> dict[str, Path]:
 
 
 def _expand(pattern: str, suffix: str, option: str) -> dict[str, str]:
-    if _PLACEHOLDER not in pattern:
-        return {"": pattern}
-    first, *rest = (pattern + suffix).split(_PLACEHOLDER)
-    expression = f"{re.escape(first)}(?P<label>{_LABEL}){'(?P=label)'.join(map(re.escape, rest))}"
-    paths = glob.glob("*".join(map(glob.escape, (first, *rest))))
-    labels = [match["label"] for path in paths if (match := re.fullmatch(expression, path))]
-    if not labels:
-        refuse_other_format(Path(pattern.replace(_PLACEHOLDER, "1")), option)
+    if not (paths := chromosome_paths(pattern, suffix)):
+        refuse_other_format(Path(pattern.replace(PLACEHOLDER, "1")), option)
         raise InputError(f"No file matches {pattern}{suffix}. Check the path.")
-    labels.sort(key=chromosome_order)
-    return {label: pattern.replace(_PLACEHOLDER, label) for label in labels}
+    return paths
 
 
 def sample_places(reference: GenotypeFile, file: GenotypeFile, samples: Sequence[int]) -> Integers:

@@ -1,4 +1,4 @@
-"""The log's lines on what was done to the values, from the account that the provenance keeps."""
+"""The log's lines on what was done to the values, from their account. The log alone names samples."""
 
 import logging
 from collections.abc import Mapping
@@ -23,7 +23,7 @@ def log_preparation(account: Record, n_samples: int, has_covariates: bool) -> No
     if thin := account["hardly_any_reads"]:
         logger.warning(
             f"Left out {counted(len(thin), 'sample')} with under {HARDLY_ANY_READS:.0%} of the median number "
-            f"of reads ({examples(thin)}). To keep them, give --sample-weights none."
+            f"of reads ({examples(thin, len(thin))}). To keep them, give --sample-weights none."
         )
     if depth := account["depth"]:
         logger.info(

@@ -1,6 +1,5 @@
 """A file of summary statistics as a stream of rows, in one shape whatever its format."""
 
-import glob
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -13,6 +12,7 @@ import pyarrow.parquet
 
 from hdherit.arrays import Booleans, Floats, Integers
 from hdherit.errors import InputError
+from hdherit.inputs.by_chromosome import chromosome_paths
 from hdherit.inputs.sumstats.formats import Layout, case_control, find_layout
 from hdherit.inputs.tables import cells
 from hdherit.inputs.tables.delimited import (
@@ -70,8 +70,7 @@ class SumstatsFiles:
 
     def __init__(self, path: Path, named_columns: Sequence[str]) -> None:
         self.path, self._named = path, named_columns
-        matches = sorted(glob.glob(glob.escape(str(path)).replace("{chrom}", "*")))
-        self.paths = list(map(Path, matches)) or [path]
+        self.paths = sorted(map(Path, chromosome_paths(str(path)).values())) or [path]
         self.layout = self._open(self.paths[0])[0]
 
     def __iter__(self) -> Iterator[Rows]:

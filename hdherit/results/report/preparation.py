@@ -6,7 +6,6 @@ from typing import Any
 from hdherit.inputs.preparation.log import (
     MANY_MAY_BE_MISMATCHED,
     level_caveat,
-    mismatch_text,
     nothing_heritable_text,
 )
 from hdherit.inputs.preparation.weights import HARDLY_ANY_READS
@@ -21,8 +20,8 @@ def preparation_notices(preparation: Record) -> Iterator[str]:
     check = preparation.get("sample_check") or {}
     if mismatched := check.get("mismatched"):
         yield (
-            f"Left out {counted(len(mismatched), 'mismatched sample')}, whose expression contradicts the "
-            f"genotypes of the same ID: {'; '.join(map(mismatch_text, mismatched))}."
+            f"Left out {counted(mismatched, 'mismatched sample')}, whose expression contradicts the "
+            "genotypes of the same ID. The run's log names them."
         )
     elif check.get("almost_nothing_heritable"):
         yield nothing_heritable_text(check)
@@ -35,9 +34,9 @@ def preparation_notices(preparation: Record) -> Iterator[str]:
 def preparation_methods(preparation: Record) -> Iterator[str]:
     """Sentences for a methods paragraph, besides those on TMM and the covariates."""
     if thin := preparation.get("hardly_any_reads"):
-        yield f"Samples with under {HARDLY_ANY_READS:.0%} of the median reads were left out ({len(thin):,})."
+        yield f"Samples with under {HARDLY_ANY_READS:.0%} of the median reads were left out ({thin:,})."
     if (check := preparation.get("sample_check")) and check["snps"]:
-        left_out, snps = len(check["mismatched"]), counted(check["snps"], "strong eQTL")
+        left_out, snps = check["mismatched"], counted(check["snps"], "strong eQTL")
         weak = " (with so few eQTLs, the check can miss swaps)" * (check["snps"] < _ENOUGH_EQTLS)
         yield (
             f"Each sample's expression was checked against its genotypes at {snps}, "

@@ -1,5 +1,3 @@
-# Not the folders themselves, which Snakemake would empty of their checkpoints before a retry.
-FINEMAP_FILES = ["genes.tsv", "genes.tsv.json", "snps.parquet", "windows.parquet"]
 FINEMAP_PART = PARTS / "finemap_{chunk}-of-{chunks}"
 
 
@@ -9,7 +7,7 @@ rule finemap:
         KINSHIP,
         PRIOR,
     output:
-        [FINEMAP_PART / name for name in FINEMAP_FILES],
+        finemap_files(FINEMAP_PART),
     log:
         LOGS / "finemap_{chunk}-of-{chunks}.log",
     conda:
@@ -35,7 +33,7 @@ rule merge_finemap:
     input:
         expand(rules.finemap.output, **CHUNKS, allow_missing=True),
     output:
-        [OUT / "{tissue}.finemap" / name for name in FINEMAP_FILES],
+        finemap_files(OUT / "{tissue}.finemap"),
     log:
         LOGS / "merge_finemap.log",
     conda:

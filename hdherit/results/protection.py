@@ -1,0 +1,80 @@
+"""The one check of a path that is to be written: against the inputs, and against finished folders."""
+
+import json
+import os
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+from tempfile import TemporaryFile
+
+from hdherit.errors import InputError
+from hdherit.results.atomic import file_checksum
+
+_LONGEST_NAME = 230  # file systems take 255 bytes, and the names of sidecars and checkpoints are longer
+_RECORD_START, _RECORD_END = ".hdherit-", ".json"
+
+
+def check_writable(path: Path, inputs: Iterable[Path] = (), job: str | None = None) -> None:
+    """Refuse now, before the long work, a path that could not be written or whose file must stay.
+
+    `job` is given if the path is in that job's output folder, where it may replace its own files.
+    """
+    if len(os.fsencode(path.name)) > _LONGEST_NAME:
+        raise InputError(f"Cannot write {path}: the name is too long for a file. Choose a shorter one.")
+    if path.exists():
+        if not path.is_file():
+            raise InputError(f"Cannot write {path}: it is not a regular file. Give the name of a file.")
+        if is_among(path, inputs):
+            raise InputError(f"Cannot write {path}: it is one of the input files. Choose another name.")
+        if (owners := _jobs_that_wrote(path.resolve())) and job not in owners:
+            raise InputError(
+                f"Cannot write {path}: it belongs to the finished results in {path.resolve().parent}. "
+                "Choose another name."
+            )
+        if not os.access(path, os.W_OK):
+            raise InputError(f"Cannot write {path}: it is read-only. Choose another name.")
+    try:
+        with TemporaryFile(dir=path.resolve().parent):
+            pass
+    except OSError as error:
+        raise InputError(
+            f"Cannot write {path}: {error.strerror}. Choose a folder that exists and that you may write to."
+        ) from error
+
+
+def check_writable_as(option: str, path: Path, endings: tuple[str, ...], inputs: Iterable[Path]) -> None:
+    """The same, for a file whose ending chooses its format."""
+    require_ending(option, path, endings)
+    check_writable(path, inputs)
+
+
+def require_ending(option: str, path: Path, endings: tuple[str, ...]) -> None:
+    if path.suffix.lower() not in endings:
+        raise InputError(f"{option} must end in {' or '.join(endings)}, not '{path}'.")
+
+
+def is_among(file: Path, others: Iterable[Path]) -> bool:
+    """Under any name, through links too."""
+    return file.exists() and any(other.exists() and file.samefile(other) for other in others)
+
+
+def record_file(folder: Path, job: str) -> Path:
+    return folder / f"{_RECORD_START}{job}{_RECORD_END}"
+
+
+def written_by(job: str, folder: Path) -> dict[str, list[str]]:
+    """The names of a job's files in an output folder, and the checksums that each may have."""
+    with suppress(OSError, ValueError, KeyError, TypeError, AttributeError):
+        files = json.loads(record_file(folder, job).read_bytes())["files"]
+        return {name: list(sums) for name, sums in files.items() if name == Path(name).name}
+    from hdherit.results.unrecorded import files_written_by
+
+    return {name: [file_checksum(folder / name)] for name in files_written_by(job, folder)}
+
+
+def _jobs_that_wrote(file: Path) -> list[str]:
+    from hdherit.results.unrecorded import RECOGNISED_JOBS
+
+    records = file.parent.glob(f"{_RECORD_START}*{_RECORD_END}")
+    jobs = {each.name.removeprefix(_RECORD_START).removesuffix(_RECORD_END) for each in records}
+    return [job for job in jobs.union(RECOGNISED_JOBS) if file.name in written_by(job, file.parent)]
