@@ -11,6 +11,8 @@ from numpy.typing import NDArray
 TILE, OPEN_EVERY, _ENRICHMENT = 5000, 5, 4
 # A rarer SNP could fall under --maf once some samples are missing.
 _RAREST = 0.013
+# Ranks cannot tell the effect of a SNP with fewer copies from an outlier.
+_FEWEST_COPIES = 5
 
 
 @dataclass(frozen=True)
@@ -20,10 +22,11 @@ class Effect:
     frequencies: tuple[float, float] = (_RAREST, 0.5)
 
     def draw(
-        self, rng: Generator, frequencies: NDArray[np.float64], positions: NDArray[np.int64]
+        self, rng: Generator, frequencies: NDArray[np.float64], positions: NDArray[np.int64], n_samples: int
     ) -> NDArray[np.float64]:
         """The effect of each standardized SNP of a window, on any scale. All are 0 if no SNP is suitable."""
         lowest, highest = self.frequencies
+        lowest = max(lowest, (_FEWEST_COPIES - 0.5) / (2 * n_samples))
         chances = np.where(is_open(positions), _ENRICHMENT, 1.0)
         chances *= (lowest <= frequencies) & (frequencies <= highest)
         if self.n_snps >= np.count_nonzero(chances):

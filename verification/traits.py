@@ -80,7 +80,7 @@ def draw_traits(rng: Generator, cohort: Cohort, kinds: list[str], sites: NDArray
     for trait, effect in enumerate(effects):
         for site in [sites[trait], *rng.choice(list(windows), 100)]:
             near = windows[site]
-            if (sizes := effect.draw(rng, frequencies[near], cohort.position[near])).any():
+            if (sizes := effect.draw(rng, frequencies[near], cohort.position[near], shape[1])).any():
                 break
         else:
             site, sizes = sites[trait], sizes[:0]

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from hdherit.arrays import Floats
-from hdherit.results.mean import RARE_COLUMNS
+from hdherit.results.mean import RARE_COLUMNS, shares
 
 _OF_RUN = ("n_samples", "r2_for_mean", "variance_left", *RARE_COLUMNS)
 
@@ -54,14 +54,18 @@ class GeneTable:
 
     def r2(self, tissue: int) -> Floats:
         """Each gene's estimate to average."""
-        return self._numbers("r2_for_mean", tissue) if self.has_r2_for_mean else self.variance(tissue)
+        if not self.has_r2_for_mean:
+            return self.variance(tissue)
+        estimates = self._numbers("r2_for_mean", tissue).copy()
+        estimates[~np.isnan(estimates)] = shares(self.as_from_run(tissue))[0]
+        return estimates
 
     def as_from_run(self, tissue: int) -> pa.Table:
         """The tissue's genes with an estimate, with the columns of `run` that a mean needs."""
         columns = {name: self.table[name] for name in ("gene_id", "chrom", "window_start", "window_end")}
         columns |= {name: self.table[self._name(name, tissue)] for name in _OF_RUN}
         columns["status"] = pa.repeat("ok", self.table.num_rows)
-        return pa.table(columns).filter(pa.array(~np.isnan(self.r2(tissue))))
+        return pa.table(columns).filter(pa.array(~np.isnan(self._numbers("r2_for_mean", tissue))))
 
     def _numbers(self, quantity: str, *tissues: int) -> Floats:
         return np.asarray(self.table[self._name(quantity, *tissues)].to_numpy())

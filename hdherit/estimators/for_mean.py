@@ -4,9 +4,12 @@ Like the method of moments it equates a quadratic form with its expectation, so 
 y'Ky counts a SNP's effect once for every SNP in LD with it. The form here is what a ridge regression leaves,
 y'Wy with W = (I + K/μ)⁻¹ and μ the mean eigenvalue, and a block of LD is then explained about once. With w
 the mean eigenvalue of W, noise leaves the share w, and an average SNP's effect 1 − w.
+
+A rare SNP's effect still counts for less than that, and a common one's for more. Where a SNP stands out, it
+is known by how much, and the difference is made up.
 """
 
-from math import nan
+from math import nan, sqrt
 
 import numpy as np
 
@@ -21,6 +24,19 @@ _LEAST_UNSHARED = 0.05
 
 
 def _fit(gene: Gene) -> Estimates:
+    explained, seen = clear_effects(gene)
+    return {"r2_for_mean": by_moments(gene) + explained - seen}
+
+
+def clear_effects(gene: Gene) -> tuple[float, float]:
+    """The r² of the clear lead SNPs, and what they add to `by_moments`."""
+    if not (signal := gene.leads.clear_signal).any():
+        return 0.0, 0.0
+    signal = signal * sqrt(gene.share_factor / gene.total)
+    return float(signal @ signal), float(_seen(gene, signal[None])[0])
+
+
+def by_moments(gene: Gene) -> float:
     covariance, m = gene.covariance, gene.covariance.dimensions
     mean = covariance.mean_eigenvalue
     h = 1 / (1 + mean)  # W = (1 − h)V(h)⁻¹
@@ -34,20 +50,24 @@ def _fit(gene: Gene) -> Estimates:
         per_unit_r2 += float(fitted @ gene.kernel_diagonal) / (m * mean)
     # Dividing by the trait's own variance takes m / (m + 2) of a small r².
     r2 = (m + 2) / m * explained / per_unit_r2 if per_unit_r2 > _LEAST_UNSHARED * (2 * w - 1) else nan
-    return {"r2_for_mean": r2 * gene.share_factor}
+    return r2 * gene.share_factor
 
 
 def responses(gene: Gene, rows: Integers) -> Floats:
-    """What an effect at each of these rows of the design adds to the estimate; the average SNP adds 1."""
-    covariance, design = gene.covariance, gene.design
-    h = 1 / (1 + covariance.mean_eigenvalue)
+    """What an effect at each of these rows of the design adds to `by_moments`; the average SNP adds 1."""
+    design = gene.design
     snps = np.zeros((len(rows), len(gene.y)))  # nothing of a SNP lies outside the span
-    snps[:, :-1] = covariance.span.snps[rows]
-    snps = covariance.form.rotate(snps)
-    left = (1 - h) * np.einsum("ij,ji->i", snps, covariance.solve(h, snps.T))
+    snps[:, :-1] = gene.covariance.span.snps[rows]
+    return _seen(gene, snps) / (design.copies[rows] * design.mean_square * design.dimensions)
+
+
+def _seen(gene: Gene, vectors: Floats) -> Floats:
+    """How much of each one's sum of squares the form counts. They are in the span's coordinates."""
+    covariance = gene.covariance
+    h, rotated = 1 / (1 + covariance.mean_eigenvalue), covariance.form.rotate(vectors)
+    left = (1 - h) * np.einsum("ij,ji->i", rotated, covariance.solve(h, rotated.T))
     w = (1 - h) * float((1 / covariance.variances(h)).sum()) / covariance.dimensions
-    average = design.copies[rows] * design.mean_square * design.dimensions
-    return np.asarray((w * design.squared_norms[rows] - left) / (average * (2 * w - 1)))
+    return np.asarray((w * np.einsum("ij,ij->i", vectors, vectors) - left) / (2 * w - 1))
 
 
 def _diagonal_of_w(kernel_diagonal: Floats, w: float) -> Floats:

@@ -32,7 +32,10 @@ def _fit(gene: Gene, r2_for_mean: float) -> Estimates:
     rarity = rarity_of(np.maximum(1 - np.abs(window.variants.mean - 1), 0) / 2)
     weights = np.bincount(window.rows, rarity) / design.copies
     weights /= weights @ design.squared_norms
-    rare_score = (m + 2) / m * (weights @ gene.products**2 / gene.total - 1 / m) * gene.share_factor
+    # The clear lead SNPs have had their due already.
+    squares = gene.products**2 - gene.leads.clear_products**2
+    explained = float(np.sum(gene.leads.clear_signal**2)) / gene.total
+    rare_score = (m + 2) / m * (weights @ squares / gene.total - (1 - explained) / m) * gene.share_factor
 
     # Evenly spaced along the window's summed weights, so that nothing is drawn at random.
     summed = np.cumsum(rarity * (design.squared_norms / design.copies)[window.rows])
@@ -45,7 +48,7 @@ def _fit(gene: Gene, r2_for_mean: float) -> Estimates:
     scales = plain.copies[rows] / plain.squared_norms[rows]
     seen = float(responses(gene, rows) @ scales) * plain.mean_square * m / _PROBES
     return {
-        "rare_excess": float(rare_score - if_any * r2_for_mean),
+        "rare_excess": float(rare_score - if_any * (r2_for_mean - explained * gene.share_factor)),
         "rare_rate": float(if_rare - if_any * seen),
         "rare_missed": float(1 - seen),
     }
@@ -54,7 +57,7 @@ def _fit(gene: Gene, r2_for_mean: float) -> Estimates:
 ESTIMATOR = Estimator(
     "rare-snps",
     (
-        Column("rare_excess", "What the rare SNPs explain beyond their due; only for `summary`'s interval"),
+        Column("rare_excess", "What the rare SNPs explain beyond their due; only for `summary`'s mean"),
         Column("rare_rate", "What that would be for each unit of r², if only rare SNPs were causal"),
         Column("rare_missed", "The share of their r² that `r2_for_mean` would then miss"),
     ),

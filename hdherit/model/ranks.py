@@ -18,7 +18,7 @@ from hdherit.arrays import Floats
 
 # Ranks cannot tell how far apart two groups are that do not overlap. The plain normal scores count as this
 # many samples more, which keeps such a gap finite.
-_PRIOR_SAMPLES = 1.0
+_PRIOR_SAMPLES = 2.0
 # The mean square of a last step, for values with a variance of 1.
 _SETTLED, _MOST_CYCLES = 1e-7, 12
 _STEPS_AN_SD, _SDS_EACH_SIDE, _CLASSES_A_LOG_SD = 4, 6, 6
@@ -129,7 +129,7 @@ def _noise_classes(relative_sds: Floats | None) -> list[tuple[float, Floats | fl
 @lru_cache(maxsize=256)
 def _normal_masses(sd: float, reach: int) -> Floats:
     """In each step of the grid. Sharing a mean between two steps has added a variance of 1/6."""
-    return np.diff(ndtr(np.arange(-reach, reach + 1) / sqrt(sd * sd - 1 / 6)))
+    return np.asarray(np.diff(ndtr(np.arange(-reach, reach + 1) / sqrt(sd * sd - 1 / 6))))
 
 
 def _spread(residuals: Floats) -> float:
@@ -138,4 +138,4 @@ def _spread(residuals: Floats) -> float:
 
 def _standardized(values: Floats) -> Floats:
     centred = values - values.sum() / len(values)
-    return centred / sqrt(centred @ centred / len(values))
+    return np.asarray(centred / sqrt(centred @ centred / len(values)))

@@ -12,6 +12,7 @@ import pyarrow as pa
 
 from hdherit.columns import Table
 from hdherit.estimators.estimator import Estimates, Estimator
+from hdherit.estimators.for_mean import by_moments
 from hdherit.estimators.gene import Gene
 from hdherit.estimators.learned.features import Annotator
 from hdherit.estimators.reference.estimates import WithReference
@@ -41,7 +42,8 @@ def partition_estimator(cohort: Cohort, found: Sequence[tuple[Path, SnpSet]]) ->
         if gene.status is not Status.OK or isnan(r2_for_mean):
             return {}
         maker, rng = PartMaker.of(gene, annotator), gene.rng()
-        return {_PART.name: maker.part(gene, maker.probes(gene, rng), rng)}
+        # Pooling corrects for the frequency of every effect, those of clear lead SNPs among them.
+        return {_PART.name: maker.part(gene, maker.probes(gene, rng), rng), "r2_for_mean": by_moments(gene)}
 
     def with_reference(gene: WithReference) -> Estimates:
         return dict(zip((_PART.name, "r2_for_mean"), reference_part(gene, annotator), strict=True))
@@ -52,6 +54,7 @@ def partition_estimator(cohort: Cohort, found: Sequence[tuple[Path, SnpSet]]) ->
         fit,
         (_PART,),
         needs=("r2_for_mean",),
+        revises=("r2_for_mean",),
         with_reference=with_reference,
         window_copies=_WINDOW_COPIES,
         table_bytes=_BYTES + _BYTES_PER_SET * len(found),

@@ -72,6 +72,7 @@ def table_digests(study: Study) -> dict[str, str]:
         "expression": _digest(genes.values),
         "covariates": _digest(study.covariates),
         **({} if study.weights is None else {"sample weights": _digest(study.weights)}),
+        **({} if study.level is None else {"overall level": _digest(study.level.sums[-1].round(4) + 0.0)}),
     }
 
 

@@ -3,11 +3,11 @@
 The realized r² and the MLE cannot be negative, so noise alone gives them a positive mean, and the fewer the
 samples the larger. `r2_for_mean` is noisier for one gene, but its errors cancel over many.
 
-It is unbiased if causal SNPs have the frequencies of the others. The interval does not assume so: it also
-spans that of a second mean, which adds what rare causal SNPs take from the first and common ones add.
+It is unbiased if the effects that are too weak to stand out have the frequencies of the other SNPs. The mean
+does not assume so: it adds what rare causal SNPs take from it, and takes off what common ones add.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from math import hypot, isnan, pi, sqrt
 
@@ -38,7 +38,7 @@ class MeanR2:
     n_blocks: int
     r2: Estimate  # of the variance left after covariates
     of_total: Estimate | None  # of all the variance; None if the table does not say how much was left
-    frequency_shift: float = 0.0  # what allowing for frequency adds, if that is more than the plain error
+    frequency_shift: float = 0.0  # what allowing for frequency has added, if more than the standard error
 
 
 @dataclass(frozen=True)
@@ -112,43 +112,34 @@ def _means(ok: pa.Table, sums: Floats, level: float) -> list[MeanR2]:
 
 def means_of(sums: Floats, level: float, shared_error: float) -> list[MeanR2]:
     """For each set, from the block sums of r², of the share of the total, and of any further `_columns`."""
-    plain = jackknife(average, sums[:2], level, shared_error)
-    means, shifts = _allowing_for_frequency(sums, (1, 3), level, shared_error)
-    of_totals, _ = _allowing_for_frequency(sums, (2, 4), level, shared_error)
+
+    def averages(row: int) -> list[tuple[Estimate, float]]:
+        means = jackknife(average, sums[[0, row]], level, shared_error)
+        totals = sums[row + 2].sum(axis=1) if len(sums) > row + 2 else np.zeros(len(means))
+        shifts = (totals / np.maximum(sums[0].sum(axis=1), 1)).tolist()
+        return [
+            (_with_error(mean, _SHIFT_ERROR * shift), shift)
+            for mean, shift in zip(means, shifts, strict=True)
+        ]
+
     return [
         MeanR2(
             round(counts.sum()),
             int(np.count_nonzero(counts)),
             r2,
             None if isnan(total.value) else total,
-            shift if abs(shift) > alone.high - alone.value else 0.0,
+            shift if abs(shift) > r2.se else 0.0,
         )
-        for counts, r2, total, shift, alone in zip(sums[0], means, of_totals, shifts, plain, strict=True)
+        for counts, (r2, shift), (total, _) in zip(sums[0], averages(1), averages(2), strict=True)
     ]
 
 
-def _allowing_for_frequency(
-    sums: Floats, rows: tuple[int, int], level: float, shared_error: float
-) -> tuple[list[Estimate], Sequence[float]]:
-    """The mean of the first of these rows, whose excess is the second, and what frequency would add to it."""
-    plain = jackknife(average, sums[[0, rows[0]]], level, shared_error)
-    if len(sums) <= rows[1]:
-        return plain, [0.0] * len(plain)
-
-    def shifted(n_genes: Floats, total: Floats, excess: Floats, rate: Floats, missed: Floats) -> Floats:
-        return (total + excess * missed / rate) / n_genes
-
-    found, shifts = [], []
-    second = jackknife(shifted, sums[[0, *rows, 5, 6]], level, shared_error)
-    for first, other, rate in zip(plain, second, jackknife(average, sums[[0, 5]], level), strict=True):
-        # The frequencies may be too alike to tell, and then to matter. Older tables lack these columns.
-        shift = other.value - first.value if rate.value > 2.5 * rate.se and other.se > 0 else 0.0
-        if shift:
-            half = (other.high - other.value) * hypot(1, _SHIFT_ERROR * shift / other.se)
-            first = _spanning(first, replace(other, low=other.value - half, high=other.value + half))
-        found.append(first)
-        shifts.append(shift)
-    return found, shifts
+def _with_error(mean: Estimate, error: float) -> Estimate:
+    if not (mean.se > 0 and error):
+        return mean
+    se = hypot(mean.se, error)
+    half = (mean.high - mean.value) * se / mean.se
+    return replace(mean, se=se, low=mean.value - half, high=mean.value + half)
 
 
 def _spanning(first: Estimate, other: Estimate) -> Estimate:
@@ -164,10 +155,23 @@ def ld_error(ok: pa.Table) -> float:
 
 def shares(ok: pa.Table) -> list[Floats]:
     """Each gene's unbiased r²: of the variance left after covariates, and of the total."""
-    r2 = numbers(ok, "r2_for_mean")
-    return [r2, r2 * numbers(ok, "variance_left")]
+    return _columns(ok)[:2]
 
 
 def _columns(ok: pa.Table) -> list[Floats]:
-    excess, rate, missed = (numbers(ok, name) for name in RARE_COLUMNS)
-    return [*shares(ok), excess, excess * numbers(ok, "variance_left"), rate, missed]
+    """Those two, and what allowing for frequency has added to each."""
+    shifts, left = _frequency_shifts(ok), numbers(ok, "variance_left")
+    r2 = numbers(ok, "r2_for_mean") + shifts
+    return [r2, r2 * left, shifts, shifts * left]
+
+
+def _frequency_shifts(ok: pa.Table) -> Floats:
+    """Each gene's excess in its rare SNPs, times what the estimate misses for each unit of that.
+
+    The frequencies may be too alike to tell, and then to matter. Older tables lack these columns.
+    """
+    excess, rates, missed = (numbers(ok, name) for name in RARE_COLUMNS)
+    (rate,) = jackknife(average, block_sums(genome_blocks(ok), [rates]), 0.95)
+    if not rate.value > 2.5 * rate.se:
+        return np.zeros(len(excess))
+    return np.asarray(np.nan_to_num(excess) * np.nansum(missed) / np.nansum(rates))

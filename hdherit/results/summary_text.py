@@ -56,13 +56,16 @@ def _headline(mean: MeanR2, level: float) -> str:
     ]
     text = f"Mean r² over {mean.n_genes:,} genes: the average to report\n{aligned(rows)}"
     if mean.frequency_shift:
-        kind, side = ("rarer", "low") if mean.frequency_shift > 0 else ("commoner", "high")
-        text += (
-            f"\nThe causal SNPs seem {kind} than the others, which makes this mean about "
-            f"{decimal(abs(mean.frequency_shift))} too {side}.\nIts interval allows for that. Report the "
-            "mean of `hdherit partition`, which corrects it."
-        )
+        text += f"\n{frequency_remark(mean.frequency_shift)}"
     return text
+
+
+def frequency_remark(shift: float) -> str:
+    kind, side = ("rarer", "above") if shift > 0 else ("commoner", "below")
+    return (
+        f"It allows for causal SNPs that are {kind} than the others, and so is {decimal(abs(shift))} {side} "
+        "the plain mean of r2_for_mean."
+    )
 
 
 def _background(table: pa.Table, level: float) -> list[str]:

@@ -16,6 +16,8 @@ MOST_LEADS = 16
 EFFECT_SCALE = 0.25
 # The search ends at a SNP whose Bayes factor, averaged over the window, is below this.
 _WORTH_GOING_ON = 1.5
+# With a Bayes factor above this, a SNP is clearly associated.
+CLEAR_SUPPORT = 20
 _TIED = 1e-9
 _DEPENDENT = 1e-6
 
@@ -31,15 +33,14 @@ class Leads:
     log_shares: Floats  # log of the window's mean likelihood over the candidate's
     log_supports: Floats  # log Bayes factor by least squares, averaged over the window
     winners_curse: Floats  # the candidate's χ² less the likelihood-weighted mean χ² of the window
+    # What the clear ones explain by least squares, in the span's coordinates, and X' of that.
+    clear_signal: Floats
+    clear_products: Floats
 
     @property
     def supported(self) -> list[int]:
         """The rows of those that are likelier to have an effect than not."""
-        return [
-            row
-            for row, support in zip(self.snps, self.log_supports, strict=True)
-            if support > log(_WORTH_GOING_ON)
-        ]
+        return list(self.snps[: np.count_nonzero(self.log_supports > log(_WORTH_GOING_ON))])
 
 
 def log_bayes_factor(
@@ -68,6 +69,7 @@ def select_leads(gene: "Gene") -> Leads:
     likeliest: list[int] = []
     directions = np.zeros((min(MOST_LEADS, m // 4), len(inside) + 1))
     evidence: list[tuple[float, ...]] = []
+    n_clear, beyond_clear = 0, products
     for step in range(len(directions)):
         # A SNP that the covariates or earlier leads explain can add nothing.
         remaining[remaining <= floor] = np.inf
@@ -103,12 +105,27 @@ def select_leads(gene: "Gene") -> Leads:
         evidence.append((length, log_share, support, max(float(likelihoods @ deficits) / mass, 0.0)))
 
         residual -= gain
-        if support < log(_WORTH_GOING_ON) or residual < 1e-10 * total or step + 1 == len(directions):
+        if support < log(_WORTH_GOING_ON):
             break
         overlaps = snps @ direction
         products = products - overlaps * (direction @ inside)
         remaining -= overlaps * overlaps
-    return Leads(tuple(chosen), tuple(likeliest), directions[: len(chosen)], *np.array(evidence).T)
+        if n_clear == step and support > log(CLEAR_SUPPORT):
+            n_clear, beyond_clear = step + 1, products
+        if residual < 1e-10 * total:
+            break
+    lengths, log_shares, log_supports, curses = np.array(evidence).T
+    return Leads(
+        tuple(chosen),
+        tuple(likeliest),
+        directions[: len(chosen)],
+        lengths,
+        log_shares,
+        log_supports,
+        curses,
+        (directions[:n_clear] @ gene.y_in_span) @ directions[:n_clear],
+        gene.products - beyond_clear,
+    )
 
 
 def _row_priors(gene: "Gene") -> tuple[Floats, Floats | None]:

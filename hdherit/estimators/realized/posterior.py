@@ -26,7 +26,7 @@ from hdherit.estimators.realized.allowances import (
     unwhitening_factor,
 )
 from hdherit.estimators.realized.lead_models import LeadModels, fit_models
-from hdherit.estimators.realized.lead_snps import Leads
+from hdherit.estimators.realized.lead_snps import CLEAR_SUPPORT, Leads
 from hdherit.estimators.realized.mixture import mixture_quantiles
 from hdherit.model.covariance import REFINEMENT, Covariance
 from hdherit.model.grid import arcsine_values
@@ -42,8 +42,6 @@ _PRIOR_EVEN_KERNEL = 0.1
 _PRIOR_DECAY = 0.3
 # Each model takes its lead SNPs as known. This allows for their being uncertain; it was set by simulation.
 _VARIANCE_INFLATION = 1.15
-# The Bayes factor over the window that a SNP needs to be named.
-_REPORTED_SUPPORT = 20
 # With more of the posterior than this on two values of h, the grid is refined.
 _TOO_NARROW = 0.85
 _NEGLIGIBLE = 1e-8
@@ -120,7 +118,7 @@ def _likely_models(gene: Gene, leads: Leads) -> _Likely:
 def named_leads(log_supports: Floats, count_probabilities: list[float]) -> int:
     """How many: the top SNP if clearly associated, then others that stand out from the polygenic term."""
     for place, support in enumerate(log_supports.tolist()):
-        if support <= log(_REPORTED_SUPPORT) or (place and sum(count_probabilities[place + 1 :]) <= 0.5):
+        if support <= log(CLEAR_SUPPORT) or (place and sum(count_probabilities[place + 1 :]) <= 0.5):
             return place
     return len(log_supports)
 

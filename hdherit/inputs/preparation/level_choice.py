@@ -39,8 +39,8 @@ def fit_level(
     if level.n_places < 2:
         if fit_anyway:
             raise InputError(
-                f"--overall-level yes needs genes that vary in 2 places of the genome, and {sources.expression} "
-                "has fewer. Give the whole table, and choose genes with --genes or --chr."
+                "--overall-level yes needs genes that vary in 2 places of the genome, and "
+                f"{sources.expression} has fewer. Give the whole table, and choose genes with --genes."
             )
         return unfitted
     share, dimensions = level.share(covariates), len(covariates) - 1 - covariates.shape[1]
@@ -94,7 +94,7 @@ def _from_other_loci(
 
 
 def _require_snps_to_explain(level: Level, covariates: Floats, guard: Guard, sources: Sources) -> None:
-    """What the locus's SNPs leave of the level is either loading or the phenotypes' nature. Only the user knows."""
+    """What the locus's SNPs leave of the level is loading, or the phenotypes' nature. The user must say."""
     gene_map, scanner = guard.gene_map, Scanner(guard.gene_map.genome, guard.samples)
     snps = [np.empty((0, len(scanner.places)))]
     for chrom, genes in gene_map.genotyped_genes(len(guard.panel), _LOCUS_FLANK):
@@ -110,8 +110,8 @@ def _require_snps_to_explain(level: Level, covariates: Floats, guard: Guard, sou
     if share > max(_TOLERABLE_SHARE, 2 * level.least_clear_share(dimensions - count)):
         raise InputError(
             f"The phenotypes of {sources.expression} lie at one locus, and share {share:.0%} of the variance "
-            "that its SNPs leave. If that is depth or loading, it would lower every r²: give the whole table, "
-            "and choose genes with --genes or --chr, or give --overall-level yes. If it is in their nature, as "
+            "that its SNPs leave. If that is depth or loading, it would lower every r²: give the whole "
+            "table and choose genes with --genes, or give --overall-level yes. If it is in their nature, as "
             "with neighbouring CpGs, give --overall-level no."
         )
 

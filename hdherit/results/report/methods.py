@@ -93,7 +93,12 @@ def _expression(run: Record, row: str) -> Iterator[str]:
             "Read counts were converted to counts per million, with library sizes scaled by the trimmed mean "
             "of M-values (TMM; Robinson and Oshlack 2010)."
         )
-    if run["options"]["normalize"] == "rank":
+    if run["options"]["normalize"] == "fitted":
+        yield (
+            f"Each {row}'s values were rank-normalized to the quantiles of a linear model with normal noise, "
+            "the covariates and any lead SNPs, and r² is on that scale. For tests, that model had no SNP."
+        )
+    elif run["options"]["normalize"] == "rank":
         yield f"Each {row}'s values were rank-normalized (inverse normal transform), and r² is on that scale."
     else:
         yield "The values were not rank-normalized."
@@ -123,8 +128,8 @@ def covariates_of(run: Record) -> str:
         rule = "" if factors["rule"] == "given" else f", their number chosen by {factors['rule']}"
         components = counted(factors["number"], "expression principal component")
         terms.append(f"{components} (from {counted(factors['genes'], 'gene')}{rule})")
-    if (run.get("preparation", {}).get("overall_level") or {}).get("adjusted"):
-        terms.append("each sample's overall level")
+    if (level := run.get("preparation", {}).get("overall_level") or {}).get("adjusted"):
+        terms.append("each sample's overall level" + " at other loci" * level.get("from_other_loci", False))
     return listed(terms) if terms else ""
 
 
@@ -160,6 +165,8 @@ def _relatives(run: Record) -> Iterator[str]:
         )
     if cohort.get("sexes_equalized"):
         yield "For genes on chromosome X, the two sexes' residuals were given the same mean and variance."
+    if cohort.get("ancestries_equalized"):
+        yield "Each gene's noise was scaled to the same variance in every ancestry."
 
 
 def describe_variants(run: Record, genes: pa.Table) -> Iterator[str]:
@@ -266,8 +273,8 @@ def _mean(results: Results) -> Iterator[str]:
         )
         yield (
             f"The mean r² over {row_noun(results.table)}s is that of untruncated {estimates}. Its standard "
-            f"error is from a jackknife over {mean.n_blocks} blocks of the genome, with an allowance for the "
-            "LD of causal variants."
+            f"error is from a jackknife over {mean.n_blocks} blocks of the genome, with allowances for the "
+            "frequency and LD of causal variants."
         )
     if change_since_run(results):
         left = counted(ok_rows(results.table).num_rows, "tested gene")

@@ -24,6 +24,7 @@ from hdherit.results.report.statuses import MEANINGS
 from hdherit.results.report.subject import Subject, row_noun
 from hdherit.results.rows import FDR, numbers, significant
 from hdherit.results.summary import METHOD_HEADER, Summary, interval_name, is_control, level_of, summarize
+from hdherit.results.summary_text import frequency_remark
 
 # They share one scope, and each uses those before it.
 _SCRIPTS = ("data.js", "search.js", "table.js", "downloads.js", "genome.js")
@@ -75,7 +76,7 @@ def _on_the_methods(results: Results) -> Iterator[str]:
         f"Realized r² is the share of {whose}'s variance, after covariates, that the SNPs of the "
         f"{'region' if row == 'region' else 'window'} explain in these samples. Its interval comes from a "
         "Bayesian model, with coverage that is measured, not proved. It cannot be negative, so its "
-        f"{report} is too high where r² is small: report the {report} at the top, which is that of "
+        f"{report} is too high where r² is small: report the {report} at the top, which rests on "
         "r2_for_mean."
     )
     if has_mle:
@@ -129,9 +130,5 @@ def _mean(results: Results, level: float) -> tuple[str, str]:
     if mean.of_total and str(mean.of_total) != str(mean.r2):
         remarks.append(f"As a share of the variance before covariates: {mean.of_total}")
     if shift := mean.frequency_shift:
-        kind, side = ("rarer", "low") if shift > 0 else ("commoner", "high")
-        remarks.append(
-            f"The causal SNPs seem {kind} than the others, which makes this about {decimal(abs(shift))} too "
-            f"{side}. Report the mean of hdherit partition, which corrects it."
-        )
+        remarks.append(frequency_remark(shift))
     return decimal(mean.r2.value), "\n".join(remarks)
