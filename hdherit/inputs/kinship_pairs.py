@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from hdherit.arrays import Floats, Integers
+from hdherit.arrays import Booleans, Floats, Integers
 from hdherit.errors import InputError
 from hdherit.inputs.genotypes.interface import Genotypes
 from hdherit.inputs.lists import read_rows, read_sample_list
@@ -14,16 +14,18 @@ from hdherit.inputs.samples import GenotypedSamples, SampleId
 from hdherit.inputs.tables import cells
 from hdherit.inputs.tables.delimited import PREVIEW_ROWS, Row
 from hdherit.inputs.tables.text import damaged, examples, open_bytes, quoted, read_lines
-from hdherit.model.families import Sparse, from_pairs
+from hdherit.model.families import Families, Sparse, are_small, from_pairs, scaled
 
 # For each of GCTA's lists, the number of its first sample, and its columns. The value is the last.
 NUMBERED = {".grm.sp": (0, 3), ".grm.gz": (1, 4), ".grm": (1, 4)}
 _MATRIX_MARKET = b"%%matrixmarket"
 # What turns a column into the share of the genome that two people have in common.
 _FACTORS = {"kinship": 2.0, "kin": 2.0, "pihat": 1.0}
-# Third-degree relatives are above this. Below it, KING's estimates are noise and ancestry.
+# Third-degree relatives are above this. Between families, lower estimates are noise and ancestry.
 _LEAST_ESTIMATE = 2**-3.5
 _ROUNDING = 1e-3
+# Of the close pairs' eigenvalues. Estimates from a few hundred SNPs have more, and are too rough to mend.
+_MOST_NEGATIVE = 0.1
 
 # The columns of the first FID and IID, of the second, and of the value.
 _Columns = tuple[int | None, int, int | None, int, int]
@@ -131,9 +133,36 @@ def read_named_pairs(paths: Sequence[Path], genotypes: Genotypes) -> Sparse:
         )
     places[list(found.values())] = list(found)
     values = values * factors
-    related = values > _LEAST_ESTIMATE
     itself = np.repeat(np.arange(n)[:, None], 2, axis=1)
-    return _matrix(np.r_[places[pairs[related]], itself], np.r_[values[related], np.ones(n)], path, genotypes)
+    close, whole = (
+        _matrix(np.r_[places[pairs[chosen]], itself], np.r_[values[chosen], np.ones(n)], path, genotypes)
+        for chosen in (values > _LEAST_ESTIMATE, _in_one_family(pairs, values, len(numbers)) & (values > 0))
+    )
+    return _as_covariance(whole) if are_small(whole) and not _is_rough(close) else close
+
+
+def _in_one_family(pairs: Integers, values: Floats, n: int) -> Booleans:
+    """Whether a chain of close relatives links each pair. A pedigree needs its distant pairs too."""
+    from scipy.sparse.csgraph import connected_components
+
+    close = values > _LEAST_ESTIMATE
+    family = connected_components(from_pairs(pairs[close], 1.0, np.ones(n)), directed=False)[1]
+    return np.asarray(family[pairs[:, 0]] == family[pairs[:, 1]])
+
+
+def _is_rough(close: Sparse) -> bool:
+    families = Families.of(close)
+    return bool(np.sum(families.eigenvalues < -_ROUNDING) > 1 + _MOST_NEGATIVE * len(families.related))
+
+
+def _as_covariance(kinship: Sparse) -> Sparse:
+    """Noise, and a file's own cut at some degree, leave negative eigenvalues. Those become 0."""
+    families = Families.of(kinship)
+    if not len(negative := np.flatnonzero(families.eigenvalues < -_ROUNDING)):
+        return kinship
+    vectors, excess = families.rotation[negative], -families.eigenvalues[negative]
+    mended = kinship + vectors.T @ (vectors * excess[:, None])
+    return scaled(mended, mended.diagonal() ** -0.5)
 
 
 def _entries(path: Path) -> Iterator[tuple[SampleId, SampleId, float, float]]:

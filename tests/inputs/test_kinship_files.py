@@ -269,3 +269,37 @@ def test_faults_of_a_list_of_pairs(listed):
         ("k.mtx", ["%%MatrixMarket matrix coordinate real symmetric", "75 75 78", "1 1 1"], "cut off"),
     ]:
         assert words in refusal(listed, listed.write(name, rows).name)
+
+
+def pedigree(n_generations):
+    """The shares of the genome in common, where each couple has two children who marry strangers."""
+    parents, couples = [None, None], [[0, 1]]
+    for _ in range(n_generations):
+        born = [couple for couple in couples for _ in range(2)]
+        couples = [[len(parents) + 2 * k, len(parents) + 2 * k + 1] for k in range(len(born))]
+        parents += [person for couple in born for person in (couple, None)]
+    shares = np.eye(len(parents))
+    for i, couple in enumerate(parents):
+        if couple:
+            shares[i, :i] = shares[:i, i] = shares[couple, :i].mean(axis=0)
+    return shares
+
+
+@pytest.mark.parametrize(
+    ("noise", "least", "error"), [(0, 0, 1e-9), (0.02, -1, 0.1), (0, 0.18, 0.15), (0.2, 0.09, None)]
+)
+def test_an_extended_family_is_a_covariance_unless_it_is_mostly_noise(tiny, noise, least, error):
+    genotypes, shares = tiny.load().genotypes, pedigree(4)
+    ids, listed = genotypes.sample_ids, shares + np.random.default_rng(0).normal(0, noise, shares.shape)
+    pairs = np.argwhere(np.tril(listed > least, -1))
+    rows = [[ids[i][1], ids[j][1], listed[i, j] / 2] for i, j in pairs]
+    stranger = [ids[0][1], ids[-1][1], 0.02]
+    path = tiny.write("family.kin0", [["ID1", "ID2", "Kinship"], *rows, stranger])
+    if error is None:
+        tiny.refuses("no covariance", kinship=path)
+        return
+    matrix = read_kinship(path, genotypes).matrix.toarray()
+    assert np.linalg.eigvalsh(matrix).min() > -1e-3
+    assert np.abs(matrix[: len(shares), : len(shares)] - shares).max() < error
+    np.testing.assert_allclose(matrix.diagonal(), 1)
+    assert matrix[0, -1] == 0
