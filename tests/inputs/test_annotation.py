@@ -184,3 +184,29 @@ def test_symbols_beside_ids(tiny, clean):
     ]
     biomart += [[f"other{i}", *row] for i, row in enumerate(tiny.annotation_rows()[1:])]
     assert_same(tiny.scan(expression=tiny.matrix_rows(), annotation=biomart), clean)
+
+
+def test_sesames_manifest_counts_from_zero(tiny, clean):
+    manifest = [
+        ["CpG_chrm", "CpG_beg", "CpG_end", "probe_strand", "address_A", "Probe_ID"],
+        *([f"chr{chrom}", start, end, "-", 1234, name] for chrom, start, end, name, _ in tiny.genes),
+        ["NA", "NA", "NA", "*", 99, "cg_unmapped"],
+    ]
+    files = {"expression": tiny.matrix_rows(), "annotation": manifest}
+    assert_same(tiny.scan(**files), clean)
+    assert tiny.load(**files).genes.start.tolist() == [gene[1] + 1 for gene in tiny.genes]
+
+
+@pytest.mark.parametrize("spelling", ["10000-{}", "seq.10000.{}", "X10000.{}", "10000_{}_3"])
+@pytest.mark.parametrize("symbol", ["gene", "Target"])
+def test_somascans_seq_id_is_no_chromosome(tiny, clean, spelling, symbol):
+    rows = [[f"10000-{i}", "TP53", gene[0], gene[2]] for i, gene in enumerate(tiny.genes)]
+    for i, gene in enumerate(tiny.genes):
+        gene[3] = spelling.format(i)
+    annotation = [["SeqId", symbol, "chr", "TSS"], *rows]
+    assert_same(tiny.scan(expression=tiny.matrix_rows(), annotation=annotation), clean)
+
+
+def test_seqid_alone_is_the_chromosome(tiny, clean):
+    annotation = [["gene_id", "seqid", "start", "end", "strand"], *tiny.annotation_rows()[1:]]
+    assert_same(tiny.scan(expression=tiny.matrix_rows(), annotation=annotation), clean)

@@ -20,6 +20,8 @@ logger = logging.getLogger(__name__)
 _VERSION = re.compile(r"\.\d+(_\d+)?(?=(_PAR_Y)?$)")
 # Only here is the suffix sure to be a version: AC004.1 and AC004.2 are different genes.
 _ACCESSION = re.compile(r"ENS[A-Z]*\d|[NX][MR]_\d")
+# SomaScan's pool, clone and any version: 10000-28_3, which R and others spell seq.10000.28 or X10000.28.
+_SEQ_ID = re.compile(r"(?:seq(?:id)?[._]|X)?(\d{4,5})[-._](\d{1,3})(?:[._]\d+)?", re.IGNORECASE)
 _DATES = (
     "A spreadsheet turns symbols such as SEPT3 and MARCH1 into dates; restore them from the original file."
 )
@@ -29,6 +31,11 @@ _HEADING = re.compile(r"#?(gene|hgnc|phenotype|probe|feature)?s?[ _.]?(id|name|s
 def without_version(gene: str) -> str:
     """An accession without its version; any other ID as it is."""
     return _VERSION.sub("", gene) if _ACCESSION.match(gene) else gene
+
+
+def as_seq_id(name: str) -> str | None:
+    """An aptamer's ID as SomaLogic writes it."""
+    return f"{match[1]}-{match[2]}" if (match := _SEQ_ID.fullmatch(name)) else None
 
 
 def symbol(cell: str | None) -> str | None:
@@ -79,13 +86,18 @@ class GeneFinder:
                 self._by_name[name.upper()].append(index)
         self._exact = {name: index for index, name in enumerate(ids)}
         self._by_stem: dict[str, list[int]] = defaultdict(list)
+        self._by_seq_id: dict[str, list[int]] = defaultdict(list)
         for index, name in enumerate(ids):
             self._by_stem[_VERSION.sub("", name)].append(index)
+            if aptamer := as_seq_id(name):
+                self._by_seq_id[aptamer].append(index)
 
     def candidates(self, wanted: str) -> list[int]:
-        """The exact match, or else those that differ only by version."""
+        """The exact match, or else those that differ only by version or in the spelling of a SeqId."""
         if wanted in self._exact:
             return [self._exact[wanted]]
+        if (aptamer := as_seq_id(wanted)) in self._by_seq_id:
+            return self._by_seq_id[aptamer]
         stem = _VERSION.sub("", wanted)
         found = self._by_stem.get(stem, [])
         if stem == wanted or _ACCESSION.match(stem):

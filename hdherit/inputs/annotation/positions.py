@@ -10,6 +10,7 @@ from hdherit.errors import InputError
 from hdherit.inputs.annotation.gene_ids import (
     GeneFinder,
     OtherNames,
+    as_seq_id,
     remedy_for_repeat,
     warn_of_dates,
     without_version,
@@ -97,10 +98,10 @@ class Annotation:
         """The column that holds the expression's IDs under a heading that says nothing."""
         if self._is_gff or self._id_column is not None:
             return None
-        table, wanted = TextTable(self.path), set(map(without_version, ids))
+        table, wanted = TextTable(self.path), set(map(_plain_id, ids))
         held: dict[int, set[str]] = defaultdict(set)
         for row in table.rows():
-            for column, cell in enumerate(map(without_version, row.cells)):
+            for column, cell in enumerate(map(_plain_id, row.cells)):
                 if cell in wanted:
                     held[column].add(cell)
         best = max(held, key=lambda column: len(held[column]), default=None)
@@ -118,6 +119,10 @@ class Annotation:
 
     def _places(self, genes: list[str]) -> list[Span]:
         return main_copies(list(dict.fromkeys(span for gene in genes for span in self._spans[gene])))
+
+
+def _plain_id(name: str) -> str:
+    return as_seq_id(name) or without_version(name)
 
 
 def _starts_as_osca(row: list[str], named_so: bool) -> bool:

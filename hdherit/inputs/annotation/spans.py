@@ -19,7 +19,7 @@ _SCAFFOLD = re.compile(
     re.IGNORECASE,
 )
 _SYMBOL = r"(external)?genename|(gene|hgnc|mgi)?symbol"
-# Headings in order of preference, as plain names. They cover BioMart, Matrix eQTL, GEUVADIS and Illumina.
+# Headings in order of preference, as plain names: of BioMart, Matrix eQTL, GEUVADIS, Illumina and SeSAMe.
 _HEADINGS = {
     "id": (
         r"phenotypeid|pid|targetid|probe(id)?|featureid|ilmnid",
@@ -30,9 +30,10 @@ _HEADINGS = {
     ),
     "symbol": (_SYMBOL,),
     "symbol beside an id": ("name2", "gene", "name", "description"),
-    "chrom": (r"(gene|probe)?chr(om)?|chromosome(scaffold)?(name)?|seqnames?|seqid|contig",),
-    "start": (r"(gene|chrom|tx)?start(bp|pos|position)?|left|s1",),
-    "end": (r"(gene|chrom|tx)?(end|stop)(bp|pos|position)?|right|s2",),
+    # GFF's seqid is a chromosome, but SomaScan's SeqId, which has a chromosome beside it, is an aptamer.
+    "chrom": (r"(gene|probe)?chr(om)?|chromosome(scaffold)?(name)?|seqnames?|contig|cpgchrm", r"seqid"),
+    "start": (r"(gene|chrom|tx)?start(bp|pos|position)?|left|s1|cpgbeg",),
+    "end": (r"(gene|chrom|tx)?(end|stop)(bp|pos|position)?|right|s2|cpgend",),
     "point": (
         r"(gene|phenotype|probe)?(coord(inate)?|pos|position|bp)|tss(pos|position)?|transcriptionstartsitetss",
         r"mapinfo",
@@ -134,7 +135,8 @@ def named_span_columns(header: list[str], from_zero: bool) -> SpanColumns | None
         find_column(header, role) for role in ("chrom", "start", "end", "point", "strand")
     )
     if chrom is not None and start is not None and end is not None:
-        return SpanColumns(chrom, start, end, strand, from_zero and (chrom, start, end) == (0, 1, 2))
+        is_bed = from_zero and (chrom, start, end) == (0, 1, 2)
+        return SpanColumns(chrom, start, end, strand, is_bed or cells.plain_name(header[start]) == "cpgbeg")
     # A start alone is the position, unless the next column could be an end under an unknown heading.
     if point is None and start is not None and start + 1 in (len(header), strand, find_column(header, "id")):
         point = start
