@@ -136,10 +136,21 @@ def test_the_options_on_the_command_line():
     assert "cis signal" in refusal(*run, "--expression-pcs", "auto")
 
 
-@pytest.mark.parametrize("sd", [0.01, 2])
-def test_a_lone_minus_nine_is_a_message_only_far_from_the_rest(tiny, sd):
-    tiny.covariates["peer"] = np.append(-9, np.random.default_rng(0).normal(0, sd, N_SAMPLES - 1))
-    if sd < 1:
+@pytest.mark.parametrize(("sd", "decimals"), [(0.1, 1), (2, 1), (2, 5)])
+def test_a_lone_minus_nine_is_a_message_unless_rounding_could_give_it(tiny, sd, decimals):
+    others = np.random.default_rng(0).normal(0, sd, N_SAMPLES - 1)
+    tiny.covariates["peer"] = np.append(-9, others.round(decimals))
+    if sd < 1 or decimals > 1:
         tiny.refuses("'peer'", "--missing -9")
     else:
         assert len(tiny.load().samples) == N_SAMPLES
+
+
+@pytest.mark.parametrize(("step", "n_codes"), [(1, 400), (0.5, 200), (0.1, 60), (0.0001, 3)])
+def test_minus_nine_among_other_values_is_a_code_if_it_is_too_common(tiny, step, n_codes):
+    rng = np.random.default_rng(5)
+    tiny.genes = [[*tiny.genes[0][:3], f"gene{i}", "+"] for i in range(50)]
+    tiny.values = (np.rint(rng.normal(0, 10, (50, N_SAMPLES)) / step) * step).round(4)
+    np.testing.assert_array_equal(tiny.load().genes.values, tiny.values)
+    tiny.values.flat[rng.choice(tiny.values.size, n_codes, replace=False)] = -9
+    tiny.refuses("--missing -9")
