@@ -1,5 +1,7 @@
 """BGEN files that plink2 and the bgen package write, against the same dosages in other formats."""
 
+import logging
+
 import numpy as np
 import pytest
 from bgen import BgenWriter
@@ -103,3 +105,10 @@ def test_on_the_command_line(tiny):
     bgen = exported(tiny)
     files = as_arguments(tiny.files(bgen=bgen, sample=bgen.with_suffix(".sample")))
     assert "75 analysed" in succeed("run", *files, "--dry-run").stderr
+
+
+def test_the_library_leaves_no_handler_that_would_repeat_the_log(tiny, monkeypatch):
+    plink2("--bfile", tiny.bfile(), "--export", "bgen-1.2", "--out", tiny.folder / "calls")
+    monkeypatch.setattr(logging.root, "handlers", [])
+    tiny.scan(bgen=tiny.folder / "calls.bgen")
+    assert not logging.root.handlers

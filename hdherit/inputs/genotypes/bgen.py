@@ -1,5 +1,6 @@
 """BGEN files. The first pass notes where each variant starts, so no index is needed or trusted."""
 
+import logging
 import warnings
 from array import array
 from collections.abc import Iterator, Sequence
@@ -98,9 +99,18 @@ def _as_error(path: Path) -> Iterator[None]:
         raise damaged(path, error) from None
 
 
+def _open(path: Path) -> BgenReader:
+    # The library logs to the root logger. Python would give that a handler, which repeats all our lines.
+    logging.root.addHandler(placeholder := logging.NullHandler())
+    try:
+        return BgenReader(path.absolute(), delay_parsing=True)
+    finally:
+        logging.root.removeHandler(placeholder)
+
+
 @contextmanager
 def _opened(path: Path) -> Iterator[BgenReader]:
-    with _as_error(path), closing(BgenReader(path.absolute(), delay_parsing=True)) as file:
+    with _as_error(path), closing(_open(path)) as file:
         yield file
 
 
@@ -115,7 +125,7 @@ class _Reader:
     ) -> None:
         self._path, self._starts, self._alleles = path, starts, alleles
         self._samples, self._n_samples = samples, n_samples
-        self._file = BgenReader(path.absolute(), delay_parsing=True)
+        self._file = _open(path)
         # The library's own lookup trusts the index, or parses and holds every variant. The recipe by which
         # it pickles a variant gives the one at any offset.
         with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
