@@ -76,6 +76,7 @@ def _read_gmt(path: Path) -> tuple[list[tuple[str, str]], list[tuple[str, str]]]
     lines: dict[str, int] = {}
     for line in read_lines(path):
         name, *rest = filled(split(line, "\t", path))
+        name = " ".join(name.split())
         if rest[1:] and lines.setdefault(name, line.number) != line.number:
             raise InputError(
                 f"{path}: lines {lines[name]} and {line.number} both name the set {examples([name])}. "

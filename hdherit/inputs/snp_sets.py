@@ -179,7 +179,8 @@ def bed_intervals(path: Path) -> Iterator[tuple[str, int, int, str]]:
                 "chromosome, a start counted from 0 and a greater end; the SNP at 100 is 99 to 100."
             )
         started = True
-        yield cells[0], int(start), int(end), "" if cells[3:4] in ([], ["."]) else cells[3]
+        name = "" if cells[3:4] in ([], ["."]) else " ".join(cells[3].split())
+        yield cells[0], int(start), int(end), name
 
 
 def _data_lines(path: Path) -> Iterator[Line]:

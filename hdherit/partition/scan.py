@@ -3,6 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from functools import partial
 from hashlib import sha256
 from math import isnan
 from pathlib import Path
@@ -15,6 +16,7 @@ from hdherit.estimators.estimator import Estimates, Estimator
 from hdherit.estimators.gene import Gene
 from hdherit.estimators.learned.features import Annotator
 from hdherit.estimators.reference.estimates import WithReference
+from hdherit.inputs.set_build import require_build_of_genes
 from hdherit.inputs.snp_sets import SnpSet, SnpSets, require_shared_chromosomes
 from hdherit.model.status import Status
 from hdherit.partition.own_ld import PartMaker
@@ -35,27 +37,29 @@ def partition_estimator(cohort: Cohort, found: Sequence[tuple[Path, SnpSet]]) ->
     for path in dict.fromkeys(path for path, _ in found):
         own = SnpSets(tuple(each for source, each in found if source == path))
         require_shared_chromosomes(path, own, cohort.study.genes)
+        require_build_of_genes(path, own, cohort.study.genes)
     annotator = Annotator.of(SnpSets(tuple(each for _, each in found)), cohort.study)
-
-    def fit(gene: Gene, r2_for_mean: float) -> Estimates:
-        if gene.status is not Status.OK or isnan(r2_for_mean):
-            return {}
-        maker, rng = PartMaker.of(gene, annotator), gene.rng()
-        return {_PART.name: maker.part(gene, maker.probes(gene, rng), rng)}
-
-    def with_reference(gene: WithReference) -> Estimates:
-        return dict(zip((_PART.name, "r2_for_mean"), reference_part(gene, annotator), strict=True))
-
     return Estimator(
         "partition",
         (),
-        fit,
+        partial(_fit, annotator),
         (_PART,),
         needs=("r2_for_mean",),
-        with_reference=with_reference,
+        with_reference=partial(_fit_with_reference, annotator),
         window_copies=_WINDOW_COPIES,
         table_bytes=_BYTES + _BYTES_PER_SET * len(found),
     )
+
+
+def _fit(annotator: Annotator, gene: Gene, r2_for_mean: float) -> Estimates:
+    if gene.status is not Status.OK or isnan(r2_for_mean):
+        return {}
+    maker, rng = PartMaker.of(gene, annotator), gene.rng()
+    return {_PART.name: maker.part(gene, maker.probes(gene, rng), rng)}
+
+
+def _fit_with_reference(annotator: Annotator, gene: WithReference) -> Estimates:
+    return dict(zip((_PART.name, "r2_for_mean"), reference_part(gene, annotator), strict=True))
 
 
 def with_sets(provenance: dict[str, Any], scan: Scan, sets: SnpSets, paths: Sequence[Path]) -> dict[str, Any]:

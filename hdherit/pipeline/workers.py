@@ -20,6 +20,10 @@ from hdherit.errors import HdheritError
 Task = TypeVar("Task")
 Result = TypeVar("Result")
 
+# Forked workers share the expression table with the parent, and start at once. Spawned ones get their
+# work by pickle, so it may hold no lambda or nested function.
+START_METHOD = "fork" if sys.platform == "linux" else "spawn"
+
 
 @dataclass(frozen=True)
 class _Finished:
@@ -45,8 +49,7 @@ def stream_results(
 def _from_processes(
     work: Callable[[Iterable[Task]], Iterable[Result]], tasks: Sequence[Task], workers: int
 ) -> Generator[Result, None, None]:
-    # Forked workers share the expression table with the parent, and start at once.
-    context: Any = multiprocessing.get_context("fork" if sys.platform == "linux" else "spawn")
+    context: Any = multiprocessing.get_context(START_METHOD)
     processes: dict[Connection, BaseProcess] = {}
     waiting = iter(range(len(tasks)))
     try:

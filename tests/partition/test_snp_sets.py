@@ -1,12 +1,16 @@
 """BED files, as users have them."""
 
 import gzip
+from contextlib import nullcontext
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from hdherit.errors import InputError
+from hdherit.inputs.set_build import require_build_of_genes
 from hdherit.inputs.snp_sets import SnpSets, read_snp_sets
+from tests.support import refusal, succeed
 
 
 def sets_in(folder, **texts):
@@ -89,3 +93,33 @@ def test_a_signal_is_not_taken_for_names(tmp_path):
     (path := tmp_path / "signal.bedGraph").write_text("1\t0\t9\t3.5\n1\t9\t20\t0\n")
     with pytest.raises(InputError, match="is a bedGraph"):
         read_snp_sets([path])
+
+
+def test_blanks_in_a_name_make_no_second_set(tmp_path):
+    names = ["Weak Enhancer", "Weak\u00a0Enhancer", "Weak  Enhancer"]
+    sets = sets_in(tmp_path, states="".join(f"1\t{i}\t{i + 1}\t{name}\n" for i, name in enumerate(names)))
+    assert sets.names == names[:1]
+
+
+@pytest.mark.parametrize(("shifts", "refused"), [([0], False), ([396_000], True), ([-9e5, 9e5], False)])
+def test_sets_that_fit_the_genes_only_when_moved_are_of_another_build(tmp_path, shifts, refused):
+    rng = np.random.default_rng(0)
+    starts = rng.integers(2_000_000, 30_000_000, 300)
+    genes = SimpleNamespace(genotyped_chrom=["1"] * 300, start=starts, end=starts)
+    places = np.r_[np.add.outer(shifts, starts[::2]).ravel(), rng.integers(10**6, 30_000_000, 500)]
+    sets = sets_in(tmp_path, peaks="".join(f"chr1\t{at - 700:.0f}\t{at + 400:.0f}\n" for at in places))
+    with pytest.raises(InputError, match=r"another genome build.*-39\d kb") if refused else nullcontext():
+        require_build_of_genes(tmp_path, sets, genes)
+
+
+def test_real_states_of_another_build_stop_partition(test_data, tmp_path):
+    study = test_data / "data" / "geuvadis_chr22"
+    with gzip.open(test_data / "data" / "annotations_chr22" / "gm12878_states.bed.gz", "rt") as file:
+        rows = [line.split() for line in file]
+    command = ["partition", "--bfile", study / "genotypes", "--expression", study / "expression.bed.gz"]
+    command += ["--mismatched", "keep", "--kinship", "none", "--snp-sets", tmp_path / "s.bed", "--dry-run"]
+    for shift, run in (0, succeed), (396_000, refusal):
+        lines = [f"{c}\t{int(start) - shift}\t{int(end) - shift}\t{name}\n" for c, start, end, name in rows]
+        (tmp_path / "s.bed").write_text("".join(lines))
+        outcome = run(*command)
+    assert "another genome build" in outcome
