@@ -25,6 +25,9 @@ _VALUES_INSPECTED = 2**18
 _COUNTS_LAYER = re.compile(r"layers/((raw|umi)[_. ]?)?(counts?|umis?|raw)", re.IGNORECASE)
 _ID_HEADINGS = (r"geneids?|ensembl(gene)?ids?|featureid",)
 _SYMBOL_HEADINGS = (r"(gene)?symbols?|(gene|feature)names?",)
+# Where converters from Seurat put the names, when they number the rows.
+_NAME_HEADINGS = (*_SYMBOL_HEADINGS, r"features?|genes?|names?|index", *_ID_HEADINGS)
+_MOST_GENES = 100_000  # Entrez IDs are numbers too, but run far higher
 # Cell Ranger lists antibodies, guides and peaks beside the genes.
 _KIND_HEADINGS, _GENE_KINDS = (r"featuretypes?",), {"geneexpression", "gex"}
 
@@ -73,7 +76,9 @@ class CellCounts:
         for part in map(slice, firsts, [*firsts[1:], len(starts)]):
             cells, genes = (slice(0, n_cells), part) if by_gene else (part, slice(0, n_genes))
             with _as_error(self.path):
-                counts = sparse.csr_matrix(matrix[:, part] if by_gene else matrix[part])
+                values = matrix[:, part] if by_gene else matrix[part]
+            # SciPy has no half precision.
+            counts = sparse.csr_matrix(values.astype(np.float32) if values.dtype == np.float16 else values)
             yield Block(cells, genes, counts)
 
     def starts_as_counts(self) -> bool:
@@ -87,6 +92,14 @@ class CellCounts:
         # Without genes, as in a file of peaks, or with biotypes under that heading, all are wanted.
         used |= _GENE_KINDS.isdisjoint(map(plain_name, set(kinds)))
         index = list(map(str, features.index[used]))
+        if _are_row_numbers(index):
+            if find_heading(list(features.columns), _NAME_HEADINGS) is None:
+                raise InputError(
+                    f"{self.path} numbers the genes of {quoted(self.name)} ({examples(index)}), and does not "
+                    f"name them. The columns of its var are: {examples(features.columns, 20) or 'none'}. Put "
+                    "the IDs or symbols in a column gene_ids, and save it again."
+                )
+            index = _column(features[used], _NAME_HEADINGS, index)
         ids, symbols = (_column(features[used], each, index) for each in (_ID_HEADINGS, _SYMBOL_HEADINGS))
         ids = ids if len(set(ids)) == len(ids) else index
         if repeated := [name for name, count in Counter(ids).items() if count > 1]:
@@ -98,6 +111,12 @@ class CellCounts:
         return Genes(columns, used, sorted({kinds[place] for place in np.flatnonzero(~used)}))
 
 
+def _are_row_numbers(index: list[str]) -> bool:
+    """Some may be gone, if the genes were filtered."""
+    numbers = [int(name) for name in index if name.isdecimal()]
+    return len(numbers) == len(index) and numbers == sorted(numbers) and max(numbers, default=0) < _MOST_GENES
+
+
 def _column(frame: Any, headings: tuple[str, ...], otherwise: list[str]) -> list[str]:
     """With `otherwise` for the cells that are empty, or for all if there is no such column."""
     if (found := find_heading(list(frame.columns), headings)) is None:
@@ -107,7 +126,8 @@ def _column(frame: Any, headings: tuple[str, ...], otherwise: list[str]) -> list
 
 
 def are_counts(values: Any) -> bool:
-    return bool(values.min(initial=0) >= 0 and (values.dtype.kind != "f" or (values == values.round()).all()))
+    """NaN, which an outer join leaves for the genes that a pool lacks, says nothing against it."""
+    return not ((values < 0).any() or (values.dtype.kind == "f" and (values > np.floor(values)).any()))
 
 
 class CellFile:
@@ -174,6 +194,12 @@ def _as_error(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as error:
+        # HDF5 tells of a writer by its lock or, in newer files, by a mark in the file.
+        if isinstance(error, BlockingIOError) or "already open for write" in str(error):
+            raise InputError(
+                f"{path} is open for writing in another program, such as a notebook. Close it there, or "
+                "wait until it is written."
+            ) from None
         raise damaged(path, error) from None
 
 

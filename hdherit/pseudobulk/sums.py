@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from hdherit.arrays import Integers
+from hdherit.arrays import Floats, Integers
 from hdherit.errors import InputError
 from hdherit.inputs.single_cells import CellCounts, Labels, are_counts
 from hdherit.inputs.tables.text import counted, quoted
@@ -60,12 +60,14 @@ def cell_types(donors: Labels, types: Labels, min_cells: int, min_donors: int) -
 
 def summed(
     counts: CellCounts, types: Sequence[CellType], whole: bool, quiet: bool
-) -> Iterator[tuple[CellType, NDArray[Any]]]:
-    """Each type's donors × genes, until the next is asked for. Unless `whole`, fractions are allowed."""
+) -> Iterator[tuple[CellType, Floats]]:
+    """Each type's donors × genes, until the next is asked for. Unless `whole`, fractions are allowed.
+
+    A sum is NaN if any of its cells is.
+    """
     n_cells, n_genes = counts.shape
-    kind = np.dtype(np.uint32 if whole else np.float64)
-    passes = _passes(types, SUMS_BYTES // (kind.itemsize * n_genes))
-    room = np.empty((max(sum(len(each.donors) for each in own) for own in passes), n_genes), kind)
+    passes = _passes(types, SUMS_BYTES // (8 * n_genes))
+    room = np.empty((max(sum(len(each.donors) for each in own) for own in passes), n_genes))
     with progress_bar(n_cells * len(passes), "cell", quiet) as bar:
         for own in passes:
             starts = np.cumsum([0, *(len(each.donors) for each in own)])
@@ -78,7 +80,7 @@ def summed(
                 sums = belongs[:, block.cells].tocsr() @ block.counts
                 for row in np.flatnonzero(np.diff(sums.indptr)).tolist():
                     part = slice(sums.indptr[row], sums.indptr[row + 1])
-                    room[row, block.genes][sums.indices[part]] += sums.data[part].astype(kind)
+                    room[row, block.genes][sums.indices[part]] += sums.data[part]
                 bar.update(round(block.counts.shape[0] * block.counts.shape[1] / n_genes))
             yield from zip(own, np.split(room, starts[1:]), strict=False)
 
@@ -93,10 +95,10 @@ def _passes(types: Sequence[CellType], most_donors: int) -> list[list[CellType]]
 
 
 def _require_counts(values: NDArray[Any], counts: CellCounts, whole: bool) -> None:
-    if not (np.isfinite(values).all() and values.min(initial=0) >= 0):
+    if np.isinf(values).any() or (values < 0).any():
         raise InputError(
-            f"{counts.path} has negative or missing values in {quoted(counts.name)}, so they are not counts. "
-            "Name the counts with --layer."
+            f"{counts.path} has negative or infinite values in {quoted(counts.name)}, so they are not "
+            "counts. Name the counts with --layer."
         )
     if whole and not are_counts(values):
         raise InputError(

@@ -4,15 +4,18 @@ import csv
 import logging
 from collections.abc import Iterable, Sequence
 from itertools import chain, compress
+from math import isnan
 from pathlib import Path
 
 import numpy as np
 
+from hdherit.arrays import Floats
 from hdherit.errors import InputError
 from hdherit.inputs.single_cells import Labels, open_cells
 from hdherit.inputs.tables.text import counted, examples, quoted
 from hdherit.inputs.tissue_sheet import sheet_names
 from hdherit.pseudobulk.sums import cell_types, summed
+from hdherit.results.atomic import explaining_write_errors
 from hdherit.results.folder import output_folder
 
 log = logging.getLogger(__name__)
@@ -48,15 +51,20 @@ def write_pseudobulk(
 
         cells: list[Sequence[object]] = [("tissue", "donor", "n_cells", "n_reads")]
         for (tissue, name), (each, sums) in zip(sheet, summed(counts, kept, not layer, quiet), strict=True):
-            reads = sums.sum(axis=1, where=used)
+            reads = np.array([np.nansum(own[used]) for own in sums])
             cells += zip(
                 [tissue] * len(reads), each.donors, each.n_cells, reads.round().astype(int), strict=True
             )
             # A donor without reads has no expression to analyse.
             if not len(present := np.flatnonzero(reads)):
                 raise InputError(f"The cells of {quoted(each.name)} have no reads in {quoted(counts.name)}.")
+            if n_absent := int(np.isnan(sums.max(axis=0))[used].sum()):
+                log.warning(
+                    f"{quoted(each.name)}: some cells have no value for {counted(n_absent, 'gene')}, as when "
+                    "pools with different genes are joined. Those genes are NA in those cells' donors."
+                )
             rows = (
-                [*labels, *gene[present].tolist()]
+                [*labels, *_as_cells(gene[present])]
                 for *labels, gene in zip(*genes.values(), compress(sums.T, used), strict=True)
             )
             _write(folder.new / name, chain([[*genes, *(each.donors[i] for i in present)]], rows))
@@ -66,6 +74,12 @@ def write_pseudobulk(
     log.info(f"Wrote {counted(len(kept), 'table')} of counts, listed in {out / SHEET}")
 
 
+def _as_cells(sums: Floats) -> list[object]:
+    if (sums == sums.round()).all():
+        return list(sums.astype(np.int64).tolist())
+    return ["NA" if isnan(each) else f"{each:.15g}" for each in sums.tolist()]
+
+
 def _write(path: Path, rows: Iterable[Sequence[object]]) -> None:
-    with path.open("w", encoding="utf-8", newline="") as file:
+    with explaining_write_errors(path), path.open("w", encoding="utf-8", newline="") as file:
         csv.writer(file, delimiter="\t", lineterminator="\n").writerows(rows)

@@ -1,6 +1,9 @@
 """`hdherit pseudobulk`, against sums by pandas."""
 
+import resource
+
 import anndata
+import h5py
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,7 +12,7 @@ from scipy import sparse
 from hdherit.inputs import single_cells
 from hdherit.inputs.tissue_sheet import read_tissues
 from hdherit.pseudobulk import sums
-from tests.support import refusal, succeed
+from tests.support import hdherit, refusal, succeed
 
 COLUMNS = ("--donor", "person", "--cell-type", "kind")
 
@@ -45,7 +48,7 @@ def assert_sums(folder, counts, obs):
 @pytest.mark.parametrize("storage", [np.array, sparse.csr_matrix, sparse.csc_matrix])
 def test_sums_in_many_blocks_and_passes(cells, tmp_path, monkeypatch, storage):
     monkeypatch.setattr(single_cells, "VALUES_IN_A_BLOCK", 2000)
-    monkeypatch.setattr(sums, "SUMS_BYTES", 4 * 40 * 80)
+    monkeypatch.setattr(sums, "SUMS_BYTES", 8 * 40 * 80)
     counts, cells.X = cells.X, storage(cells.X)
     log = succeed(*arguments(cells, tmp_path, *COLUMNS)).stderr
     assert "'rare' (3 donors)" in log
@@ -128,3 +131,49 @@ def test_errors_list_what_is_there(cells, tmp_path, monkeypatch):
     file.write_text("gene\tcell\n")
     assert "not an .h5ad file" in refusal(*command)
     assert not (tmp_path / "out").exists()
+
+
+def test_half_precision(cells, tmp_path):
+    counts, cells.X = cells.X, cells.X.astype(np.float16)
+    succeed(*arguments(cells, tmp_path, *COLUMNS))
+    assert_sums(tmp_path, counts, cells.obs)
+
+
+@pytest.mark.parametrize(
+    ("column", "step", "first"),
+    [("features", 1, "S0"), ("gene_name", 3, "S0"), ("gene_name", 9000, "0"), ("colour", 1, None)],
+)
+def test_row_numbers_are_no_gene_ids_but_entrez_ids_are(cells, tmp_path, column, step, first):
+    cells.var = pd.DataFrame({column: cells.var_names}, index=[str(step * i) for i in range(40)])
+    command = arguments(cells, tmp_path, "--donor", "person")
+    if first is None:
+        assert all(words in refusal(*command) for words in ("numbers the genes", "'colour'"))
+    else:
+        succeed(*command)
+        assert (tmp_path / "out" / "all.counts.tsv").read_text().splitlines()[1].split()[0] == first
+
+
+@pytest.mark.parametrize("storage", [np.array, sparse.csr_matrix, sparse.csc_matrix])
+def test_a_gene_that_some_of_a_donors_cells_lack_is_missing(cells, tmp_path, storage):
+    counts = cells.X.copy()
+    counts[np.flatnonzero(cells.obs.person == 101)[:9], 3] = np.nan
+    cells.X = storage(counts)
+    assert "no value for 1 gene" in succeed(*arguments(cells, tmp_path, "--donor", "person")).stderr
+    table = pd.read_csv(tmp_path / "out" / "all.counts.tsv", sep="\t", index_col=[0, 1])
+    expected = pd.DataFrame(counts).groupby(cells.obs.person.values).sum()
+    expected.loc[101, 3] = np.nan
+    np.testing.assert_array_equal(table.T, expected)
+
+
+def test_a_file_that_another_program_has_open(cells, tmp_path):
+    command = arguments(cells, tmp_path, *COLUMNS)
+    with h5py.File(tmp_path / "cells.h5ad", "r+"):
+        assert "open for writing in another program" in hdherit(*command).stderr
+
+
+def test_a_full_disk_names_the_file(cells, tmp_path):
+    def small_files():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
+
+    done = hdherit(*arguments(cells, tmp_path, "--donor", "person"), preexec_fn=small_files)
+    assert f"Cannot write {tmp_path / 'out' / 'all.counts.tsv'}" in done.stderr
