@@ -25,6 +25,12 @@ def log_preparation(account: Record, n_samples: int, has_covariates: bool) -> No
             f"Left out {counted(len(thin), 'sample')} with under {HARDLY_ANY_READS:.0%} of the median number "
             f"of reads ({examples(thin)}). To keep them, give --sample-weights none."
         )
+    if absent := account.get("absent_from_a_pool"):
+        logger.warning(
+            f"Counts: {counted(len(absent), 'gene')} ({examples(absent)}) have no read in one group of "
+            "samples, though they are well expressed in the others, as when pools with different genes are "
+            "joined. Those zeros are taken as missing; if they are real, give --missing none."
+        )
     if depth := account["depth"]:
         logger.info(
             f"Counts: corrected for depth ({depth['fold_range']}-fold range) by TMM on "

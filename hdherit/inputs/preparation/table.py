@@ -6,8 +6,10 @@ import numpy as np
 
 from hdherit.arrays import Floats, Integers
 from hdherit.errors import InputError
+from hdherit.inputs.annotation.spans import Span
 from hdherit.inputs.cohort import Cohort
 from hdherit.inputs.preparation import counts
+from hdherit.inputs.preparation.absent_genes import blank_absent_genes
 from hdherit.inputs.preparation.scores import evenly, panel_size, some_samples
 from hdherit.inputs.preparation.tmm import library_sizes
 from hdherit.inputs.preparation.unmeasured import refuse_empty_samples, refuse_zero_as_code
@@ -19,7 +21,12 @@ class Table:
     """Holds the wanted genes and a panel that stands for all, or every gene where a step needs them."""
 
     def __init__(
-        self, expression: Expression, wanted: Sequence[int], cohort: Cohort, sources: Sources
+        self,
+        expression: Expression,
+        wanted: Sequence[int],
+        cohort: Cohort,
+        sources: Sources,
+        spans: Sequence[Span | None],
     ) -> None:
         self._expression, self._samples, path = expression, cohort.in_expression, expression.path
         every, named = np.arange(len(expression.ids)), counts.named_tallies(expression.ids)
@@ -40,6 +47,7 @@ class Table:
         if sources.counts == "auto" and not expression.are_shares and counts.look_like_counts(some):
             self.are_counts = counts.are_counts(self._whole())
         self.library_sizes: Floats | None = None
+        self.absent: list[int] = []  # genes whose zeros in some pool of samples were made missing
         if self.are_counts:
             self.tallies = named if len(named) < len(every) else []
             self.values[self.tallies] = 0
@@ -47,6 +55,8 @@ class Table:
             self.values[self.tallies] = 0
             self.library_sizes = library_sizes(self.values)
             counts.require_reads(self.values, self.library_sizes, cohort.names, path)
+            if "none" not in sources.missing:
+                self.absent = blank_absent_genes(self.values, spans)
         else:
             refuse_empty_samples(panel, cohort.names, path)
         if not ("none" in sources.missing or sources.counts == "yes" or expression.are_shares):

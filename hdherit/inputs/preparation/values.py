@@ -40,19 +40,20 @@ def prepare_values(
     check = None
     if sources.mismatched == "drop":
         check = SampleCheck(gene_map, genotyped_names, len(cohort.samples), expression.path)
-    table, thin = Table(expression, [*chosen, *(check.genes if check else ())], cohort, sources), []
+    table = Table(expression, [*chosen, *(check.genes if check else ())], cohort, sources, gene_map.spans)
+    thin = []
     if table.library_sizes is not None and sources.sample_weights == "auto":
         places = np.flatnonzero(with_hardly_any_reads(table.library_sizes)).tolist()
         if thin := [cohort.names[place] for place in places]:
             del table
             cohort = cohort.without(places)
-            table = Table(expression, chosen, cohort, sources)
+            table = Table(expression, chosen, cohort, sources, gene_map.spans)
     corrections = correct(table, cohort, sources, gene_map, partial(find_kinship, cohort))
     findings = check(table.rows(check.genes), cohort, corrections.covariates) if check else Findings()
     if findings.mismatched:
         del table
         cohort = cohort.without(findings.mismatched)
-        table = Table(expression, chosen, cohort, sources)
+        table = Table(expression, chosen, cohort, sources, gene_map.spans)
         corrections = correct(table, cohort, sources, gene_map, partial(find_kinship, cohort))
 
     account = corrections.account | {
@@ -60,6 +61,8 @@ def prepare_values(
         "hardly_any_reads": thin,
         "sample_check": findings.account,
     }
+    if table.absent:
+        account["absent_from_a_pool"] = [expression.ids[row] for row in table.absent]
     log_preparation(account, len(cohort.samples), bool(sources.covariates))
     peak_bytes = (
         table.values.nbytes + expression.reading_bytes + max(corrections.peak_bytes, findings.peak_bytes)

@@ -36,6 +36,8 @@ def preparation_methods(preparation: Record) -> Iterator[str]:
     """Sentences for a methods paragraph, besides those on TMM and the covariates."""
     if thin := preparation.get("hardly_any_reads"):
         yield f"Samples with under {HARDLY_ANY_READS:.0%} of the median reads were left out ({len(thin):,})."
+    if absent := preparation.get("absent_from_a_pool"):
+        yield f"Zeros in {counted(len(absent), 'gene')} that a pool of samples lacked were taken as missing."
     if (check := preparation.get("sample_check")) and check["snps"]:
         left_out, snps = len(check["mismatched"]), counted(check["snps"], "strong eQTL")
         weak = " (with so few eQTLs, the check can miss swaps)" * (check["snps"] < _ENOUGH_EQTLS)
