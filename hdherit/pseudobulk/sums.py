@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from hdherit.arrays import Floats, Integers
+from hdherit.arrays import Integers
 from hdherit.errors import InputError
 from hdherit.inputs.single_cells import CellCounts, Labels, are_counts
 from hdherit.inputs.tables.text import counted, quoted
@@ -60,29 +60,37 @@ def cell_types(donors: Labels, types: Labels, min_cells: int, min_donors: int) -
 
 def summed(
     counts: CellCounts, types: Sequence[CellType], whole: bool, quiet: bool
-) -> Iterator[tuple[CellType, Floats]]:
+) -> Iterator[tuple[CellType, NDArray[Any]]]:
     """Each type's donors × genes, until the next is asked for. Unless `whole`, fractions are allowed.
 
     A sum is NaN if any of its cells is.
     """
     n_cells, n_genes = counts.shape
-    passes = _passes(types, SUMS_BYTES // (8 * n_genes))
-    room = np.empty((max(sum(len(each.donors) for each in own) for own in passes), n_genes))
+    kind = np.dtype(np.uint32 if whole else np.float64)
+    passes = _passes(types, SUMS_BYTES // (kind.itemsize * n_genes))
+    room = np.empty((max(sum(len(each.donors) for each in own) for own in passes), n_genes), kind)
     with progress_bar(n_cells * len(passes), "cell", quiet) as bar:
         for own in passes:
             starts = np.cumsum([0, *(len(each.donors) for each in own)])
             rows = np.concatenate([start + each.donor_of for start, each in zip(starts, own, strict=False)])
             cells = np.concatenate([each.cells for each in own])
             belongs = sparse.csc_matrix((np.ones(len(cells)), (rows, cells)), (len(room), n_cells))
-            room[:] = 0
+            room[:], gaps = 0, np.zeros(room.shape, bool)  # the gaps take no memory until there are some
             for block in counts.blocks():
                 _require_counts(block.counts.data, counts, whole)
                 sums = belongs[:, block.cells].tocsr() @ block.counts
+                if (unknown := np.isnan(sums.data)).any():
+                    entries, sums.data = sums.tocoo(), np.nan_to_num(sums.data)
+                    gaps[:, block.genes][entries.row[unknown], entries.col[unknown]] = True
                 for row in np.flatnonzero(np.diff(sums.indptr)).tolist():
                     part = slice(sums.indptr[row], sums.indptr[row + 1])
-                    room[row, block.genes][sums.indices[part]] += sums.data[part]
+                    room[row, block.genes][sums.indices[part]] += sums.data[part].astype(kind)
                 bar.update(round(block.counts.shape[0] * block.counts.shape[1] / n_genes))
-            yield from zip(own, np.split(room, starts[1:]), strict=False)
+            for each, donors in zip(own, map(slice, starts, starts[1:]), strict=True):
+                yield (
+                    each,
+                    np.where(gaps[donors], np.nan, room[donors]) if gaps[donors].any() else room[donors],
+                )
 
 
 def _passes(types: Sequence[CellType], most_donors: int) -> list[list[CellType]]:

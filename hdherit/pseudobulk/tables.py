@@ -6,10 +6,11 @@ from collections.abc import Iterable, Sequence
 from itertools import chain, compress
 from math import isnan
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from hdherit.arrays import Floats
 from hdherit.errors import InputError
 from hdherit.inputs.single_cells import Labels, open_cells
 from hdherit.inputs.tables.text import counted, examples, quoted
@@ -74,9 +75,9 @@ def write_pseudobulk(
     log.info(f"Wrote {counted(len(kept), 'table')} of counts, listed in {out / SHEET}")
 
 
-def _as_cells(sums: Floats) -> list[object]:
-    if (sums == sums.round()).all():
-        return list(sums.astype(np.int64).tolist())
+def _as_cells(sums: NDArray[Any]) -> list[object]:
+    if sums.dtype.kind != "f":
+        return list(sums.tolist())
     return ["NA" if isnan(each) else f"{each:.15g}" for each in sums.tolist()]
 
 

@@ -48,7 +48,7 @@ def assert_sums(folder, counts, obs):
 @pytest.mark.parametrize("storage", [np.array, sparse.csr_matrix, sparse.csc_matrix])
 def test_sums_in_many_blocks_and_passes(cells, tmp_path, monkeypatch, storage):
     monkeypatch.setattr(single_cells, "VALUES_IN_A_BLOCK", 2000)
-    monkeypatch.setattr(sums, "SUMS_BYTES", 8 * 40 * 80)
+    monkeypatch.setattr(sums, "SUMS_BYTES", 4 * 40 * 80)
     counts, cells.X = cells.X, storage(cells.X)
     log = succeed(*arguments(cells, tmp_path, *COLUMNS)).stderr
     assert "'rare' (3 donors)" in log
