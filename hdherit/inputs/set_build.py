@@ -51,7 +51,7 @@ def _shift(landmarks: Integers, edges: Integers) -> int | None:
     peaks = hits[1:].reshape(-1, _PEAK_WIDTH).max(axis=1)
     # What the higher peaks of chance reach, since genes and intervals both cluster.
     usual, shift = max(float(np.quantile(peaks, 0.9)), 1), int(hits.argmax()) - _FARTHEST
-    if pdtrc(hits.max() - 1, usual) * len(peaks) > _BY_CHANCE:
+    if not hits.any() or pdtrc(hits.max() - 1, usual) * len(peaks) > _BY_CHANCE:
         return None
     # A set that was drawn at some distance from the genes is on both of their sides.
     rivals = np.abs(np.arange(-_FARTHEST, _FARTHEST + 1)[:, None] - [0, -shift]).min(axis=1) <= _PEAK_WIDTH

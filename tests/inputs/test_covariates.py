@@ -54,6 +54,7 @@ def test_a_missing_covariate_drops_its_sample(tiny, log, layout, cell):
 
 
 def test_minus_nine_is_a_value_outside_plink_layouts(tiny):
+    tiny.covariates["pc1"] = tiny.covariates["pc1"].round(1)
     tiny.covariates["pc1"][0] = -9
     assert len(tiny.load().samples) == len(tiny.load(covariates=by_sample(tiny)).samples) == N_SAMPLES
 

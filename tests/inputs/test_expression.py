@@ -109,7 +109,8 @@ def test_a_gene_with_missing_values_uses_its_complete_samples(tiny, clean, cell)
     assert_same(found[1:2], tiny.scan()[1:2])
 
 
-def test_minus_nine_is_an_expression_value(tiny, log):
+def test_minus_nine_is_an_expression_value_where_rounding_could_give_it(tiny, log):
+    tiny.values = tiny.values.round(1)
     tiny.values[0, 0] = -9
     assert tiny.scan()[0]["n_samples"] == N_SAMPLES
     assert tiny.load(**LAYOUTS["FID IID"](tiny)).genes.values[0, 0] == -9

@@ -110,6 +110,7 @@ def test_sets_that_fit_the_genes_only_when_moved_are_of_another_build(tmp_path, 
     sets = sets_in(tmp_path, peaks="".join(f"chr1\t{at - 700:.0f}\t{at + 400:.0f}\n" for at in places))
     with pytest.raises(InputError, match=r"another genome build.*-39\d kb") if refused else nullcontext():
         require_build_of_genes(tmp_path, sets, genes)
+    require_build_of_genes(tmp_path, sets_in(tmp_path, far="1\t90000000\t90000009\n"), genes)
 
 
 def test_real_states_of_another_build_stop_partition(test_data, tmp_path):
