@@ -34,7 +34,7 @@ def test_they_are_as_if_written_as_missing_whichever_genes_are_chosen(counted, l
 @pytest.mark.parametrize("kind", ["Y and XIST", "a long deletion", "each gene in other samples"])
 def test_real_zeros_stay(counted, kind):
     if kind == "Y and XIST":
-        for gene in ABSENT:
+        for gene in range(60):  # some of which take stray reads in both sexes
             counted.genes[gene][0] = "chrY"
         counted.values[np.ix_(ABSENT, POOL)] = 0
         counted.genes[1][0], counted.values[1, np.delete(np.arange(N_SAMPLES), POOL)] = "chrX", 0
