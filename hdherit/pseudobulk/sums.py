@@ -61,7 +61,10 @@ def cell_types(donors: Labels, types: Labels, min_cells: int, min_donors: int) -
 def summed(
     counts: CellCounts, types: Sequence[CellType], whole: bool, quiet: bool
 ) -> Iterator[tuple[CellType, NDArray[Any]]]:
-    """Each type's donors × genes, until the next is asked for. Unless `whole`, fractions are allowed."""
+    """Each type's donors × genes, until the next is asked for. Unless `whole`, fractions are allowed.
+
+    A sum is NaN if any of its cells is.
+    """
     n_cells, n_genes = counts.shape
     kind = np.dtype(np.uint32 if whole else np.float64)
     passes = _passes(types, SUMS_BYTES // (kind.itemsize * n_genes))
@@ -72,15 +75,22 @@ def summed(
             rows = np.concatenate([start + each.donor_of for start, each in zip(starts, own, strict=False)])
             cells = np.concatenate([each.cells for each in own])
             belongs = sparse.csc_matrix((np.ones(len(cells)), (rows, cells)), (len(room), n_cells))
-            room[:] = 0
+            room[:], gaps = 0, np.zeros(room.shape, bool)  # the gaps take no memory until there are some
             for block in counts.blocks():
                 _require_counts(block.counts.data, counts, whole)
                 sums = belongs[:, block.cells].tocsr() @ block.counts
+                if (unknown := np.isnan(sums.data)).any():
+                    entries, sums.data = sums.tocoo(), np.nan_to_num(sums.data)
+                    gaps[:, block.genes][entries.row[unknown], entries.col[unknown]] = True
                 for row in np.flatnonzero(np.diff(sums.indptr)).tolist():
                     part = slice(sums.indptr[row], sums.indptr[row + 1])
                     room[row, block.genes][sums.indices[part]] += sums.data[part].astype(kind)
                 bar.update(round(block.counts.shape[0] * block.counts.shape[1] / n_genes))
-            yield from zip(own, np.split(room, starts[1:]), strict=False)
+            for each, donors in zip(own, map(slice, starts, starts[1:]), strict=True):
+                yield (
+                    each,
+                    np.where(gaps[donors], np.nan, room[donors]) if gaps[donors].any() else room[donors],
+                )
 
 
 def _passes(types: Sequence[CellType], most_donors: int) -> list[list[CellType]]:
@@ -93,10 +103,10 @@ def _passes(types: Sequence[CellType], most_donors: int) -> list[list[CellType]]
 
 
 def _require_counts(values: NDArray[Any], counts: CellCounts, whole: bool) -> None:
-    if not (np.isfinite(values).all() and values.min(initial=0) >= 0):
+    if np.isinf(values).any() or (values < 0).any():
         raise InputError(
-            f"{counts.path} has negative or missing values in {quoted(counts.name)}, so they are not counts. "
-            "Name the counts with --layer."
+            f"{counts.path} has negative or infinite values in {quoted(counts.name)}, so they are not "
+            "counts. Name the counts with --layer."
         )
     if whole and not are_counts(values):
         raise InputError(
