@@ -3,6 +3,7 @@
 At each lead SNP, a sample's expression implies a genetic value, with noise. Its score for a set of
 genotypes is the log ratio of that value's density given those genotypes to its density given none, summed
 over the leads. The evidence against a sample is the likelihood ratio of "somebody else's" to "its own".
+"Its own" allows for eQTLs that are off, as far as the other samples show that such a thing happens.
 In a right sample that has a mean of at most 1, which bounds the false discovery rate.
 """
 
@@ -10,18 +11,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import logsumexp
 
 from hdherit.arrays import Booleans, Floats, Integers
+from hdherit.inputs.checks.shares import SHARES, chances_of_shares, of_another_condition
 from hdherit.inputs.gene_map import centre
 from hdherit.inputs.preparation.scores import residuals
 
 FALSE_DISCOVERY_RATE = 0.05
 MOST_MISMATCHED = 0.2
 _FREEDOM = 6  # of the t distribution of the noise
-# In a sample of another ancestry or cell type, the leads may have only a part of their effects.
-_WEAKER = 0.5
-_CHANCE_OF_WEAKER, _CHANCE_WITH_UNUSUAL_GENOTYPES = 1e-4, 0.1
-_UNUSUAL = 2.5  # standard errors
 _SUSPECTS, _PAIRS, _ROUNDS = 500, 5_000_000, 6
 _CACHED_TERMS = 2**15
 _NO_CHANGE = 0.002  # of the samples: leaving out fewer hardly moves the effects
@@ -34,7 +33,8 @@ class Traits:
 
     residuals: Floats  # leads × samples, with each sample scaled to the typical one's variance
     known: Booleans
-    basis: Floats  # of the covariates that were removed
+    basis: Floats  # of the covariates and factors that were removed
+    features: Floats  # samples × those covariates and factors
     # By sample: the share of each SNP's effect that it is sure to show, and the most that it could.
     least_effect: Floats
     most_effect: Floats
@@ -47,17 +47,26 @@ class Mismatch:
     is_clear: bool  # whether that one is likelier than all the others, and an unknown person, together
 
 
-def find_mismatches(views: Sequence[Traits], candidates: Floats, own: Integers) -> list[Mismatch]:
+def unlike_the_rest(views: Sequence[Traits], calls: Floats) -> Booleans:
+    """The samples in which the leads are expected to be off, from their covariates, factors or genotypes."""
+    centre(centred := calls.copy())
+    unusual_genotypes = (1 / np.maximum(centred.var(axis=1), 1e-9)) @ centred**2
+    shown = _Model(views[-1], calls, np.ones(calls.shape[1], dtype=bool)).shares_shown()
+    return of_another_condition(shown, np.column_stack([unusual_genotypes, *(v.features for v in views)]))
+
+
+def find_mismatches(
+    views: Sequence[Traits], candidates: Floats, own: Integers, unlike: Booleans
+) -> list[Mismatch]:
     """`views` are the same genes under different covariates, and their evidence is averaged.
 
     `candidates` is leads × people, of 0, 1, 2 or NaN, and `own` has each sample's place among them.
     """
     calls, wrong = candidates[:, own], np.zeros(len(own), dtype=bool)
-    chance = np.where(_has_unusual_genotypes(calls), _CHANCE_WITH_UNUSUAL_GENOTYPES, _CHANCE_OF_WEAKER)
     # Wrong samples weaken every effect, so the effects are fitted again without those found.
     for _ in range(_ROUNDS):
-        models, left = [_Model(traits, calls, ~wrong) for traits in views], np.flatnonzero(~wrong)
-        evidence = np.logaddexp.reduce([model.against(left, chance, candidates, own) for model in models])
+        models, left = [_Model(traits, calls, ~wrong & ~unlike) for traits in views], np.flatnonzero(~wrong)
+        evidence = np.logaddexp.reduce([model.against(left, unlike, candidates, own) for model in models])
         found = _discoveries(evidence - np.log(len(views)), len(own))
         wrong[left[found]] = True
         if len(found) < _NO_CHANGE * len(own) or wrong.mean() > MOST_MISMATCHED:
@@ -67,14 +76,6 @@ def find_mismatches(views: Sequence[Traits], candidates: Floats, own: Integers) 
     best, highest, mean = by_view[by_view[:, 1].argmax(axis=0), :, np.arange(len(samples))].T
     is_clear = highest - np.log(candidates.shape[1] / 2) > np.logaddexp(0, mean)
     return list(map(Mismatch, samples.tolist(), best.astype(int).tolist(), is_clear.tolist()))
-
-
-def _has_unusual_genotypes(calls: Floats) -> Booleans:
-    """Further from the mean than the others, as a minority's are."""
-    centre(centred := calls.copy())
-    distances = (1 / np.maximum(centred.var(axis=1), 1e-9)) @ centred**2
-    typical = np.median(distances)
-    return np.asarray(distances - typical > _UNUSUAL * np.median(np.abs(distances - typical)) / 0.674)
 
 
 def _discoveries(log_evidence: Floats, n_samples: int) -> Integers:
@@ -100,6 +101,7 @@ class _Model:
         self._slopes = total(traits.residuals, adjusted) / np.maximum(total(adjusted, adjusted), 1e-9)
         errors = traits.residuals - self._slopes * adjusted
         self._noise = total(errors, errors) / np.maximum(used @ freedom, 1)[:, None] + 1e-12
+        self._predicted = self._slopes * centred
         self._genetic = self._slopes**2 * centred.var(axis=1, keepdims=True)
         self._least_effect, self._most_effect, self._freedom = (
             traits.least_effect,
@@ -107,27 +109,31 @@ class _Model:
             freedom,
         )
         # Dividing by 1 − leverage gives the error under covariates that were fitted without the sample.
-        self._implied = self._slopes * centred + errors / freedom
+        self._implied = self._predicted + errors / freedom
 
-    def against(
-        self, samples: Integers, chance_of_weaker: Floats, candidates: Floats, own: Integers
-    ) -> Floats:
+    def shares_shown(self) -> Floats:
+        """Each sample's slope on the genetic values that its own genotypes predict."""
+        weighted = self._known * self._predicted / self._noise
+        expected = np.sum(weighted * self._predicted, axis=0)
+        return np.asarray(np.sum(weighted * self._implied, axis=0) / np.maximum(expected, 1e-9))
+
+    def against(self, samples: Integers, unlike: Booleans, candidates: Floats, own: Integers) -> Floats:
         """The log ratio of "somebody else", a candidate or an unknown person alike, to "its own"."""
-        everyone = np.arange(len(own))
-        full = self._own_scores(everyone, self._least_effect)
-        suspects = samples[
-            np.argsort(full[samples], kind="stable")[: min(_SUSPECTS, _PAIRS // candidates.shape[1])]
-        ]
-        as_own, doubted = full.copy(), np.union1d(suspects, everyone[full < 0])
-        weaker, chance = self._own_scores(doubted, _WEAKER * self._least_effect), chance_of_weaker[doubted]
-        as_own[doubted] = np.logaddexp(full[doubted] + np.log1p(-chance), weaker + np.log(chance))
-        as_other = np.zeros(len(own))
-        as_other[suspects] = np.logaddexp(0, self.matches(suspects, candidates, own)[2])
-        return np.asarray(as_other - np.log(2) - as_own)[samples]
+        by_share = np.array([self._own_scores(share)[samples] for share in SHARES])
+        suspects = np.argsort(by_share[0], kind="stable")[: min(_SUSPECTS, _PAIRS // candidates.shape[1])]
+        as_other = np.zeros(len(samples))
+        as_other[suspects] = np.logaddexp(0, self.matches(samples[suspects], candidates, own)[2]) - np.log(2)
+        usual = ~unlike[samples]
+        chances = chances_of_shares(by_share[:, usual], as_other[usual])
+        as_own = logsumexp(by_share, b=chances[:, None], axis=0)
+        # Another condition may show anything, even as much variance as a stranger, whose score is 0.
+        anything = np.logaddexp(logsumexp(by_share, axis=0), 0) - np.log(len(SHARES) + 1)
+        return np.asarray(as_other - np.where(usual, as_own, anything))
 
-    def _own_scores(self, samples: Integers, effects: Floats) -> Floats:
-        blocks = _blocks(samples, _CACHED_TERMS // len(self._calls))
-        return np.concatenate([self._terms(own, self._calls[:, own], effects).sum(axis=0) for own in blocks])
+    def _own_scores(self, share: float) -> Floats:
+        blocks = _blocks(np.arange(self._calls.shape[1]), _CACHED_TERMS // len(self._calls))
+        terms = (self._terms(own, self._calls[:, own], self._least_effect, share) for own in blocks)
+        return np.concatenate([each.sum(axis=0) for each in terms])
 
     def matches(self, samples: Integers, candidates: Floats, own: Integers) -> Floats:
         """3 × samples: the best other candidate, its score, and the log of the others' mean ratio."""
@@ -146,12 +152,13 @@ class _Model:
             found.append(np.array([scores.round(8).argmax(axis=1), highest, mean]))
         return np.concatenate(found, axis=1)
 
-    def _terms(self, samples: Integers, calls: Floats, effects: Floats) -> Floats:
-        """Leads × samples of log ratios, if each sample shows its share of the SNPs' fitted effects."""
-        implied, effect = self._implied[:, samples], effects[samples]
+    def _terms(self, samples: Integers, calls: Floats, effects: Floats, share: float = 1) -> Floats:
+        """Leads × samples of log ratios, if `share` of the leads are on, with `effects` of their size."""
+        implied, effect = self._implied[:, samples], share * effects[samples]
         noise = self._noise / self._freedom[samples]
         given = _log_density(
-            implied - effect * self._slopes * (calls - self._means), noise + (1 - effect**2) * self._genetic
+            implied - effect * self._slopes * (calls - self._means),
+            noise + (share - effect**2) * self._genetic,
         )
         ratios = given - _log_density(implied, noise + self._genetic)
         return np.where(self._known[:, samples] & ~np.isnan(calls), ratios, 0)

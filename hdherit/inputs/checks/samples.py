@@ -10,7 +10,7 @@ import numpy as np
 from hdherit.arrays import Floats, Integers
 from hdherit.errors import InputError
 from hdherit.inputs.checks.build import find_shift
-from hdherit.inputs.checks.identity import MOST_MISMATCHED, Traits, find_mismatches
+from hdherit.inputs.checks.identity import MOST_MISMATCHED, Traits, find_mismatches, unlike_the_rest
 from hdherit.inputs.checks.leads import FAR, BestSnps, best_snps
 from hdherit.inputs.checks.mixture import DOUBT, PROOF, WorstThird, worst_third
 from hdherit.inputs.cohort import Cohort
@@ -50,7 +50,7 @@ class SampleCheck:
             return Findings()
         kept, values = self.genes[usable], values[usable]
         probed = [(chrom, own) for chrom, genes in self._probed if len(own := genes[np.isin(genes, kept)])]
-        traits, basis = _without_factors(scores := normal_scores(values), covariates)
+        traits, features = _without_factors(scores := normal_scores(values), covariates)
         best = best_snps(self._map, probed, traits, cohort.samples)
         people = self._candidates(cohort)
         own = people.searchsorted(cohort.samples)
@@ -60,15 +60,16 @@ class SampleCheck:
         signs, almost_none = best.shows_signs, max(_ALMOST_NONE * len(values), 1)
         can_tell, given = len(values) >= _GENES_TO_TELL, covariate_basis(covariates)
         # A SNP that moves all the phenotypes of a locus is among the factors that were removed.
-        if can_tell and signs.sum() <= almost_none and basis.shape[1] > given.shape[1]:
+        if can_tell and signs.sum() <= almost_none and features.shape[1] > covariates.shape[1]:
             signs = best_snps(self._map, probed, unit_residuals(scores, given), cohort.samples).shows_signs
         n_signs = int(signs.sum())
-        views = [_of_leads(leads, traits, values, basis)]
+        views = [_of_leads(leads, traits, values, features)]
         # A sample under a wrong ID may have another's covariates too, which would hide what it shows.
         if cohort.covariates.size:
-            traits, basis = _without_factors(scores, covariates[:, :0])
-            views.append(_of_leads(leads, traits, values, basis))
-        mismatches = find_mismatches(views, calls, own) if len(leads) else []
+            traits, features = _without_factors(scores, covariates[:, :0])
+            views.append(_of_leads(leads, traits, values, features))
+        unlike = unlike_the_rest(views, calls[:, own])
+        mismatches = find_mismatches(views, calls, own, unlike) if len(leads) else []
         named = [
             {
                 "sample": cohort.names[each.sample],
@@ -78,7 +79,7 @@ class SampleCheck:
             for each in mismatches
         ]
         self._require_few(named, len(own))
-        trusted = ~np.isin(np.arange(len(own)), [each.sample for each in mismatches])
+        trusted = ~unlike & ~np.isin(np.arange(len(own)), [each.sample for each in mismatches])
         worst = worst_third(views[0], calls[:, own], trusted)
         self._require_effects_in_all(worst, len(leads))
         account = {
@@ -149,12 +150,13 @@ class SampleCheck:
             raise InputError(
                 f"Many IDs in {self._path} seem to be mismatched: {n_leads} strong eQTLs come from a part of "
                 f"the samples, and a third of the samples show only {max(worst.effect, 0):.0%} of their "
-                f"effects. Check the order of the columns and of the genotypes, and any --id-map. {_OFF}"
+                "effects. Check the order of the columns and of the genotypes, and any --id-map. If those "
+                f"samples are of another condition, give it as a covariate. {_OFF}"
             )
 
 
 def _without_factors(scores: Floats, covariates: Floats) -> tuple[Floats, Floats]:
-    """The residuals, and the basis of all that was removed.
+    """The residuals, and samples × all that was removed.
 
     What many genes share, such as a batch or ancestry, would count against an unusual sample at each lead.
     """
@@ -165,13 +167,13 @@ def _without_factors(scores: Floats, covariates: Floats) -> tuple[Floats, Floats
         by_sample = len(basis) <= len(left)
         shares, vectors = leading(left.T @ left if by_sample else left @ left.T, most)
         vectors = vectors[:, : count_factors(shares, len(left), dimensions)]
-        basis = covariate_basis(np.column_stack([covariates, vectors if by_sample else left.T @ vectors]))
-    return unit_residuals(left, basis), basis
+        covariates = np.column_stack([covariates, vectors if by_sample else left.T @ vectors])
+    return unit_residuals(left, covariate_basis(covariates)), covariates
 
 
-def _of_leads(leads: Integers, traits: Floats, values: Floats, basis: Floats) -> Traits:
+def _of_leads(leads: Integers, traits: Floats, values: Floats, features: Floats) -> Traits:
     """A sample that is noisy or has many zeros shows little of any SNP, and so contradicts none."""
-    known = ~np.isnan(values)
+    known, basis = ~np.isnan(values), covariate_basis(features)
     counts, freedom = known.sum(axis=0), np.maximum(1 - np.sum(basis**2, axis=1), 1e-3)
 
     def relative(totals: Floats) -> Floats:
@@ -185,5 +187,5 @@ def _of_leads(leads: Integers, traits: Floats, values: Floats, basis: Floats) ->
     left = np.minimum(detected, _USUAL_VARIANCE * freedom / np.median(freedom))
     least = (np.minimum(_USUAL_VARIANCE / variances, 1) * np.minimum(left, 1)) ** 2
     return Traits(
-        traits[leads] / np.sqrt(variances), known[leads], basis, least, np.minimum(variances**-0.5, 1)
+        traits[leads] / np.sqrt(variances), known[leads], basis, features, least, np.minimum(variances**-0.5, 1)
     )
