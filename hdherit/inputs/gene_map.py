@@ -1,4 +1,4 @@
-"""Every gene of a table among the variants of the autosomes, whatever --genes and --chr select."""
+"""Every gene of a table among the variants, whatever --genes and --chr select."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -6,9 +6,9 @@ from contextlib import closing
 
 import numpy as np
 
-from hdherit.arrays import Floats, Integers
+from hdherit.arrays import Booleans, Floats, Integers
 from hdherit.inputs.annotation.spans import Span
-from hdherit.inputs.chromosomes import ChromosomeNames, chromosome_order, plain_chromosome
+from hdherit.inputs.chromosomes import ChromosomeNames, Kind, chromosome_order, plain_chromosome
 from hdherit.inputs.genotypes.catalogue import Chromosome
 from hdherit.inputs.genotypes.genome import Genome
 from hdherit.inputs.genotypes.records import records_at
@@ -18,6 +18,9 @@ _BEYOND_ANY_CHROMOSOME = 10**10
 _LARGE_COHORT = 10_000
 _COMMON = 0.05
 _CALLS_AT_ONCE = 2**16
+_VARIANTS_FOR_SEX = 500
+# Of the heterozygosity that the allele frequencies imply. Pseudo-autosomal SNPs and errors give males some.
+HEMIZYGOUS = 0.25
 
 
 class GeneMap:
@@ -75,7 +78,15 @@ class GeneMap:
 
     def calls(self, chrom: Chromosome, variants: Integers, samples: Sequence[int]) -> Floats:
         with closing(self.genome.open(samples)) as reader:
-            return reader.read(records_at(chrom.records, variants))
+            return reader.read(records_at(chrom.records, variants), _is_x(self.genome, chrom))
+
+    def males(self, chrom: Chromosome, samples: Sequence[int]) -> Booleans:
+        """Those with one copy of this X: they lack either the 1s or the 2s, by how the file codes them."""
+        calls = self.calls(chrom, evenly(len(chrom.positions), _VARIANTS_FOR_SEX), samples)
+        frequencies = centre(calls.copy()) / 2
+        expected = np.array([2 * frequencies * (1 - frequencies), frequencies**2]) @ ~np.isnan(calls)
+        found = np.array([np.sum(np.abs(calls - call) < 0.5, axis=0) for call in (1, 2)])
+        return np.asarray((found < HEMIZYGOUS * expected).any(axis=0))
 
 
 class Scanner:
@@ -99,16 +110,21 @@ class Scanner:
     def snps(self, chrom: Chromosome, variants: Integers) -> Iterator[tuple[Integers, Floats]]:
         """Blocks of those increasing variants that are common, and their calls as `unit_rows`."""
         size = max(_CALLS_AT_ONCE // len(self._samples), 64)
+        is_x = _is_x(self._genome, chrom)
         with closing(self._genome.open(self._samples)) as reader:
             for first in range(0, len(variants), size):
                 block = variants[first : first + size]
-                calls = reader.read(records_at(chrom.records, block))
+                calls = reader.read(records_at(chrom.records, block), is_x)
                 frequencies = centre(calls) / 2
                 lengths = np.sqrt(np.einsum("ij,ij->i", calls, calls))
                 common = (np.abs(frequencies - 0.5) <= 0.5 - _COMMON + 1e-9) & (lengths > 1e-6)
                 if common.any():
                     calls *= (1 / np.maximum(lengths, 1e-6))[:, None]
                     yield block[common], calls if common.all() else calls[common]
+
+
+def _is_x(genome: Genome, chrom: Chromosome) -> bool:
+    return genome.karyotype().kind(chrom.name) is Kind.X
 
 
 def centre(calls: Floats) -> Floats:

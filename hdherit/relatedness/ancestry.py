@@ -11,6 +11,7 @@ import numpy as np
 from scipy.special import chdtrc
 
 from hdherit.arrays import Booleans, Floats
+from hdherit.model.adjustment import covariate_basis
 from hdherit.relatedness.kernels import Components, Halves
 from hdherit.relatedness.shift import BY_CHANCE
 
@@ -40,12 +41,15 @@ def outstanding_components(halves: Halves, covariates: Floats) -> Floats:
     return np.asarray(found.by_sample[_could_be_ancestry(found) & _stand_out(found)].T)
 
 
-def replicated_components(halves: Halves, covariates: Floats, leave_ld: Callable[[Floats], bool]) -> Floats:
+def replicated_components(
+    halves: Halves, covariates: Floats, leave_ld: Callable[[Floats], bool]
+) -> tuple[Floats, Floats]:
     """The same for a part of the genome, whose LD gives large eigenvalues of its own.
 
     A component that one half finds is tested in the other. If that half knows nothing of it, its variance
     along the component is a mean of squares over as many independent SNPs as it has.
     `leave_ld` tells whether LD still links the halves once some components are taken out.
+    Returns those that may be ancestry, and the others that both halves show.
     """
     sharing, count = halves.sharing(covariates), _MOST
     for half in (0, 1):
@@ -54,15 +58,22 @@ def replicated_components(halves: Halves, covariates: Floats, leave_ld: Callable
             along = halves.components(covariates, _MOST, half).by_half[1 - half]
             count = min(count, int(np.sum(chdtrc(independent, independent * along) < BY_CHANCE)))
     if not count:
-        return np.empty((len(covariates), 0))
+        return covariates[:, :0], covariates[:, :0]
     found = halves.components(covariates, _MOST + _NEXT + 1)
-    chosen = np.flatnonzero(_could_be_ancestry(found)[:_MOST])[:count]
+    chosen = in_both = np.flatnonzero(_could_be_ancestry(found)[:_MOST])[:count]
     if len(chosen) and leave_ld(found.by_sample[chosen].T):
         # Then its components replicate too, and ancestry must stand above them.
         chosen = chosen[_stand_out(found)[chosen]]
     if (found.eigenvalues[chosen] - 1).sum() > _MOST_TAKEN * found.dimensions:
         chosen = chosen[:0]
-    return np.asarray(found.by_sample[chosen].T)
+    return found.by_sample[chosen].T, found.by_sample[np.setdiff1d(in_both, chosen)].T
+
+
+def hold_ancestry(covariates: Floats, halves: Halves) -> bool:
+    """Whether they explain more of the genotypes' first component than chance would."""
+    basis = covariate_basis(covariates)[:, 1:]
+    explained = np.sum((basis.T @ leading_components(halves, covariates[:, :0], 1)) ** 2)
+    return bool(basis.size and chdtrc(basis.shape[1], len(basis) * explained) < BY_CHANCE)
 
 
 def seen_by_each_half(halves: Halves, components: Floats) -> Floats:

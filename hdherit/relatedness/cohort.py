@@ -135,16 +135,19 @@ def _decide(
 ) -> tuple[Cohort, Decision, Integers]:
     """With the decision among the donors, and the pairs of their samples that have identical genotypes."""
     require_dimensions(adjust_for(study.covariates))
-    donors, repeats = donors_of(study.genotypes), None
+    donors, repeats, genes = donors_of(study.genotypes), None, study.genes
     if donors is None:
-        decision = Decider(study.samples, study.genotypes, study.covariates, options, memory, flank).decide()
+        decision = Decider(
+            study.samples, study.genotypes, study.covariates, options, memory, flank, genes
+        ).decide()
         components, kinship, identical = decision.components, decision.kinship, decision.identical_pairs
     else:
         firsts, covariates = first_samples(donors), of_donors(study.covariates, donors)
         require_dimensions(adjust_for(covariates))
         genotypes = study.genotypes.of_samples(firsts)
+        genes = replace(genes, values=genes.values[:, firsts]) if genes.values.size else genes
         names = [iid for _, iid in genotypes.sample_ids]
-        decision = Decider(names, genotypes, covariates, options, memory, flank).decide()
+        decision = Decider(names, genotypes, covariates, options, memory, flank, genes).decide()
         components, identical = decision.components[donors], firsts[decision.identical_pairs]
         kinship = same_donor(donors)
         if decision.kinship is not None:
@@ -216,6 +219,8 @@ def _account(decision: Decision, options: CorrectionOptions) -> str:
         return "not checked or fitted"
     if decision.shift is None and decision.files:
         return f"{verdict}, from {options.kinship}"
+    if decision.traits_checked and (decision.shift is None or decision.could_miss_some):
+        return "the genotypes hold too little of the genome to rule out relatives, but the traits show none"
     if decision.shift is None:
         unseen = "relatives or repeats" if decision.markers else "relatives, repeats or ancestry"
         return f"the genotypes hold too little of the genome to check for {unseen}. {advice}"

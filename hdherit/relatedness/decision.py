@@ -9,20 +9,39 @@ import numpy as np
 from hdherit.arrays import Floats, Integers
 from hdherit.errors import InputError
 from hdherit.inputs.genotypes.interface import Genotypes
+from hdherit.inputs.study import Genes
 from hdherit.model import families
 from hdherit.model.adjustment import adjust_for
 from hdherit.model.families import Kinship, pairs_of
 from hdherit.model.trait import MIN_DIMENSIONS
 from hdherit.relatedness import ancestry, saved
 from hdherit.relatedness.copies import name_identical
-from hdherit.relatedness.evidence import Evidence, Listed, fewer_snps, measure, measure_whole, require_memory
+from hdherit.relatedness.evidence import (
+    SNPS_FOR_A_LARGE_COHORT,
+    Evidence,
+    Listed,
+    fewer_snps,
+    measure,
+    measure_whole,
+    require_memory,
+)
 from hdherit.relatedness.families import find_families, sharing_in
-from hdherit.relatedness.genome import FEWEST_TO_CORRECT, Extent
+from hdherit.relatedness.far_effects import far_shift
+from hdherit.relatedness.genome import FEWEST_TO_CORRECT, Extent, Genome
 from hdherit.relatedness.kernels import BySample, BySnp, Sharing
 from hdherit.relatedness.linkage import as_if_unlinked
+from hdherit.relatedness.local import count_genome_wide
 from hdherit.relatedness.options import CorrectionOptions
 from hdherit.relatedness.pairs import IDENTICAL
+from hdherit.relatedness.resemblance import Resemblance, some_traits
 from hdherit.relatedness.shift import LARGEST_IDLE_SHIFT, matters, shift
+
+# The limit of the shift that the traits show, of which a background is only a part.
+_OF_TRAITS = LARGEST_IDLE_SHIFT / 2
+# A causal SNP may follow ancestry this many times as closely as the average SNP does.
+_MOST_DIFFERENTIATED = 20
+# Ten times the LD of a human population between the halves of a file is that of a colony or a cross.
+_COLONY = 10
 
 
 @dataclass(frozen=True)
@@ -32,10 +51,14 @@ class Decision:
     identical_pairs: Integers = field(default_factory=lambda: np.empty((0, 2), dtype=np.int64))
     shift: float | None = None  # if relatives were looked for
     could_miss_some: bool = False  # relatives, whose shift would be above the limit
+    traits_checked: bool = False  # for relatives, of whom they show none that matter
     markers: int | None = None  # the SNPs that it rests on
     from_whole_genome: bool = False  # of the components
     files: Sequence[Path] = ()
     peak_bytes: int = 0  # while it was made
+    # Components that both halves of a part of the genome show, and that are not fitted.
+    local_ancestry: Floats = field(default_factory=lambda: np.empty((0, 0)))
+    haplotypes: Floats = field(default_factory=lambda: np.empty((0, 0)))
 
 
 @dataclass(frozen=True)
@@ -46,6 +69,7 @@ class Decider:
     options: CorrectionOptions
     memory: int  # the bytes that may be used
     flank: int  # the --window that the shift is for
+    genes: Genes  # whose values can only stop the run.
 
     def decide(self) -> Decision:
         if not isinstance(self.options.kinship, Path):
@@ -55,9 +79,11 @@ class Decider:
         else:
             evidence = read
         decision = self._ancestry(evidence)
-        if evidence is None or evidence.extent is Extent.REGION or self.options.kinship == "none":
+        if evidence is None:
             return decision
-        return self._with_relatives(decision, evidence)
+        if evidence.extent is not Extent.REGION and self.options.kinship != "none":
+            decision = self._with_relatives(decision, evidence)
+        return self._with_traits(decision, evidence, for_kinship=self.options.kinship == "auto")
 
     def _measured(self, for_kinship: bool) -> Evidence | None:
         return measure(self.genotypes, self.memory) if for_kinship or self.options.genotype_pcs else None
@@ -66,7 +92,9 @@ class Decider:
         """A list of relatives holds no ancestry, which must come from beside it or from the genotypes."""
         identical, wanted = pairs_of(listed.kinship, IDENTICAL)[0], self.options.genotype_pcs
         if listed.ancestry is None:
-            decision, is_fitted = self._ancestry(self._measured(for_kinship=False)), True
+            decision, is_fitted = self._ancestry(evidence := self._measured(for_kinship=False)), True
+            if evidence:
+                decision = self._with_traits(decision, evidence, for_kinship=False)
         else:
             sharing = sharing_in(listed.kinship)
             components = listed.ancestry.components(wanted, listed.files[0])
@@ -79,16 +107,31 @@ class Decider:
         return replace(decision, kinship=kinship, identical_pairs=identical, files=listed.files)
 
     def _ancestry(self, evidence: Evidence | None) -> Decision:
-        components = self._components(evidence)
+        if evidence and not evidence.is_whole and self.options.genotype_pcs == "auto":
+            decision = self._ancestry_in_a_part(evidence)
+        else:
+            decision = Decision(self._components(evidence))
         if evidence is None:
-            return Decision(components)
-        return Decision(
-            components,
+            return decision
+        return replace(
+            decision,
             markers=None if evidence.is_given else sum(evidence.halves.counts),
             from_whole_genome=evidence.is_whole,
             files=evidence.files,
             peak_bytes=evidence.peak_bytes,
         )
+
+    def _ancestry_in_a_part(self, evidence: Evidence) -> Decision:
+        def leave_ld(components: Floats) -> bool:
+            return evidence.ld_between_halves > 0 and matters(self._sharing(evidence, components), self.flank)
+
+        found, haplotypes = ancestry.replicated_components(evidence.halves, self.covariates, leave_ld)
+        count = found.shape[1] and count_genome_wide(
+            found, self.covariates, self.genotypes.markers(SNPS_FOR_A_LARGE_COHORT)
+        )
+        if count and self._is_a_colony(evidence, found[:, :count]):
+            return Decision(found[:, :0], haplotypes=np.column_stack([found, haplotypes]))
+        return Decision(found[:, :count], local_ancestry=found[:, count:], haplotypes=haplotypes)
 
     def _components(self, evidence: Evidence | None) -> Floats:
         wanted, covariates, none = self.options.genotype_pcs, self.covariates, self.covariates[:, :0]
@@ -99,16 +142,8 @@ class Decider:
             )
         if wanted == 0 or evidence is None:
             return none
-        if wanted == "auto" and evidence.is_whole:
-            return ancestry.outstanding_components(evidence.halves, covariates)
         if wanted == "auto":
-
-            def leave_ld(components: Floats) -> bool:
-                return evidence.ld_between_halves > 0 and matters(
-                    self._sharing(evidence, components), self.flank
-                )
-
-            return ancestry.replicated_components(evidence.halves, covariates, leave_ld)
+            return ancestry.outstanding_components(evidence.halves, covariates)
         if wanted > (most := min(adjust_for(covariates).dimensions - MIN_DIMENSIONS, FEWEST_TO_CORRECT)):
             raise InputError(
                 f"--genotype-pcs can be at most {most} with these samples and covariates, not {wanted}."
@@ -139,7 +174,8 @@ class Decider:
         identical = decision.identical_pairs if evidence.ld_between_halves else halves.identical_pairs()
         decision = replace(decision, identical_pairs=identical)
         if not evidence.is_given:
-            sharing = self._sharing_beyond_ld(evidence, decision.components)
+            explained = np.column_stack([decision.components, *decision.local_ancestry.T])
+            sharing = self._sharing_beyond_ld(evidence, explained)
             at_most = replace(sharing, variance=max(sharing.variance, 0.0) + 2 * sharing.further_error)
             could_miss_some = shift(at_most, self.flank) > LARGEST_IDLE_SHIFT
             decision = replace(decision, shift=shift(sharing, self.flank), could_miss_some=could_miss_some)
@@ -165,8 +201,54 @@ class Decider:
                 )
         raise self._too_little_genome(decision)
 
-    def _too_little_genome(self, decision: Decision) -> InputError:
-        finding = f"The samples are related (shift {decision.shift:.2f} at this --window)"
+    def _with_traits(self, decision: Decision, evidence: Evidence, for_kinship: bool) -> Decision:
+        """Stops if the traits follow relatives or ancestry that a part of the genome left uncorrected."""
+        unfitted = [*decision.local_ancestry.T, *decision.haplotypes.T]
+        if evidence.is_whole or not self.genes.values.size or not (for_kinship or unfitted):
+            return decision
+        covariates, kernel = np.column_stack([self.covariates, decision.components]), evidence.halves
+        _, traits = some_traits(self.genes.values, covariates)
+        if not len(traits) or not (genome := fewer_snps(self.genotypes)):
+            return decision
+        kernel = kernel if isinstance(kernel, BySnp) else BySnp.of(genome, len(self.names))
+        seen = Resemblance(traits, covariates, kernel, self.genotypes)
+        if for_kinship and (found := self._shift_of_traits(seen, genome, evidence, decision.components)):
+            raise self._too_little_genome(replace(decision, shift=found), "The traits show that the")
+        in_doubt = decision.local_ancestry.size and not ancestry.hold_ancestry(self.covariates, kernel)
+        allowed = 1 if in_doubt else _MOST_DIFFERENTIATED
+        if (
+            unfitted
+            and seen.follows(unfitted[0], allowed)
+            and seen.without_qtls.follows(unfitted[0], allowed)
+        ):
+            raise InputError(
+                "The traits follow the ancestry of admixed or related samples, and these genotypes hold too "
+                "little of the genome to correct it: their PCs would take local ancestry, and cis effects "
+                "with it. Give genome-wide PCs as covariates, or --kinship FILE, made by `hdherit kinship` "
+                "from the whole genome. If the covariates hold such PCs already, give --genotype-pcs 0."
+            )
+        return replace(decision, traits_checked=for_kinship)
+
+    def _shift_of_traits(
+        self, seen: Resemblance, genome: Genome, evidence: Evidence, components: Floats
+    ) -> float:
+        """0 unless it matters."""
+        if self._is_a_colony(evidence, components):
+            found = far_shift(self.genes, seen.covariates, genome, self.flank)
+            return found if found > _OF_TRAITS else 0.0
+        if not matters(seen.of_closest_pairs(), self.flank, _OF_TRAITS):
+            return 0.0
+        sharing = seen.without_qtls.of_closest_pairs()
+        return shift(sharing, self.flank) if matters(sharing, self.flank, _OF_TRAITS) else 0.0
+
+    def _is_a_colony(self, evidence: Evidence, components: Floats) -> bool:
+        if not evidence.ld_between_halves:
+            return False
+        sharing = self._sharing(evidence, components)
+        return sharing.variance > _COLONY * sharing.dimensions * evidence.ld_between_halves
+
+    def _too_little_genome(self, decision: Decision, opening: str = "The") -> InputError:
+        finding = f"{opening} samples are related (shift {decision.shift:.2f} at this --window)"
         remedy = "relatives"
         if len(decision.identical_pairs) and len(self.names) <= families.LARGEST_DENSE:
             finding, remedy = name_identical(self.names, decision.identical_pairs), "one of each pair"

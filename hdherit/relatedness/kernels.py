@@ -16,6 +16,7 @@ from hdherit.relatedness.pairs import IDENTICAL, identical_pairs
 
 # More genotypes than this are held in single precision, which halves their time and memory.
 _MOST_IN_DOUBLE = 2**24
+_PAIRS_AT_ONCE = 2**22
 
 
 @dataclass(frozen=True)
@@ -173,6 +174,28 @@ class BySnp:
 
     def identical_pairs(self) -> Integers:
         return identical_pairs(self.snps)
+
+    def along(self, covariates: Floats, vectors: Floats) -> tuple[Floats, float]:
+        """The variance of all the SNPs along adjusted unit rows, and that of their eigenvalues, of mean 1."""
+        basis = covariate_basis(covariates)
+        gram, m = self._adjusted_gram(basis), len(basis) - basis.shape[1]
+        variances = np.square(self._times(vectors, self.snps.T)).sum(axis=1) * m / gram.trace()
+        return variances, float(m * np.vdot(gram, gram) / gram.trace() ** 2 - 1)
+
+    def closest(self, covariates: Floats, samples: Integers) -> tuple[Integers, Floats]:
+        """The other sample that is most like each of these in all the SNPs, and their kinship."""
+        basis, others, kinships = covariate_basis(covariates), [], []
+        explained = self._times(basis.T, self.snps.T)
+        scale = (len(basis) - basis.shape[1]) / (self._gram.trace() - np.vdot(explained, explained))
+        for some in np.array_split(
+            samples, min(len(samples) * len(basis) // _PAIRS_AT_ONCE + 1, len(samples))
+        ):
+            rows = self._times(self.snps[:, some].T - basis[some] @ explained, self.snps)
+            rows -= (rows @ basis) @ basis.T
+            rows[np.arange(len(some)), some] = -np.inf
+            others.append(rows.argmax(axis=1))
+            kinships.append(scale * rows.max(axis=1))
+        return np.concatenate(others), np.concatenate(kinships)
 
     @property
     def _halves(self) -> tuple[slice, slice]:

@@ -25,7 +25,7 @@ def as_if_unlinked(sharing: Sharing, genome: Genome, covariates: Floats) -> Shar
     """What the halves would share if they lay on different chromosomes."""
     basis, m = covariate_basis(covariates), sharing.dimensions
     (first, codes, positions), (second, other_codes, other_positions) = (
-        _adjusted(genome, half, basis) for half in (0, 1)
+        adjusted_section(genome, half, basis) for half in (0, 1)
     )
     distances = np.maximum(np.abs(np.subtract.outer(positions, other_positions)), 1)
     nearness = np.equal.outer(codes, other_codes) / distances
@@ -47,11 +47,13 @@ def as_if_unlinked(sharing: Sharing, genome: Genome, covariates: Floats) -> Shar
     )
 
 
-def _adjusted(genome: Genome, half: int, basis: Floats) -> tuple[NDArray[np.float32], Integers, Integers]:
+def adjusted_section(
+    genome: Genome, section: int, basis: Floats
+) -> tuple[NDArray[np.float32], Integers, Integers]:
     """Its SNPs × samples after the covariates, in single precision, and their chromosomes and positions."""
-    markers, count, kept = genome.sections[half], 0, []
+    markers, count, kept = genome.sections[section], 0, []
     adjusted = np.empty((len(markers), len(basis)), dtype=np.float32)
-    for snps, usable in genome.standardized_with_places(half):
+    for snps, usable in genome.standardized_with_places(section):
         adjusted[count : count + len(snps)] = snps - (snps @ basis) @ basis.T
         count += len(snps)
         kept.append(usable)

@@ -6,13 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 from hdherit.arrays import Booleans, Floats
+from hdherit.inputs.gene_map import HEMIZYGOUS
 from hdherit.inputs.genotypes.interface import Genotypes
 from hdherit.inputs.study import Genes, Study
 
 _VARIANTS = 2000
 _FEWEST_VARIANTS = 100
-# Of the heterozygosity that the allele frequencies imply. Pseudo-autosomal SNPs and errors give males some.
-_HEMIZYGOUS = 0.25
 _MALE = 1
 # Shares of a sex that have its commonest value, in a gene that is off in one sex and on in the other.
 _OFF, _ON = 0.95, 0.5
@@ -37,7 +36,7 @@ def males_of(genotypes: Genotypes) -> Booleans | None:
                 mean = dosages[called].mean()
                 found += np.abs(dosages - 1) < 0.5
                 expected += called * mean * (1 - mean / 2)
-    return np.asarray(found < _HEMIZYGOUS * expected)
+    return np.asarray(found < HEMIZYGOUS * expected)
 
 
 def in_the_expressing_sex(study: Study, males: Booleans) -> Genes:

@@ -25,7 +25,7 @@ def shift(sharing: Sharing, flank: int) -> float:
     return shared * sqrt(m / (2 * (shared + m / independent_snps)))
 
 
-def matters(sharing: Sharing, flank: int) -> bool:
+def matters(sharing: Sharing, flank: int, limit: float = LARGEST_IDLE_SHIFT) -> bool:
     """In a few regions, chance alone can give a large shift."""
     beyond_chance = sharing.variance > -ndtri(BY_CHANCE) * sharing.standard_error
-    return bool(beyond_chance and shift(sharing, flank) > LARGEST_IDLE_SHIFT)
+    return bool(beyond_chance and shift(sharing, flank) > limit)

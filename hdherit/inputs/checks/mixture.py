@@ -18,7 +18,7 @@ _WORST = 1 / 3  # of the samples
 _ABLE = 0.5  # a sample that is sure of less of an effect than this is noisy or shallow, and is not judged
 # Right samples show over 0.7, even if half of them lack most of the eQTLs.
 _LITTLE = 0.6
-DOUBT, PROOF = 3, 4  # standard errors
+_STANDARD_ERRORS = 3
 
 
 @dataclass(frozen=True)
@@ -26,8 +26,9 @@ class WorstThird:
     effect: float  # of the leads in those samples, as a share of that in all
     standard_error: float
 
-    def shows_little(self, standard_errors: float) -> bool:
-        return self.effect < min(_LITTLE, 1 - standard_errors * self.standard_error)
+    @property
+    def shows_little(self) -> bool:
+        return self.effect < min(_LITTLE, 1 - _STANDARD_ERRORS * self.standard_error)
 
 
 def worst_third(traits: Traits, calls: Floats, trusted: Booleans) -> WorstThird | None:

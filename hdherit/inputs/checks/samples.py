@@ -12,7 +12,7 @@ from hdherit.errors import InputError
 from hdherit.inputs.checks.build import find_shift
 from hdherit.inputs.checks.identity import MOST_MISMATCHED, Traits, find_mismatches, unlike_the_rest
 from hdherit.inputs.checks.leads import FAR, BestSnps, best_snps
-from hdherit.inputs.checks.mixture import DOUBT, PROOF, WorstThird, worst_third
+from hdherit.inputs.checks.mixture import WorstThird, worst_third
 from hdherit.inputs.cohort import Cohort
 from hdherit.inputs.gene_map import GeneMap, centre
 from hdherit.inputs.preparation.hidden_factors import count_factors, leading
@@ -80,13 +80,11 @@ class SampleCheck:
         ]
         self._require_few(named, len(own))
         trusted = ~unlike & ~np.isin(np.arange(len(own)), [each.sample for each in mismatches])
-        worst = worst_third(views[0], calls[:, own], trusted)
-        self._require_effects_in_all(worst, len(leads))
+        self._require_effects_in_all(worst_third(views[0], calls[:, own], trusted), len(leads))
         account = {
             "genes": len(values),
             "genes_with_signs": n_signs,
             "almost_nothing_heritable": can_tell and n_signs <= almost_none,
-            "many_may_be_mismatched": bool(worst and worst.shows_little(DOUBT)),
             "snps": len(leads),
             "mismatched": named,
         }
@@ -146,7 +144,7 @@ class SampleCheck:
             )
 
     def _require_effects_in_all(self, worst: WorstThird | None, n_leads: int) -> None:
-        if worst and worst.shows_little(PROOF):
+        if worst and worst.shows_little:
             raise InputError(
                 f"Many IDs in {self._path} seem to be mismatched: {n_leads} strong eQTLs come from a part of "
                 f"the samples, and a third of the samples show only {max(worst.effect, 0):.0%} of their "
@@ -187,5 +185,10 @@ def _of_leads(leads: Integers, traits: Floats, values: Floats, features: Floats)
     left = np.minimum(detected, _USUAL_VARIANCE * freedom / np.median(freedom))
     least = (np.minimum(_USUAL_VARIANCE / variances, 1) * np.minimum(left, 1)) ** 2
     return Traits(
-        traits[leads] / np.sqrt(variances), known[leads], basis, features, least, np.minimum(variances**-0.5, 1)
+        traits[leads] / np.sqrt(variances),
+        known[leads],
+        basis,
+        features,
+        least,
+        np.minimum(variances**-0.5, 1),
     )

@@ -20,7 +20,7 @@ _LEAST_CHANCE, _ROUNDS = 1e-4, 50
 
 
 def of_another_condition(shown: Floats, features: Floats) -> Booleans:
-    """The samples of a kind that shows clearly less than the others, by samples × features that tell kinds."""
+    """The samples of a kind that shows clearly less than the others, as samples × features tell kinds."""
     chosen, n = features[:, :0], len(shown)
     while True:
         basis = covariate_basis(chosen)

@@ -88,6 +88,16 @@ class Genome:
         )
         return self.listed_autosomes()
 
+    def x_chromosomes(self) -> list[Chromosome]:
+        """X and its parts, from the files that have all the genotyped samples."""
+        kind, everybody = self.karyotype().kind, set(self.reference.samples)
+        of_x = [file for label, file in self.files.items() if label and kind(label) is Kind.X]
+        if any(not everybody <= set(file.samples) for file in of_x):
+            return []
+        self._read(of_x)
+        chromosomes = self.catalogue.chromosomes
+        return [chromosomes[name] for name in sorted(chromosomes) if kind(name) is Kind.X]
+
     def autosome(self, name: str) -> Chromosome | None:
         """By its plain name. No file is read but its own."""
         if not name.isdecimal() and self.karyotype().kind(name) is not Kind.AUTOSOME:

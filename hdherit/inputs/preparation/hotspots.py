@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import chdtri
 
-from hdherit.arrays import Floats, Integers
+from hdherit.arrays import Booleans, Floats, Integers
 from hdherit.inputs.gene_map import GeneMap, Scanner, centre, chi_squared
 from hdherit.inputs.genotypes.catalogue import Chromosome
 from hdherit.inputs.preparation.scores import evenly, informative, normal_scores, unit_residuals
@@ -24,6 +24,8 @@ _REACH = 1_000_000
 _MOST_REGIONS, _MOST_SNPS_IN_ONE = 20, 3
 _BEYOND_CHANCE = 3  # z of a factor that has a part in a hotspot
 _MEDIAN_CHI_SQUARED = 0.455
+
+_Scanned = tuple[Chromosome, Booleans]  # with the samples that have one copy of it
 
 
 @dataclass(frozen=True)
@@ -45,20 +47,25 @@ class Guard:
         basis, scanner = covariate_basis(covariates), Scanner(self.gene_map.genome, self.samples)
         found: list[Hotspot] = []
         rows = unit_residuals(factors.T, basis)
-        for chrom, position, test in _regions(self.gene_map, scanner, rows, basis):
+        for (chrom, males), position, test in _regions(self._chromosomes(), scanner, rows, basis):
             first, stop = chrom.positions.searchsorted([position - _REACH, position + _REACH])
             nearest = np.argsort(np.abs(chrom.positions[first:stop] - position), kind="stable")
             variants = first + np.sort(nearest[:_VARIANTS_NEARBY])
             for _ in range(_MOST_SNPS_IN_ONE):
                 if not len(rows):
                     break
-                scanned, z = _scan(scanner, _ranked(scanner, rows, basis), chrom, variants)
+                scanned, z = _scan(scanner, _ranked(scanner, rows, basis, males), chrom, variants)
                 if (strengths := test.strengths(z)).max() < 1:
                     break
                 best = scanned[strengths.argmax()]
-                before, rows = len(rows), self._without(chrom, best, rows, basis)
+                before, rows = len(rows), self._without(chrom, best, rows, _with_sex(basis, males))
                 found.append(Hotspot(chrom.name, int(chrom.positions[best]), len(rows) < before))
         return rows.T if found else factors, found
+
+    def _chromosomes(self) -> list[_Scanned]:
+        genome, nobody = self.gene_map.genome, np.zeros(len(self.samples), dtype=bool)
+        found = [(chrom, nobody) for chrom in genome.autosomes()]
+        return found + [(x, self.gene_map.males(x, self.samples)) for x in genome.x_chromosomes()]
 
     def _without(self, chrom: Chromosome, variant: int, rows: Floats, basis: Floats) -> Floats:
         """Turns the factors so that one has all of the SNP's effect, and takes that out of it."""
@@ -102,20 +109,19 @@ class _Test:
 
 
 def _regions(
-    gene_map: GeneMap, scanner: Scanner, rows: Floats, basis: Floats
-) -> Iterator[tuple[Chromosome, int, _Test]]:
+    chromosomes: Sequence[_Scanned], scanner: Scanner, rows: Floats, basis: Floats
+) -> Iterator[tuple[_Scanned, int, _Test]]:
     """Where a thinned scan comes near to significance, the strongest first."""
-    chromosomes = gene_map.genome.autosomes()
-    total = sum(len(chrom.positions) for chrom in chromosomes)
-    scores, found = _ranked(scanner, rows, basis), []
-    for chrom in chromosomes:
+    total, found = sum(len(chrom.positions) for chrom, _ in chromosomes), []
+    for chrom, males in chromosomes:
+        scores = _ranked(scanner, rows, basis, males)
         count = len(chrom.positions) * scanner.budget(_VARIANTS_SCANNED) // total
         found.append(_scan(scanner, scores, chrom, evenly(len(chrom.positions), count)))
     if not sum(len(variants) for variants, _ in found):
         return
     codes = np.repeat(np.arange(len(found)), [len(variants) for variants, _ in found])
     positions = np.concatenate(
-        [chrom.positions[at] for chrom, (at, _) in zip(chromosomes, found, strict=True)]
+        [chrom.positions[at] for (chrom, _), (at, _) in zip(chromosomes, found, strict=True)]
     )
     z = np.concatenate([own for _, own in found])
     # A factor that follows ancestry or families correlates with SNPs everywhere (genomic control).
@@ -137,9 +143,21 @@ def _deflated(z: Floats) -> Floats:
     return np.asarray(z / np.sqrt(np.maximum(np.median(typical**2, axis=0) / _MEDIAN_CHI_SQUARED, 1)))
 
 
-def _ranked(scanner: Scanner, rows: Floats, basis: Floats) -> Floats:
-    """By rank, since a factor that is one outlying sample would fit whichever SNP singles it out."""
-    return scanner.unit_rows(unit_residuals(normal_scores(rows), basis))
+def _ranked(scanner: Scanner, rows: Floats, basis: Floats, males: Booleans) -> Floats:
+    """By rank, since a factor that is one outlying sample would fit whichever SNP singles it out.
+
+    On X each sex is ranked on its own, since the calls differ by sex in variance, and in some files in mean.
+    """
+    scores, basis = np.empty_like(rows), _with_sex(basis, males)
+    rows = unit_residuals(rows, basis) if males.any() else rows
+    for sex in (males, ~males):
+        if sex.any():
+            scores[:, sex] = normal_scores(rows[:, sex])
+    return scanner.unit_rows(unit_residuals(scores, basis))
+
+
+def _with_sex(basis: Floats, males: Booleans) -> Floats:
+    return covariate_basis(np.column_stack([basis[:, 1:], males])) if males.any() else basis
 
 
 def _scan(scanner: Scanner, scores: Floats, chrom: Chromosome, variants: Integers) -> tuple[Integers, Floats]:

@@ -9,6 +9,7 @@ from hdherit.inputs.tables.text import counted, examples, quoted
 
 logger = logging.getLogger(__name__)
 
+# For the pages of older results. Such a run now stops.
 MANY_MAY_BE_MISMATCHED = (
     "Many IDs may be mismatched: a third of the samples show little of the strong eQTLs that the others "
     "show. Check the order of the columns and of the genotypes, and any --id-map."
@@ -124,8 +125,6 @@ def _log_hotspots(record: Record, what: str) -> None:
 
 def _log_check(check: Record, n_samples: int) -> None:
     evidence = f"{counted(check['snps'], 'strong eQTL')} among {counted(check['genes'], 'gene')}"
-    if doubtful := check["many_may_be_mismatched"]:
-        logger.warning(MANY_MAY_BE_MISMATCHED)
     if mismatched := check["mismatched"]:
         logger.warning(
             f"Mismatched samples: left out {len(mismatched):,} whose expression contradicts their genotypes "
@@ -134,5 +133,5 @@ def _log_check(check: Record, n_samples: int) -> None:
         )
     elif check["almost_nothing_heritable"]:
         logger.warning(nothing_heritable_text(check))
-    elif check["snps"] and not doubtful:
+    elif check["snps"]:
         logger.info(f"Sample check: no sample clearly contradicts its genotypes, at {evidence}.")

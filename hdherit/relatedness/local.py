@@ -1,0 +1,63 @@
+"""Tells ancestry that holds for a whole genome from that of a stretch of it.
+
+A population's members have both copies of every chromosome from it, so they are less often heterozygous, by
+just the variance that its component takes from each SNP (Wahlund's effect). The local ancestry of admixed
+people, and the haplotypes of a cross, are drawn anew for each copy, and leave heterozygosity as it is.
+Such a component holds a window's own genotypes, and would take their effects with it.
+"""
+
+import numpy as np
+
+from hdherit.arrays import Floats
+from hdherit.inputs.genotypes.interface import Markers
+from hdherit.inputs.preparation.scores import residuals
+from hdherit.model.adjustment import covariate_basis
+from hdherit.model.filters import filter_variants
+
+_COMMON, _MISSING = 0.05, 0.1
+_STANDARD_ERRORS = 3
+# Even a population's component has the noise of the SNPs that it is made from, which is local.
+_NOISE = 0.25
+# Of the SNPs' variance.
+_HARMLESS = 0.005
+# With less of the heterozygosity that their variance implies, the samples are inbred, and nothing tells.
+_INBRED = 0.5
+
+
+def count_genome_wide(components: Floats, covariates: Floats, markers: Markers) -> int:
+    """How many of the first components can be fitted without harm to the windows."""
+    shares, local, errors = _taken_by(components, covariates, markers)
+    harmful = (local - _STANDARD_ERRORS * errors > _NOISE) & (local * shares > _HARMLESS)
+    return int(np.r_[harmful, True].argmax())
+
+
+def _taken_by(components: Floats, covariates: Floats, markers: Markers) -> Floats:
+    """For the first component, the first two, and so on: the share of the SNPs' variance that they take
+    beyond chance, the part of that which is local, and its standard error.
+
+    A SNP's heterozygosity is c·(1 − t + local·t), where the components take the share t of its variance.
+    The constant c allows for inbreeding and for errors in the calls.
+    """
+    basis, count = covariate_basis(covariates), components.shape[1]
+    m, shares = len(basis) - basis.shape[1], [np.empty((0, count))]
+    # Sums over the SNPs, plain and weighted by t, for each number of components and each sample.
+    heterozygous, left = np.zeros((2, count, 2, len(basis)))
+    for block in markers.blocks():
+        are_ones = np.abs(block - 1) < 0.5
+        snps = filter_variants(block, _COMMON, _MISSING)
+        adjusted, ones = residuals(snps.centred, basis), are_ones[snps.kept].astype(float)
+        scales, loadings = m / np.maximum(np.sum(adjusted**2, axis=1), 1e-9), adjusted @ components
+        shares.append(np.cumsum(loadings**2, axis=1) * scales[:, None] / m)
+        for k in range(count):
+            adjusted -= np.outer(loadings[:, k], components[:, k])
+            weights = np.array([scales, scales * shares[-1][:, k]])
+            heterozygous[k] += weights @ ones
+            left[k] += weights @ adjusted**2
+    found = np.zeros((3, count))
+    for k, t in enumerate(np.concatenate(shares).T):
+        if heterozygous[k, 0].sum() > _INBRED * left[k, 0].sum():
+            excess = heterozygous[k] * left[k, 0].sum() / heterozygous[k, 0].sum() - left[k]
+            slopes = (excess[1] - t.mean() * excess[0]) / max(len(t) * t.var(), 1e-12) * len(basis) / m
+            local = slopes.mean() * (1 - t.mean()) / max(1 - slopes.mean() * t.mean(), 1 - t.mean())
+            found[:, k] = t.mean() - 2 * (k + 1) / m, local, slopes.std() / np.sqrt(len(slopes))
+    return found
