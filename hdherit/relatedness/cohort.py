@@ -212,6 +212,8 @@ def kinship_to_simulate(cohort: Cohort, options: CorrectionOptions, memory: int)
 
 def _account(decision: Decision, options: CorrectionOptions) -> str:
     advice = "If there may be any, give --kinship FILE from `hdherit kinship`"
+    if decision.traits_checked:
+        advice = f"The traits show none that matter. {advice}"
     verdict = "no background is needed" if decision.kinship is None else "a background is fitted"
     if n_pairs := _n_pairs(decision):
         verdict += f" for {counted(n_pairs, 'pair')} of relatives"
@@ -219,8 +221,6 @@ def _account(decision: Decision, options: CorrectionOptions) -> str:
         return "not checked or fitted"
     if decision.shift is None and decision.files:
         return f"{verdict}, from {options.kinship}"
-    if decision.traits_checked and (decision.shift is None or decision.could_miss_some):
-        return "the genotypes hold too little of the genome to rule out relatives, but the traits show none"
     if decision.shift is None:
         unseen = "relatives or repeats" if decision.markers else "relatives, repeats or ancestry"
         return f"the genotypes hold too little of the genome to check for {unseen}. {advice}"

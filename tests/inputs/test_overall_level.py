@@ -190,3 +190,24 @@ def test_a_factor_that_follows_ancestry_is_no_hotspot(tmp_path):
     study.values += group
     level = study.load().preparation["overall_level"]
     assert (level["adjusted"], level["hotspots"]) == (True, [])
+
+
+@pytest.mark.parametrize("male_calls", [2, 1])
+def test_on_x_a_snp_is_a_hotspot_and_sex_is_none(study, male_calls):
+    rng, males = np.random.default_rng(4), np.arange(160) % 2 == 0
+    on_x = slice(180 * N_SNPS, None)
+    for row in (*study.variants[on_x], *study.genes[180:]):
+        row[0] = "X"
+    frequencies = rng.uniform(0.4, 0.8, (20 * N_SNPS, 1))
+    copies = rng.random((2, 20 * N_SNPS, 160)) < frequencies
+    study.calls[on_x] = np.where(males, male_calls * copies[0], copies.sum(axis=0))
+    study.values += 2 * males + rng.normal(0, 0.3, 160) * np.where(males, 2, 1)
+    level = study.load(mismatched="keep").preparation["overall_level"]
+    assert (level["adjusted"], level["hotspots"]) == (True, [])
+
+    snp = study.calls[180 * N_SNPS]
+    study.values += snp - np.where(males, snp[males].mean(), snp[~males].mean())
+    level = study.load(mismatched="keep", chromosomes="1").preparation["overall_level"]
+    assert [(each["chrom"], each["position"]) for each in level["hotspots"]] == [
+        ("X", study.variants[180 * N_SNPS][2])
+    ]

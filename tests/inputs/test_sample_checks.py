@@ -97,7 +97,7 @@ def test_many_mismatches_stop_the_run(study):
 
 def test_so_many_mismatches_that_none_stands_out_stop_the_run(tmp_path):
     study = planted(tmp_path, n_genes=16, n_samples=500, r2=0.7)
-    assert not study.load().preparation["sample_check"]["many_may_be_mismatched"]
+    assert matches(study) == {}
     swap(study, list(range(300)))
     study.refuses("Many IDs", "a third of the samples", "--mismatched keep")
 
@@ -158,4 +158,26 @@ def test_unusual_samples_are_not_mismatched(tmp_path):
     study.values[:, 15:18] *= 0.2  # shrunk
     study.covariates["alone"] = (np.arange(160) == 20) + rng.normal(0, 0.005, 160).round(5)
     study.covariates["batch"] = np.array(["b"] * 158 + ["c", "d"])
+    assert matches(study) == {}
+
+
+@pytest.mark.parametrize(("count", "is_covariate"), [(15, True), (30, False), (150, True), (150, False)])
+def test_samples_of_another_condition_are_kept_and_swaps_beside_them_found(tmp_path, count, is_covariate):
+    study = planted(tmp_path, n_samples=300, r2=0.4)
+    rng, other = np.random.default_rng(7), np.arange(300) < count
+    off = rng.random((200, 1)) < 0.9
+    study.values -= other * off * np.sqrt(0.4) * standardized(study.calls[1::N_SNPS])
+    if is_covariate:
+        study.covariates["treated"] = other * 1.0
+    else:
+        study.values += other * rng.normal(0, 0.7, (200, 1))
+    assert matches(study) == {}
+    truth = swap(study, [190, 210, 230, 250])
+    assert matches(study) == truth
+
+
+def test_a_common_share_of_the_eqtls_is_learned_where_nothing_marks_the_condition(tmp_path):
+    study = planted(tmp_path, r2=0.5)
+    study.values[::2] = np.random.default_rng(8).normal(size=(100, 160))
+    study.values[1::2, :30] -= np.sqrt(0.5) * standardized(study.calls[1::N_SNPS])[1::2, :30]
     assert matches(study) == {}

@@ -2,6 +2,7 @@
 
 They weaken every eQTL, so that a wrong sample hardly contradicts what is left. But the eQTLs then come
 from the right samples alone: those that show little of the other leads show little of this one too.
+Wrong samples still vary by somebody's eQTLs, unlike right ones in which the eQTLs are off.
 """
 
 from dataclasses import dataclass
@@ -25,10 +26,12 @@ _STANDARD_ERRORS = 3
 class WorstThird:
     effect: float  # of the leads in those samples, as a share of that in all
     standard_error: float
+    varies_less: bool  # than the other samples, at the leads
 
     @property
-    def shows_little(self) -> bool:
-        return self.effect < min(_LITTLE, 1 - _STANDARD_ERRORS * self.standard_error)
+    def seems_mismatched(self) -> bool:
+        shows_little = self.effect < min(_LITTLE, 1 - _STANDARD_ERRORS * self.standard_error)
+        return shows_little and not self.varies_less
 
 
 def worst_third(traits: Traits, calls: Floats, trusted: Booleans) -> WorstThird | None:
@@ -48,4 +51,7 @@ def worst_third(traits: Traits, calls: Floats, trusted: Booleans) -> WorstThird 
         return None
     # Each two leads choose samples for one another, which can double the variance.
     variance = 2 * np.sum((shown - expected)[worst] ** 2)
-    return WorstThird(float(shown[worst].sum() / total), float(np.sqrt(variance) / total))
+    spreads = traits.residuals[:, judged] ** 2
+    excess = (slopes**2 * (spreads - spreads.mean(axis=1, keepdims=True)))[worst]
+    varies_less = bool(excess.sum() < -_STANDARD_ERRORS * np.linalg.norm(excess))
+    return WorstThird(float(shown[worst].sum() / total), float(np.sqrt(variance) / total), varies_less)

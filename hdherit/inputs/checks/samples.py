@@ -144,7 +144,7 @@ class SampleCheck:
             )
 
     def _require_effects_in_all(self, worst: WorstThird | None, n_leads: int) -> None:
-        if worst and worst.shows_little:
+        if worst and worst.seems_mismatched:
             raise InputError(
                 f"Many IDs in {self._path} seem to be mismatched: {n_leads} strong eQTLs come from a part of "
                 f"the samples, and a third of the samples show only {max(worst.effect, 0):.0%} of their "

@@ -1,0 +1,99 @@
+"""Local ancestry, relatives and colonies, where only a stretch of the genome is given."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from tests.related import genomes
+from tests.related.genomes import UNCORRECTED, column, decision, scan
+from tests.support import as_arguments, refusal, succeed
+
+N, P, SPACING = 400, 400, 25_000  # 10 Mb
+
+
+def written(folder, dosages, traits, covariates=None):
+    """The genes are at SNPs 30, 200 and 370 in turn."""
+    cohort = genomes.study(dosages, traits, 3, covariates)
+    genes = [(name, chrom, at // 2, at // 2, "+") for name, chrom, at, *_ in cohort.genes]
+    return replace(cohort, genes=genes, variants=[("1", SPACING * (1 + i)) for i in range(P)]).write(folder)
+
+
+def dry_run(*study):
+    return "run", *as_arguments(written(*study)), "--dry-run"
+
+
+def with_qtls(rng, dosages, count=60):
+    snps = dosages[:, np.resize([30, 200, 370], count)].T
+    return 0.65 * snps / snps.std(axis=1, keepdims=True) + rng.normal(size=snps.shape)
+
+
+def mosaics(rng, draw, switches):
+    """People × 2 × SNPs. `draw` gives each person's labels for that many segments of each copy."""
+    segments = np.cumsum(rng.random((N, 2, P)) < switches / P, axis=2)
+    return np.take_along_axis(draw(segments.max() + 1), segments, axis=2)
+
+
+@pytest.fixture(scope="module")
+def admixed():
+    rng = np.random.default_rng(0)
+    shares, frequencies = rng.beta(2, 6, (N, 1)), rng.beta(3, 3, (2, P))
+    frequencies[:, [30, 200, 370]] = [[0.1], [0.9]]
+    local = mosaics(rng, lambda count: (rng.random((N, 2, count)) < shares[:, None]) * 1, 0.7)
+    return (rng.random(local.shape) < frequencies[local, np.arange(P)]).sum(axis=1) * 1.0, shares
+
+
+def test_local_ancestry_is_left_in_the_windows(admixed, tmp_path):
+    dosages, shares = admixed
+    files = written(tmp_path, dosages, with_qtls(np.random.default_rng(1), dosages) + 3 * shares.T, shares)
+    table = scan(files)
+    assert not decision(table)["genotype_pcs"]
+    assert column(table, "r2_realized") == pytest.approx(column(scan(files, **UNCORRECTED), "r2_realized"))
+
+
+def test_traits_that_follow_global_ancestry_need_it_from_elsewhere(admixed, tmp_path):
+    (dosages, shares), rng = admixed, np.random.default_rng(2)
+    traits = rng.normal(size=(60, N))
+    succeed(*dry_run(tmp_path, dosages, traits))
+    command = dry_run(tmp_path, dosages, traits + 3 * shares.T)
+    assert "genome-wide PCs" in refusal(*command)
+    succeed(*command, "--genotype-pcs", 0)
+
+
+def test_inbred_populations_keep_their_component(tmp_path):
+    rng = np.random.default_rng(3)
+    lines = 2.0 * (rng.random((N, P)) < rng.beta(4, 4, (2, P)).repeat(N // 2, axis=0))
+    lines[rng.random(lines.shape) < 0.03] = 1  # errors
+    assert decision(scan(written(tmp_path, lines, rng.normal(size=(1, N)))))["genotype_pcs"] == 1
+
+
+def test_sibs_stop_the_run_only_if_their_traits_are_alike(tmp_path):
+    rng = np.random.default_rng(4)
+    dosages = genomes.sibships(rng, N // 2, 2)[:, :P]
+    traits = with_qtls(rng, dosages)
+    assert "The traits show none" in succeed(*dry_run(tmp_path, dosages, traits)).stderr
+    command = dry_run(tmp_path, dosages, traits + 0.7 * rng.normal(size=(60, N // 2)).repeat(2, axis=1))
+    assert "samples are related" in refusal(*command)
+    succeed(*command, "--kinship", "none")
+
+
+def test_strangers_who_share_a_haplotype_and_its_qtl_are_no_relatives(tmp_path):
+    rng = np.random.default_rng(5)
+    strands = genomes.haplotypes(rng, N)[:, :, :P]
+    strands[1::2, 0] = strands[::2, 0]
+    dosages = strands.sum(axis=1)
+    succeed(*dry_run(tmp_path, dosages, with_qtls(rng, dosages, 1) + 3 * (dosages[:, 30] == 1)))
+    succeed(*dry_run(tmp_path, dosages, dosages[:, :40].T + rng.normal(size=(40, N))))
+
+
+def test_a_colony_keeps_its_haplotypes_and_stops_if_its_traits_have_a_background(tmp_path):
+    rng = np.random.default_rng(6)
+    founders, family = rng.random((6, P)) < 0.5, np.arange(N) // 10
+    founders[:, [30, 200, 370]] = np.arange(6)[:, None] < 3
+    parents = mosaics(rng, lambda count: rng.integers(6, size=(N, 2, count)), 1)
+    inherited = parents[2 * family[:, None] + np.arange(2), rng.integers(2, size=(N, 2))]
+    dosages = founders[inherited, np.arange(P)].sum(axis=1) * 1.0
+    traits = with_qtls(rng, dosages)
+    assert not decision(scan(written(tmp_path, dosages, traits)))["genotype_pcs"]
+    background = 0.7 * rng.normal(size=(60, N // 10))[:, family]
+    assert "samples are related" in refusal(*dry_run(tmp_path, dosages, traits + background))
