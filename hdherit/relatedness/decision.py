@@ -17,7 +17,6 @@ from hdherit.model.trait import MIN_DIMENSIONS
 from hdherit.relatedness import ancestry, saved
 from hdherit.relatedness.copies import name_identical
 from hdherit.relatedness.evidence import (
-    SNPS_FOR_A_LARGE_COHORT,
     Evidence,
     Listed,
     fewer_snps,
@@ -126,9 +125,7 @@ class Decider:
             return evidence.ld_between_halves > 0 and matters(self._sharing(evidence, components), self.flank)
 
         found, haplotypes = ancestry.replicated_components(evidence.halves, self.covariates, leave_ld)
-        count = found.shape[1] and count_genome_wide(
-            found, self.covariates, self.genotypes.markers(SNPS_FOR_A_LARGE_COHORT)
-        )
+        count = found.shape[1] and count_genome_wide(found, self.covariates, self.genotypes, evidence.halves)
         if count and self._is_a_colony(evidence, found[:, :count]):
             return Decision(found[:, :0], haplotypes=np.column_stack([found, haplotypes]))
         return Decision(found[:, :count], local_ancestry=found[:, count:], haplotypes=haplotypes)
@@ -227,7 +224,8 @@ class Decider:
                 "with it. Give genome-wide PCs as covariates, or --kinship FILE, made by `hdherit kinship` "
                 "from the whole genome. If the covariates hold such PCs already, give --genotype-pcs 0."
             )
-        return replace(decision, traits_checked=for_kinship)
+        held = 0 if kernel is evidence.halves else kernel.snps.nbytes + 3 * 8 * len(kernel.snps) ** 2
+        return replace(decision, traits_checked=for_kinship, peak_bytes=decision.peak_bytes + held)
 
     def _shift_of_traits(
         self, seen: Resemblance, genome: Genome, evidence: Evidence, components: Floats

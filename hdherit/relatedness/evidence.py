@@ -21,7 +21,7 @@ from hdherit.relatedness.kernels import BySample, BySnp, Halves
 from hdherit.sizes import MEBIBYTE, size_text
 
 # A larger cohort is checked on fewer SNPs, with no matrix of its samples.
-SNPS_FOR_A_LARGE_COHORT = 2_400
+_SNPS_FOR_A_LARGE_COHORT = 2_400
 # Both halves, their sum, its adjusted copy, and that copy's eigenvectors with their workspace.
 _MATRICES = 7
 _BLOCKS = 150 * MEBIBYTE  # of genotypes, while they are read and compared
@@ -103,7 +103,7 @@ def measure(genotypes: Genotypes, allowed: int | None = None, by_sample: bool = 
 
 def fewer_snps(genotypes: Genotypes) -> Genome | None:
     """Few enough for a matrix of the SNPs."""
-    return thin_genome(genotypes, SNPS_FOR_A_LARGE_COHORT, thinning=2)
+    return thin_genome(genotypes, _SNPS_FOR_A_LARGE_COHORT, thinning=2)
 
 
 def bytes_needed(n_samples: int, n_snps: int | None = None) -> int:

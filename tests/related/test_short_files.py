@@ -97,3 +97,10 @@ def test_a_colony_keeps_its_haplotypes_and_stops_if_its_traits_have_a_background
     assert not decision(scan(written(tmp_path, dosages, traits)))["genotype_pcs"]
     background = 0.7 * rng.normal(size=(60, N // 10))[:, family]
     assert "samples are related" in refusal(*dry_run(tmp_path, dosages, traits + background))
+
+
+def test_separate_populations_keep_their_component_whatever_their_heterozygosity(tmp_path):
+    rng = np.random.default_rng(7)
+    dosages = 2.0 * (rng.random((N, P)) < rng.beta(2, 2, (2, P)).repeat([80, N - 80], axis=0))
+    dosages[rng.random((N, P)) < 0.45] = 1
+    assert decision(scan(written(tmp_path, dosages, rng.normal(size=(1, N)))))["genotype_pcs"] == 1
