@@ -141,16 +141,19 @@ def _decide(
 ) -> tuple[Cohort, Decision, Integers]:
     """With the decision among the donors, and the pairs of their samples that have identical genotypes."""
     require_dimensions(adjust_for(study.covariates))
-    donors, repeats = donors_of(study.genotypes), None
+    donors, repeats, genes = donors_of(study.genotypes), None, study.genes
     if donors is None:
-        decision = Decider(study.samples, study.genotypes, study.covariates, options, memory, flank).decide()
+        decision = Decider(
+            study.samples, study.genotypes, study.covariates, options, memory, flank, genes
+        ).decide()
         components, kinship, identical = decision.components, decision.kinship, decision.identical_pairs
     else:
         firsts, covariates = first_samples(donors), of_donors(study.covariates, donors)
         require_dimensions(adjust_for(covariates))
         genotypes = study.genotypes.of_samples(firsts)
+        genes = replace(genes, values=genes.values[:, firsts]) if genes.values.size else genes
         names = [iid for _, iid in genotypes.sample_ids]
-        decision = Decider(names, genotypes, covariates, options, memory, flank).decide()
+        decision = Decider(names, genotypes, covariates, options, memory, flank, genes).decide()
         components, identical = decision.components[donors], firsts[decision.identical_pairs]
         kinship = same_donor(donors)
         if decision.kinship is not None:
@@ -227,6 +230,8 @@ def kinship_to_simulate(cohort: Cohort, options: CorrectionOptions, memory: int)
 
 def _account(decision: Decision, options: CorrectionOptions) -> str:
     advice = "If there may be any, give --kinship FILE from `hdherit kinship`"
+    if decision.traits_checked:
+        advice = f"The traits show none that matter. {advice}"
     verdict = "no background is needed" if decision.kinship is None else "a background is fitted"
     if n_pairs := _n_pairs(decision):
         verdict += f" for {counted(n_pairs, 'pair')} of relatives"
