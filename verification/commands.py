@@ -50,6 +50,7 @@ class Trial:
             shared = (np.arange(len(kinds)) % 2 == 0) | (traits.sites != like.sites)
             shared &= like.kinds == traits.kinds
             traits.genetic[shared], traits.sites[shared] = like.genetic[shared], like.sites[shared]
+        traits.are_reads = self.study.values == "counts"
         nuisance_rng = np.random.default_rng(self.rng.bit_generator.seed_seq)  # the same in both tissues
         NUISANCES[self.study.nuisance](nuisance_rng, traits)
         return traits, VALUES[self.study.values](self.rng, traits)

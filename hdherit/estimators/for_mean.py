@@ -5,11 +5,11 @@ y'Ky counts a SNP's effect once for every SNP in LD with it. The form here is wh
 y'Wy with W = (I + K/μ)⁻¹ and μ the mean eigenvalue, and a block of LD is then explained about once. With w
 the mean eigenvalue of W, noise leaves the share w, and an average SNP's effect 1 − w.
 
-A rare SNP's effect still counts for less than that, and a common one's for more. Where a SNP stands out, it
-is known by how much, and the difference is made up.
+A rare SNP's effect still counts for less than that, and a common one's for more. Where a SNP stands out, the
+posterior tells by how much, and the difference is made up.
 """
 
-from math import nan, sqrt
+from math import nan
 
 import numpy as np
 
@@ -24,16 +24,28 @@ _LEAST_UNSHARED = 0.05
 
 
 def _fit(gene: Gene) -> Estimates:
-    explained, seen = clear_effects(gene)
-    return {"r2_for_mean": by_moments(gene) + explained - seen}
+    return {"r2_for_mean": by_moments(gene) + (_missed(gene) if gene.leads.clear_signal.any() else 0.0)}
 
 
-def clear_effects(gene: Gene) -> tuple[float, float]:
-    """The r² of the clear lead SNPs, and what they add to `by_moments`."""
+def _missed(gene: Gene) -> float:
+    """The posterior mean of r², less that of what the genetic value adds to `by_moments`."""
+    covariance, (models, rows, weights, _) = gene.covariance, gene.likely
+    mean = gene.y - models.mean_residual(rows, weights)
+    left = 1 / (1 + covariance.spanned_eigenvalues / covariance.mean_eigenvalue)
+    w = (left.sum() + covariance.n_zeros) / covariance.dimensions
+    # Around its mean, the polygenic term has these variances along the kernel's eigenvectors.
+    shares = 1 - (1 - models.grid.h[rows, None]) / models.grid.variances[rows]
+    variances = (weights * models.y_p_y[rows]).sum(axis=1) @ shares / covariance.dimensions
+    missed = mean @ mean - _seen(gene, mean[None])[0] + variances @ (1 - (w - left) / (2 * w - 1))
+    return float(missed) * gene.share_factor / gene.total
+
+
+def without_clear_effects(gene: Gene) -> float:
+    """`by_moments`, less what the clear lead SNPs add to it."""
     if not (signal := gene.leads.clear_signal).any():
-        return 0.0, 0.0
-    signal = signal * sqrt(gene.share_factor / gene.total)
-    return float(signal @ signal), float(_seen(gene, signal[None])[0])
+        return by_moments(gene)
+    seen = float(_seen(gene, gene.covariance.form.rotate(signal[None]))[0])
+    return by_moments(gene) - seen * gene.share_factor / gene.total
 
 
 def by_moments(gene: Gene) -> float:
@@ -58,14 +70,16 @@ def responses(gene: Gene, rows: Integers) -> Floats:
     design = gene.design
     snps = np.zeros((len(rows), len(gene.y)))  # nothing of a SNP lies outside the span
     snps[:, :-1] = gene.covariance.span.snps[rows]
-    return _seen(gene, snps) / (design.copies[rows] * design.mean_square * design.dimensions)
+    return _seen(gene, gene.covariance.form.rotate(snps)) / (
+        design.copies[rows] * design.mean_square * design.dimensions
+    )
 
 
 def _seen(gene: Gene, vectors: Floats) -> Floats:
-    """How much of each one's sum of squares the form counts. They are in the span's coordinates."""
+    """How much of each one's sum of squares the form counts. They are in the covariance's basis."""
     covariance = gene.covariance
-    h, rotated = 1 / (1 + covariance.mean_eigenvalue), covariance.form.rotate(vectors)
-    left = (1 - h) * np.einsum("ij,ji->i", rotated, covariance.solve(h, rotated.T))
+    h = 1 / (1 + covariance.mean_eigenvalue)
+    left = (1 - h) * np.einsum("ij,ji->i", vectors, covariance.solve(h, vectors.T))
     w = (1 - h) * float((1 / covariance.variances(h)).sum()) / covariance.dimensions
     return np.asarray((w * np.einsum("ij,ij->i", vectors, vectors) - left) / (2 * w - 1))
 

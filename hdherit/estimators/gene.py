@@ -11,6 +11,7 @@ import numpy as np
 
 from hdherit.arrays import Booleans, Floats
 from hdherit.estimators.prior import SnpPrior, SnpWeights, by_distance
+from hdherit.estimators.realized.averaging import Likely, likely_models
 from hdherit.estimators.realized.lead_snps import Leads, select_leads
 from hdherit.model.adjustment import Adjustment
 from hdherit.model.covariance import Covariance
@@ -121,6 +122,11 @@ class Gene:
     @cached_property
     def leads(self) -> Leads:
         return select_leads(self)
+
+    @cached_property
+    def likely(self) -> Likely:
+        """The posterior over models of lead SNPs and a polygenic term."""
+        return likely_models(self, self.leads)
 
     @cached_property
     def y_in_span(self) -> Floats:

@@ -57,8 +57,8 @@ def model_gene(
         return gene if null_only or isinstance(gene, Status) else _together_with_cis(gene)
 
     first, refitted = plain(trait, products), trait
-    if trait.preparation and not null_only and (rows := first.leads.supported):
-        refitted = with_leads(trait, window.by_sample_at(rows))
+    if trait.preparation and not null_only:
+        refitted = with_leads(trait, window.by_sample_at(first.leads.supported))
     if refitted is trait:
         return with_background(trait, null_only) if has_background else first
     tested = with_background(trait, True) if has_background else first

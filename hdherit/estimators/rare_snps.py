@@ -12,7 +12,7 @@ import numpy as np
 from hdherit.arrays import Floats
 from hdherit.columns import Column
 from hdherit.estimators.estimator import Estimates, Estimator
-from hdherit.estimators.for_mean import responses
+from hdherit.estimators.for_mean import responses, without_clear_effects
 from hdherit.estimators.gene import Gene
 
 _PROBES = 2  # each costs a pass over the window
@@ -48,7 +48,7 @@ def _fit(gene: Gene, r2_for_mean: float) -> Estimates:
     scales = plain.copies[rows] / plain.squared_norms[rows]
     seen = float(responses(gene, rows) @ scales) * plain.mean_square * m / _PROBES
     return {
-        "rare_excess": float(rare_score - if_any * (r2_for_mean - explained * gene.share_factor)),
+        "rare_excess": float(rare_score - if_any * without_clear_effects(gene)),
         "rare_rate": float(if_rare - if_any * seen),
         "rare_missed": float(1 - seen),
     }

@@ -39,8 +39,8 @@ class Leads:
 
     @property
     def supported(self) -> list[int]:
-        """The rows of those that are likelier to have an effect than not."""
-        return list(self.snps[: np.count_nonzero(self.log_supports > log(_WORTH_GOING_ON))])
+        """The rows of the first, and of any others that are likelier to have an effect than not."""
+        return list(self.snps[: max(int(np.count_nonzero(self.log_supports > log(_WORTH_GOING_ON))), 1)])
 
 
 def log_bayes_factor(

@@ -12,9 +12,9 @@ import numpy as np
 
 from hdherit.arrays import Floats
 from hdherit.estimators.intervals import Interval
+from hdherit.estimators.realized.averaging import model_prior
 from hdherit.estimators.realized.lead_snps import EFFECT_SCALE
 from hdherit.estimators.realized.mixture import mixture_quantiles
-from hdherit.estimators.realized.posterior import model_prior
 from hdherit.estimators.reference.gene import ReferenceGene
 from hdherit.estimators.reference.leads import Leads, lead_log_bayes_factor
 

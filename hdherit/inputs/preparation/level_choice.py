@@ -7,6 +7,7 @@ import numpy as np
 
 from hdherit.arrays import Floats
 from hdherit.errors import InputError
+from hdherit.inputs.chromosomes import plain_chromosome
 from hdherit.inputs.gene_map import Scanner, centre
 from hdherit.inputs.preparation.hotspots import Guard, Hotspot
 from hdherit.inputs.preparation.level import ENOUGH_PLACES, Level
@@ -74,8 +75,7 @@ def _from_other_loci(
     found = level.from_other_loci(gene_map.locations(range(len(gene_map.spans))), covariates)
     hotspots, snps, everyone = [], [], np.ones(len(basis), dtype=bool)
     for suspect in suspects:
-        chrom = gene_map.genome.autosome(suspect.chrom)
-        assert chrom is not None
+        chrom = gene_map.genome.catalogue.chromosomes[plain_chromosome(suspect.chrom)]
         centre(
             calls := gene_map.calls(chrom, chrom.positions.searchsorted([suspect.position]), guard.samples)
         )
