@@ -60,9 +60,9 @@ def test_traits_that_follow_global_ancestry_need_it_from_elsewhere(admixed, tmp_
     succeed(*command, "--genotype-pcs", 0)
 
 
-def test_inbred_populations_keep_their_component(tmp_path):
+def test_inbred_lines_along_a_cline_keep_their_component(tmp_path):
     rng = np.random.default_rng(3)
-    lines = 2.0 * (rng.random((N, P)) < rng.beta(4, 4, (2, P)).repeat(N // 2, axis=0))
+    lines = 2.0 * (rng.random((N, P)) < rng.dirichlet([1, 1], N) @ rng.beta(1, 1, (2, P)))
     lines[rng.random(lines.shape) < 0.03] = 1  # errors
     assert decision(scan(written(tmp_path, lines, rng.normal(size=(1, N)))))["genotype_pcs"] == 1
 
@@ -88,9 +88,9 @@ def test_strangers_who_share_a_haplotype_and_its_qtl_are_no_relatives(tmp_path):
 
 def test_a_colony_keeps_its_haplotypes_and_stops_if_its_traits_have_a_background(tmp_path):
     rng = np.random.default_rng(6)
-    founders, family = rng.random((6, P)) < 0.5, np.arange(N) // 10
-    founders[:, [30, 200, 370]] = np.arange(6)[:, None] < 3
-    parents = mosaics(rng, lambda count: rng.integers(6, size=(N, 2, count)), 1)
+    founders, family = rng.random((3, P)) < 0.5, np.arange(N) // 10
+    founders[:, [30, 200, 370]] = np.arange(3)[:, None] < 1
+    parents = mosaics(rng, lambda count: rng.integers(3, size=(N, 2, count)), 0.3)
     inherited = parents[2 * family[:, None] + np.arange(2), rng.integers(2, size=(N, 2))]
     dosages = founders[inherited, np.arange(P)].sum(axis=1) * 1.0
     traits = with_qtls(rng, dosages)
