@@ -15,7 +15,7 @@ import hdherit
 from hdherit.estimators.finemap.estimator import is_strand_safe
 from hdherit.inputs.load import load_study
 from hdherit.inputs.study import Sources
-from hdherit.model.trait import rank_normalize
+from hdherit.model.ranks import rank_normalize
 from hdherit.pipeline.options import ScanOptions
 from hdherit.pipeline.resources import allowed_memory
 from hdherit.relatedness.cohort import cohort_of

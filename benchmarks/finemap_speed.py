@@ -17,7 +17,7 @@ from hdherit.estimators.finemap.estimator import CV_MAX_P
 from hdherit.export.models import Filters
 from hdherit.inputs.load import load_study
 from hdherit.inputs.study import Sources
-from hdherit.model.trait import rank_normalize
+from hdherit.model.ranks import rank_normalize
 from hdherit.results.files import read_results
 
 OTHERS = """

@@ -19,7 +19,7 @@ from measure import HDHERIT, floor_seconds, measure, verdict
 
 from hdherit.inputs.load import load_study
 from hdherit.inputs.study import Sources
-from hdherit.model.trait import rank_normalize
+from hdherit.model.ranks import rank_normalize
 
 
 def gemma_loop(sources: Sources, rows: list[dict[str, str]], count: int, folder: Path) -> float:

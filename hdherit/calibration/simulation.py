@@ -75,10 +75,12 @@ class _Simulation:
             options.level, options.seed, label, locus.chrom, locus.span, prior=self.prior(locus.gene_id)
         )
         fit = fit_gene(locus.window, trait, self.estimators, context)
+        # Fitted ranks aim at the scale on which the noise is Gaussian.
+        as_drawn = options.normalize == "none" or (options.normalize, self.noise) == ("fitted", "gaussian")
         truth = (
-            simulator.r2_after_ranking(simulated, rng)
-            if options.normalize == "rank"
-            else simulated.realized_r2
+            simulated.realized_r2
+            if as_drawn
+            else simulator.r2_after_ranking(simulated, rng, options.normalize)
         )
         columns = (column for estimator in self.estimators for column in estimator.columns)
         numbers = {

@@ -13,7 +13,7 @@ from scipy.special import ndtri, stdtrit
 from hdherit.arrays import Floats, Integers
 from hdherit.errors import InputError
 from hdherit.model.adjustment import Adjustment
-from hdherit.model.ranks import rank_normalize
+from hdherit.model.trait import Normalization, prepare_trait, with_leads
 from hdherit.windows.window import Window
 
 Noise = Literal["gaussian", "heavy", "skewed"]
@@ -111,7 +111,9 @@ class TraitSimulator:
             draws /= np.sqrt(np.mean(draws**2, axis=1, keepdims=True))
         return self.kinship.residuals(draws if count else draws[0])
 
-    def r2_after_ranking(self, trait: SimulatedTrait, rng: np.random.Generator) -> float:
+    def r2_after_ranking(
+        self, trait: SimulatedTrait, rng: np.random.Generator, normalize: Normalization = "rank"
+    ) -> float:
         """The share of the rank-normalized trait that is linear in the genetic value, averaged over noise.
 
         Ranking changes what there is to estimate: it shortens heavy tails of the noise, and also the
@@ -126,11 +128,10 @@ class TraitSimulator:
         if share := trait.background_share:
             backgrounds = self._draw_background(rng, _NOISE_PAIRS, exact=True)
             errors = sqrt(1 - share) * errors + sqrt(share) * np.concatenate([backgrounds, -backgrounds])
-        ranked = [rank_normalize(trait.genetic + each) for each in errors]
-        responses, genetic = (
-            self.window.adjustment.apply(np.array(ranked)),
-            self.window.adjustment.apply(trait.genetic),
-        )
+        adjustment = self.window.adjustment
+        ranked = (prepare_trait(trait.genetic + each, adjustment, normalize) for each in errors)
+        responses = np.array([with_leads(each, trait.genetic[None]).response for each in ranked])
+        genetic = adjustment.apply(trait.genetic)
         along = (responses @ genetic).mean() ** 2 / (genetic @ genetic)
         return float(along / (responses**2).sum(axis=1).mean())
 

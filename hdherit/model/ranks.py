@@ -18,7 +18,7 @@ from hdherit.arrays import Floats
 
 # Ranks cannot tell how far apart two groups are that do not overlap. The plain normal scores count as this
 # many samples more, which keeps such a gap finite.
-_PRIOR_SAMPLES = 2.0
+_PRIOR_SAMPLES = 2.5
 # The mean square of a last step, for values with a variance of 1.
 _SETTLED, _MOST_CYCLES = 1e-7, 12
 _STEPS_AN_SD, _SDS_EACH_SIDE, _CLASSES_A_LOG_SD = 4, 6, 6

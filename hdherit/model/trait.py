@@ -6,6 +6,7 @@ from math import nan, sqrt
 from typing import Literal, get_args
 
 import numpy as np
+from scipy.special import chdtri
 
 from hdherit.arrays import Floats
 from hdherit.errors import InputError
@@ -22,6 +23,7 @@ _MOST_TIED = 0.8
 _CONSTANT = 1e-8
 # Leads that move the response by less than this share of its variance move r² by under .001.
 _UNMOVED = 1e-4
+_BY_CHANCE = 0.01
 # Of the variance that a measured level leaves, at most this share is taken to be the level still.
 _MOST_LEVEL_LEFT = 0.6
 
@@ -89,6 +91,8 @@ def with_leads(trait: Trait, leads: Floats) -> Trait:
         return trait
     directions = _orthonormal(before.adjustment, list(leads), before.own)
     after = replace(before, leads=directions).ranked_again()
+    if after.scores is not None and len(directions) and len(varying := after.interaction(directions[0])):
+        after = replace(after, leads=np.concatenate([directions, varying])).ranked_again()
     found = after.trait(trait.status)
     cosine = found.residuals @ trait.residuals / np.linalg.norm(found.residuals)
     if 1 - (cosine / np.linalg.norm(trait.residuals)) ** 2 < _UNMOVED:
@@ -118,6 +122,18 @@ class Preparation:
     def rank_model(self) -> RankModel:
         assert self.scores is not None
         return RankModel(self.scores, self._noise, self.nuisances.relative_sds)
+
+    def interaction(self, lead: Floats) -> Floats:
+        """A row for how the lead's effect varies with the covariates, if it clearly does.
+
+        The samples of a condition in which it is off would otherwise pass for a scale that needs mending.
+        """
+        products = lead * self._noise(self.values)
+        pattern = products - self.adjustment.left_by_covariates(products)
+        n, freedom = len(lead), len(lead) - self.adjustment.dimensions - 1
+        if freedom < 1 or n * (pattern @ pattern) <= chdtri(freedom, _BY_CHANCE) * (products @ products):
+            return np.empty((0, n))
+        return _orthonormal(self.adjustment, [lead * pattern], self._fitted)
 
     def trait(self, status: Status) -> Trait:
         adjustment, weighting, groups = self.adjustment, self.nuisances.weighting, self.nuisances.groups

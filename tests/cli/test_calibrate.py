@@ -6,7 +6,7 @@ import pytest
 
 from hdherit.calibration.traits import Scenario, TraitSimulator
 from hdherit.model.adjustment import adjust_for
-from hdherit.model.trait import rank_normalize
+from hdherit.model.ranks import rank_normalize
 from hdherit.windows.window import window_of_predictors
 from tests.core import dense
 from tests.core.cohorts import read_bed

@@ -10,7 +10,7 @@ from hdherit.estimators.roots import find_root
 from hdherit.estimators.rstar import LikelihoodRoot
 from hdherit.estimators.tests.quadratic_form import probability_positive
 from hdherit.model.adjustment import adjust_for
-from hdherit.model.trait import rank_normalize
+from hdherit.model.ranks import rank_normalize
 from hdherit.results.fdr import benjamini_hochberg
 from hdherit.windows.pruning import prune
 from tests.core import dense

@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 from hdherit.inputs.splicing.shares import _fit, _quantiles, depth_free_shares
-from hdherit.model.trait import rank_normalize
+from hdherit.model.ranks import rank_normalize
 from tests.inputs.tiny import N_SAMPLES, transposed
 
 
