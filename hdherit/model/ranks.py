@@ -60,6 +60,7 @@ class RankModel:
                 break
             second = self._step(once, sds) - once - first
             length = min(sqrt(size / max(float(second @ second), 1e-30)), len(values) / _PRIOR_SAMPLES)
+            length = float(f"{length:.2g}")  # or it would magnify the rounding errors of `second`
             values = _standardized(values + 2 * length * first + length**2 * second)
         return np.asarray(once * self.scores.std())
 

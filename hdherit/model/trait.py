@@ -23,7 +23,7 @@ _MOST_TIED = 0.8
 _CONSTANT = 1e-8
 # Leads that move the response by less than this share of its variance move r² by under .001.
 _UNMOVED = 1e-4
-_BY_CHANCE = 0.01
+_BY_CHANCE, _CLEAR_CHI_SQUARED = 0.01, 10
 # Of the variance that a measured level leaves, at most this share is taken to be the level still.
 _MOST_LEVEL_LEFT = 0.6
 
@@ -78,7 +78,7 @@ def prepare_trait(
     preparation = Preparation(adjustment, nuisances, own, versions[-1], versions[-1] if fits_ranks else None)
     if adjustment.dimensions - len(own) < n_samples - 1:
         preparation = preparation.ranked_again()
-    could_change = fits_ranks or nuisances.groups is not None
+    could_change = fits_ranks or bool(nuisances.columns)
     return replace(preparation.trait(status), preparation=preparation if could_change else None)
 
 
@@ -89,8 +89,9 @@ def with_leads(trait: Trait, leads: Floats) -> Trait:
     """
     if (before := trait.preparation) is None:
         return trait
-    directions = _orthonormal(before.adjustment, list(leads), before.own)
-    after = replace(before, leads=directions).ranked_again()
+    after = before.beside(leads).ranked_again()
+    directions = after.leads
+    assert directions is not None
     if after.scores is not None and len(directions) and len(varying := after.interaction(directions[0])):
         after = replace(after, leads=np.concatenate([directions, varying])).ranked_again()
     found = after.trait(trait.status)
@@ -108,10 +109,22 @@ class Preparation:
 
     adjustment: Adjustment
     nuisances: Nuisances
-    own: Floats  # the nuisances' columns
+    own: Floats  # the nuisances' columns, with any level last
     values: Floats  # on the analysed scale
     scores: Floats | None  # normal scores, if that scale is fitted
     leads: Floats | None = None
+
+    def beside(self, leads: Floats) -> "Preparation":
+        """A lead that moves the other loci too is kept out of their level, which would take its effect."""
+        adjustment, level = self.adjustment, self.nuisances.level
+        if level is not None and len(self.own):
+            directions = _orthonormal(adjustment, list(leads), self.own[:-1])
+            moved = adjustment.dimensions * (directions @ self.own[-1]) ** 2 > _CLEAR_CHI_SQUARED
+            if moved.any():
+                rest = _orthonormal(adjustment, [self.own[-1]], directions[moved])
+                own = np.concatenate([self.own[:-1], rest])
+                return replace(self, own=own, leads=_orthonormal(adjustment, list(leads), own))
+        return replace(self, leads=_orthonormal(adjustment, list(leads), self.own))
 
     def ranked_again(self) -> "Preparation":
         return (
@@ -166,11 +179,10 @@ class Preparation:
 
         Regression on a measured level with the reliability R removes only that share of the true one.
         """
-        if (level := self.nuisances.level) is None:
+        if (level := self.nuisances.level) is None or not len(self.own):
             return total, 0.0
-        measured, m = self.adjustment.left_by_covariates(level.values), self.adjustment.dimensions
-        squares = max(float(measured @ measured), _CONSTANT)
-        removed = max(float(measured @ values) ** 2 / squares - total / m, 0)
+        m, squares = self.adjustment.dimensions, float(self.own[-1] @ level.values) ** 2
+        removed = max(float(self.own[-1] @ values) ** 2 - total / m, 0)
         noise = self._noise(values)
         noise_total = min(float(noise @ noise), total)
         still_in = removed * max(squares / (m * level.true_variance) - 1, 0)

@@ -120,7 +120,8 @@ def cohort_of(study: Study, options: CorrectionOptions, memory: int, flank: int 
             f"Chromosome X: its genes are given the same mean and noise in the {cohort.males.sum():,} "
             f"males and the {(~cohort.males).sum():,} females."
         )
-    return _with_ancestries(cohort) if options.equalize_ancestries else cohort
+    reads_the_genome = options.kinship != "none" or options.genotype_pcs != 0
+    return _with_ancestries(cohort) if options.equalize_ancestries and reads_the_genome else cohort
 
 
 def kinship_finder(options: CorrectionOptions, memory: int, flank: int) -> KinshipFinder:

@@ -38,6 +38,7 @@ properties:
   kinship: *path
   genotype_pcs: *number_or_auto
   equalize_sexes: *switch
+  equalize_ancestries: *switch
   window: {type: [string, number, "null"]}
   anchor: *word
   scale: *word
