@@ -287,7 +287,8 @@ def main():
                 *options,
             ]
             for client, out in (("plink", "plink"), ("predictdb", "predictdb"), ("fusion", label)):
-                hdherit("export", work / name, "--format", client, *match, "--out", work / out)
+                every_z = ["--window-statistics"] if client == "fusion" else []
+                hdherit("export", work / name, "--format", client, *match, *every_z, "--out", work / out)
             return scores(work / "plink", reference)
 
         tests = fit("fit", study, genes)

@@ -29,7 +29,8 @@ for (gene in readLines("genes")) {
         rows <- read.delim(file.path("signals", signals$file[match(gene, signals$gene_id)]))
         factors <- t(as.matrix(rows[startsWith(names(rows), "lbf_")]))
         colnames(factors) <- rows$snp
-        ours <- best(coloc.bf_bf(factors, gwas$lbf_variable[gwas$sets$cs_index, , drop = FALSE]))
+        trait <- gwas$lbf_variable[gwas$sets$cs_index, , drop = FALSE]
+        ours <- best(coloc.bf_bf(cbind(factors, null = 0), cbind(trait, null = 0)))
     }
     cat(gene, ours, theirs, "\\n", file = "pp4", append = TRUE)
 }

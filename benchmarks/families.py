@@ -1,37 +1,16 @@
-"""Sparse families among 30,000 people, and several samples of a donor: see docs/methods-relatives.md.
+"""What sparse families cost among 30,000 people: see docs/methods-relatives.md.
 
-    python benchmarks/families.py FOLDER [cost] [size] [donor-size] [donor-coverage] [--traits N]
-
-The cohorts are written to FOLDER once, and take 1 GB. Needs msprime, and for the donors Debian's gemma-doc.
+The cohorts are written to FOLDER once, and take 1 GB. Needs msprime.
 """
 
 import argparse
-from contextlib import closing
-from dataclasses import replace
-from itertools import cycle, islice
 from pathlib import Path
 
-import cohorts
 import numpy as np
 from coalescent import MUTATION_RATE, N_COVARIATES
 from measure import HDHERIT, measure, verdict
 from mosaic import write_rows
-from null_traits import report_size
 
-from hdherit.estimators.fitting import fit_gene
-from hdherit.estimators.gene import GeneContext
-from hdherit.estimators.registry import DEFAULT
-from hdherit.inputs.load import load_study
-from hdherit.inputs.study import Sources
-from hdherit.model.families import pairs_of
-from hdherit.model.trait import prepare_trait, rank_normalize
-from hdherit.pipeline.options import ScanOptions
-from hdherit.relatedness.cohort import cohort_of
-from hdherit.windows.locus import read_locus
-from hdherit.windows.plan import plan_windows
-from hdherit.windows.streamed.windows import StreamedWindows
-
-DEFAULTS = ScanOptions()
 N, SIBS, TWINS, BACKGROUND = 30_000, 3_000, 50, 0.4
 OTHER_CHROMOSOMES, SEGMENTS, SNPS_A_SEGMENT = 20, 3, 1_000
 NAMES = [f"S{index:05}" for index in range(N)]
@@ -110,10 +89,9 @@ def write_cohorts(folder: Path) -> None:
         write_rows(
             folder / f"{name}.protein.bed", labels, NAMES, np.where(rng.random(N) < 0.1, np.nan, values)[None]
         )
-    (folder / "thinned.txt").write_text("gene_id chrom start end\nthinned 2 1000000 1000000\n")
 
 
-def cost(folder: Path, _: int) -> bool:
+def cost(folder: Path) -> bool:
     costs = []
     for name in ("strangers", "families"):
         files = ["--bfile", folder / name, "--expression", folder / f"{name}.protein.bed"]
@@ -124,113 +102,14 @@ def cost(folder: Path, _: int) -> bool:
     return verdict("Memory with families, GB", costs[1].megabytes / 1000, 4) and met
 
 
-def size(folder: Path, n_traits: int) -> bool:
-    sources = Sources(
-        bfile=folder / "families", annotation=folder / "thinned.txt", covariates=(folder / "covariates.tsv",)
-    )
-    study, rng = load_study(sources), np.random.default_rng(2)
-    study = replace(study, genes=replace(study.genes, values=np.zeros((1, N))))
-    cohort = cohort_of(study, DEFAULTS, 2**32)
-    true = np.count_nonzero(np.diff(pairs_of(cohort.kinship)[0]) == PAIRS)
-    print(f"Found {true:,} of the {PAIRS:,} pairs, and {cohort.record['related_pairs'] - true} others")
-    with closing(study.genotypes.open()) as reader:
-        (gene,) = plan_windows(study, DEFAULTS).ranges
-        windows = [
-            StreamedWindows(reader, each, DEFAULTS).window(gene, np.ones(N, dtype=bool))
-            for each in (cohort, replace(cohort, kinship=None))
-        ]
-    found = [
-        [tested(window, values) for window in windows]
-        for values in (null_trait(rng) for _ in range(n_traits))
-    ]
-    corrected, uncorrected = np.array(found).swapaxes(0, 1)
-    print(f"Uncorrected at 0.05: {np.mean(uncorrected <= 0.05, axis=0)}")
-    return report_size("Families", corrected)
-
-
-def tested(window, values: np.ndarray) -> tuple[float, float]:
-    row = fit_gene(
-        window, prepare_trait(values, window.adjustment, "rank"), [DEFAULT["test"]], GeneContext()
-    ).row
-    return row["p_value"], row["p_polygenic"]
-
-
-def donor_cells(folder: Path, rng):
-    """160 donors with one to four samples each. Half of the variance beyond the window is the donor's."""
-    donor, genes = np.repeat(np.arange(160), rng.integers(1, 5, 160)), [f"gene{i}" for i in range(40)]
-    names = [f"pool{sample:03}" for sample in range(len(donor))]
-    (folder / "map.txt").write_text(
-        "".join(f"{name} s{own:05}\n" for name, own in zip(names, donor, strict=True))
-    )
-    write_rows(folder / "pools.tsv", {"gene_id": genes}, names, rng.normal(size=(len(genes), len(names))))
-    for name, genotypes, within_families in (
-        ("Unrelated donors", cohorts.unrelated().samples(slice(160)), (0,)),
-        ("Donors in families of four sibs", cohorts.families(40), (0, 0.5)),
-    ):
-        files = genotypes.write(folder / "donors", len(genes))
-        study = load_study(Sources(**files, expression=folder / "pools.tsv", id_map=folder / "map.txt"))
-        cohort = cohort_of(study, DEFAULTS, 2**32)
-        loci = [read_locus(cohort, gene, DEFAULTS) for gene in range(len(genes))]
-        windows = [locus.window for locus in loci if len(locus.window.variants) > 10]
-        for alike in within_families:
-
-            def noise(alike=alike):
-                effect = np.sqrt(alike) * rng.normal(size=40).repeat(4) + np.sqrt(1 - alike) * rng.normal(
-                    size=160
-                )
-                return (effect[donor] + rng.normal(size=len(donor))) / np.sqrt(2)
-
-            yield f"{name}, whose effects correlate {alike}", windows, noise
-
-
-def donor_size(folder: Path, n_traits: int) -> bool:
-    met = []
-    for name, windows, noise in donor_cells(folder, np.random.default_rng(3)):
-        found = [tested(window, noise()) for window in islice(cycle(windows), n_traits)]
-        met.append(report_size(name, np.array(found)))
-    return all(met)
-
-
-def donor_coverage(folder: Path, n_traits: int) -> bool:
-    rng, met = np.random.default_rng(3), []
-    for (name, windows, noise), r2 in (
-        (cell, r2) for cell in donor_cells(folder, rng) for r2 in (0.05, 0.2, 0.4)
-    ):
-        draws = [covers(rng, window, r2, noise) for window in islice(cycle(windows), n_traits // 10)]
-        coverage, bias = np.mean(draws, axis=0)
-        met.append(
-            verdict(f"{name}; r² {r2}, bias {bias:.3f}; coverage, %", 100 * coverage, 92, at_least=True)
-        )
-    return all(met)
-
-
-def covers(rng, window, r2: float, noise) -> tuple[bool, float]:
-    """With one, five or all SNPs causal: whether the realized interval holds r², and the estimate's error."""
-    causal = rng.permutation(len(window.variants))[: rng.choice([1, 5, len(window.variants)])]
-    genetic = rng.normal(size=len(causal)) / window.variants.sd[causal] @ window.centred[causal]
-    genetic *= np.sqrt(r2 / (1 - r2)) / genetic.std(ddof=1)
-    trait = prepare_trait(genetic + noise(), window.adjustment, "rank")
-    row = fit_gene(window, trait, [DEFAULT["realized"]], GeneContext()).row
-    # As in `calibrate`, the truth is the share of the ranked trait that is linear in the genetic value.
-    errors = [each / each.std(ddof=1) for each in (noise() for _ in range(10))]
-    ranked = np.array([rank_normalize(genetic + sign * each) for each in errors for sign in (1, -1)])
-    truth = (ranked @ genetic).mean() ** 2 / (genetic @ genetic) / (ranked**2).sum(axis=1).mean()
-    return row["ci_realized_low"] <= truth <= row["ci_realized_high"], row["r2_realized"] - truth
-
-
 def main() -> None:
-    parts = {"cost": cost, "size": size, "donor-size": donor_size, "donor-coverage": donor_coverage}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("folder", type=Path)
-    parser.add_argument("parts", nargs="*", help="all by default")
-    parser.add_argument("--traits", type=int, default=5_000, help="null traits in each cell")
-    given = parser.parse_args()
-    chosen = given.parts or list(parts)
-    given.folder.mkdir(parents=True, exist_ok=True)
-    if {"cost", "size"} & set(chosen) and not (given.folder / "thinned.txt").exists():
-        write_cohorts(given.folder)
-    met = [parts[name](given.folder, given.traits) for name in chosen]
-    raise SystemExit(not all(met))
+    folder = parser.parse_args().folder
+    folder.mkdir(parents=True, exist_ok=True)
+    if not (folder / "families.protein.bed").exists():
+        write_cohorts(folder)
+    raise SystemExit(not cost(folder))
 
 
 if __name__ == "__main__":

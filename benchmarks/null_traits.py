@@ -4,7 +4,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
-from measure import verdict
 
 from hdherit.estimators.fitting import fit_gene
 from hdherit.estimators.gene import GeneContext
@@ -36,16 +35,8 @@ def null_p_values(
     for gene in genes:
         locus = read_locus(cohort, int(gene), options)
         for _ in range(-(-count // len(genes))):
-            trait = prepare_trait(draw(gene), locus.adjustment, options.normalize, locus.males)
+            trait = prepare_trait(draw(gene), locus.adjustment, options.normalize, locus.nuisances)
             row = fit_gene(locus.window, trait, [DEFAULT["test"]], GeneContext(span=locus.span)).row
             if "p_value" in row:
                 found.append((row["p_value"], row["p_polygenic"]))
     return np.array(found)
-
-
-def report_size(name: str, p_values: np.ndarray, limits: Sequence[float] = (0.06, 0.002)) -> bool:
-    sizes = [np.mean(p_values <= level, axis=0) for level in LEVELS]
-    print(f"{name}: {len(p_values):,} traits; p_polygenic rejects {sizes[0][1]:.4f} and {sizes[1][1]:.5f}")
-    checks = zip(LEVELS, sizes, limits, strict=True)
-    met = [verdict(f"  Rejected per 1,000 at {at}", 1000 * size[0], 1000 * most) for at, size, most in checks]
-    return all(met)

@@ -26,7 +26,8 @@ class Cohort:
     hidden_ancestry: NDArray[np.float64] | None = None
     group: NDArray[np.float64] | None = None  # from 0 to 1: the ancestry or sex that may have its own noise
     males: NDArray[np.bool_] | None = None
-    families: NDArray[np.int64] | None = None  # each sample's; sibs share a background
+    families: NDArray[np.int64] | None = None  # each sample's; its members share a background
+    donors: NDArray[np.int64] | None = None  # each sample's, if some have several; they are in order
     gene_chromosomes: tuple[str, ...] = ()  # all, if none is named
 
     @property
@@ -38,13 +39,22 @@ class Cohort:
         return [f"s{sample:05}" for sample in range(self.n_samples)]
 
     def write(self, prefix: Path) -> None:
+        if self.donors is not None:
+            pairs = zip(self.names, self.donors, strict=True)
+            prefix.with_suffix(".map").write_text("".join(f"{name}\td{donor}\n" for name, donor in pairs))
+            firsts = np.unique(self.donors, return_index=True)[1]
+            names = [f"d{donor}" for donor in self.donors[firsts]]
+            return replace(self, calls=self.calls[:, firsts])._write_genotypes(prefix, names)
+        return self._write_genotypes(prefix, self.names)
+
+    def _write_genotypes(self, prefix: Path, names: list[str]) -> None:
         with pgenlib.PgenWriter(bytes(prefix.with_suffix(".pgen")), self.n_samples, len(self.calls)) as file:
             file.append_biallelic_batch(np.ascontiguousarray(self.calls))
         places = zip(self.chrom, self.position, strict=True)
         variants = "".join(f"{chrom}\t{at}\t{chrom}_{at}\tG\tA\n" for chrom, at in places)
         prefix.with_suffix(".pvar").write_text("#CHROM\tPOS\tID\tREF\tALT\n" + variants)
         sexes = ["NA"] * self.n_samples if self.males is None else np.where(self.males, "1", "2").tolist()
-        samples = "".join(f"{name}\t{sex}\n" for name, sex in zip(self.names, sexes, strict=True))
+        samples = "".join(f"{name}\t{sex}\n" for name, sex in zip(names, sexes, strict=True))
         prefix.with_suffix(".psam").write_text("#IID\tSEX\n" + samples)
 
 
@@ -137,6 +147,13 @@ def families(rng: Generator) -> Cohort:
     return replace(
         _paired(replace(parents, calls=np.take_along_axis(parents.calls, inherited, axis=1))), families=family
     )
+
+
+@cohort("repeated donors")
+def repeated_donors(rng: Generator) -> Cohort:
+    """160 donors with one to four samples each."""
+    real, donors = real_ld(rng), np.arange(160).repeat(rng.integers(1, 5, 160))
+    return replace(real, calls=real.calls[:, donors], families=donors, donors=donors)
 
 
 @cohort("a cross")

@@ -57,7 +57,15 @@ class Trial:
 
     def options(self, traits: Traits) -> dict[str, Any]:
         covariates = write_covariates(traits, self.folder / "covariates.tsv")
-        return {"pfile": self.genotypes, "covariates": covariates, "window": self.cohort.flank, "threads": 1}
+        options = {
+            "pfile": self.genotypes,
+            "covariates": covariates,
+            "window": self.cohort.flank,
+            "threads": 1,
+        }
+        if self.cohort.donors is not None:
+            options["id_map"] = self.genotypes.with_suffix(".map")
+        return options | ({"expression_pcs": "auto"} if self.study.nuisance == "hidden factors" else {})
 
     def write(
         self, traits: Traits, values: Floats, name: str, rows: NDArray[np.int64] | None = None
@@ -180,8 +188,31 @@ def partition(trial: Trial) -> list[Cell]:
     ]
 
 
+def regions(trial: Trial) -> list[Cell]:
+    """Complex traits that share their environment. Half of them share a polygenic part too, as lipids do."""
+    cohort, rng, n_traits, r2 = trial.cohort, trial.rng, trial.study.traits, 0.25
+    genetic = rng.normal(size=len(cohort.calls)).astype(np.float32) / cohort.calls.std(axis=1) @ cohort.calls
+    heritable = np.arange(n_traits) % 2
+    values = np.outer(heritable, np.sqrt(r2 / (1 - r2)) * (genetic - genetic.mean()) / genetic.std())
+    values += np.sqrt(0.3) * rng.normal(size=cohort.n_samples) + np.sqrt(0.7) * rng.normal(size=values.shape)
+    columns = {"IID": cohort.names} | {f"t{trait}": own for trait, own in enumerate(values)}
+    pq.write_table(pa.table(columns), expression := trial.folder / "traits.parquet")
+    pieces = sorted(set(zip(cohort.chrom, (cohort.position // 10**6 * 10**6).tolist(), strict=True)))
+    (bed := trial.folder / "regions.bed").write_text(
+        "".join(f"{c}\t{at}\t{at + 10**6}\n" for c, at in pieces)
+    )
+    results = trial.folder / "results.parquet"
+    _command("run", pfile=trial.genotypes, expression=expression, regions=bed, threads=1, out=results)
+    table, totals = pq.read_table(results), _rows(io.BytesIO(_command("summary", results, "--tsv").encode()))
+    is_null = [not heritable[int(trait[1:])] for trait in table["gene_name"].to_pylist()]
+    (total,) = (row for row in totals if row["trait"] == "t1")
+    ends = total["r2_total"] + np.array([-1.96, 1.96]) * total["r2_total_se"]
+    total |= {"r2_total_low": ends[0], "r2_total_high": ends[1]}
+    return [measures.of_null_tests(table.filter(is_null)), measures.of_pooled("total", total, "r2_total", r2)]
+
+
 COMMANDS: dict[str, Callable[[Trial], list[Cell]]] = {
-    each.__name__: each for each in (run, finemap, compare, partition)
+    each.__name__: each for each in (run, finemap, compare, partition, regions)
 }
 
 

@@ -68,6 +68,10 @@ def of_estimates(effect: str, table: pa.Table, truth: Floats, summary: Mapping[s
     return Cell(effect, len(table), measures | _pooled(summary, "r2_mean", mean))
 
 
+def of_null_tests(table: pa.Table) -> Cell:
+    return Cell("none", len(table), {"size": share(_column(table, "p_value") < 0.05, at_most=LARGEST_SIZE)})
+
+
 def of_sets(effect: str, n_traits: int, are_right: Sequence[bool]) -> Cell:
     return Cell(effect, n_traits, {"sets": Measure(len(are_right)), "right sets": share(np.array(are_right))})
 

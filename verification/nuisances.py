@@ -27,6 +27,12 @@ def loading(rng: Generator, traits: Traits) -> None:
     traits.shifts += 0.7 * rng.normal(size=traits.cohort.n_samples)
 
 
+def hidden_factors(rng: Generator, traits: Traits) -> None:
+    """Ten batches or cell types that nobody recorded."""
+    loadings = rng.normal(0, 0.25, (len(traits.kinds), 10))
+    traits.shifts += loadings @ rng.normal(size=(10, traits.cohort.n_samples))
+
+
 def hotspot(rng: Generator, traits: Traits) -> None:
     """A SNP moves the unscored traits through a factor. One trait in 20 lies at it, with an r² of .3."""
     cohort, site = traits.cohort, traits.sites[0]
@@ -69,6 +75,7 @@ NUISANCES: dict[str, Callable[[Generator, Traits], None]] = {
     "none": lambda *_: None,
     "unequal noise": unequal_noise,
     "loading": loading,
+    "hidden factors": hidden_factors,
     "hotspot": hotspot,
     "second condition": second_condition,
     "swaps": swaps,

@@ -45,7 +45,7 @@ CORRECTIONS = {
 }
 
 _SHORT = ("none", "strong SNP")
-_SLOW = ("20,000 samples", "1 Mb, 50 covariates")
+_SLOW = ("20,000 samples", "1 Mb, 50 covariates", "repeated donors")
 
 
 def _makes_sense(study: Study) -> bool:
@@ -55,6 +55,8 @@ def _makes_sense(study: Study) -> bool:
         study.nuisance == "swaps" and (few or locus),
         # A hotspot's targets are many, and lie elsewhere.
         study.nuisance == "hotspot" and (few or locus),
+        # Factors need a thousand traits in many places.
+        study.nuisance == "hidden factors" and (few or locus or study.cohort in _SLOW),
         # A depth needs 100 genes, and shares have no loading.
         study.values == "counts" and few,
         study.values == "splicing" and study.nuisance == "loading",
@@ -71,7 +73,9 @@ def _pairs() -> list[Study]:
         changed = sum(getattr(study, kind) != getattr(Study(), kind) for kind in kinds)
         if changed <= 2 and _makes_sense(study):
             # Each effect already meets these kinds in the studies that change one thing.
-            is_costly = changed == 2 and (study.table_size or study.cohort in _SLOW)
+            is_costly = changed == 2 and (
+                study.table_size or study.cohort in _SLOW or study.nuisance == "missing values"
+            )
             studies.append(replace(study, effects=_SHORT) if is_costly else study)
     return [_as_large_as_allowed(_with_any_stop(study)) for study in studies]
 
@@ -91,7 +95,9 @@ def _other_commands() -> list[Study]:
     """On each cohort, kind of values and nuisance."""
     singles = [Study(cohort) for cohort in COHORTS if cohort != "one locus"]
     singles += [Study(values=values) for values in VALUES if values != "normal"]
-    singles += [Study(nuisance=nuisance) for nuisance in NUISANCES if nuisance != "none"]
+    singles += [
+        Study(nuisance=nuisance) for nuisance in NUISANCES if nuisance not in ("none", "hidden factors")
+    ]
     sparse = ("strong SNP", "very strong SNP", "rare SNP", "several SNPs")
     return [
         *(replace(study, command="finemap", effects=sparse, traits=50) for study in singles),
@@ -125,6 +131,8 @@ FULL = [
     Study("two ancestries", "counts", "unequal noise"),
     *_corrections_not_needed(),
     *_other_commands(),
+    Study("whole genome", command="regions", traits=12),
+    Study("20,000 samples", command="regions", traits=20),
 ]
 
 QUICK = [

@@ -12,9 +12,9 @@ _SHOWN = {
     "estimates": ("truth", "size", "coverage", "bias", "length", "z"),
     "costs": ("truth", "move", "longer", "power lost"),
     "sets": ("sets", "right sets"),
-    "pooled": ("truth", "bias", "z"),
+    "pooled": ("truth", "size", "bias", "z"),
 }
-_POOLED = {"run": "summary", "compare": "compare", "partition": "partition"}
+_POOLED = {"run": "summary", "regions": "summary", "compare": "compare", "partition": "partition"}
 
 
 def lines_of(outcomes: Sequence[Outcome], only_misses: bool = False) -> Iterable[str]:

@@ -26,6 +26,8 @@ RARE_COLUMNS = ("rare_excess", "rare_rate", "rare_missed")
 _LD_ERROR, _ENOUGH_SAMPLES = 0.02, 200
 # One measure of rarity cannot fit every spread of frequencies, so the shift has this relative error.
 _SHIFT_ERROR = 0.45
+# A kinship is measured with error, so about this share of the background passes for cis.
+_KINSHIP_ERROR = 0.01
 # With a reference panel, the true mean was up to this share higher in simulations: with 200 samples, and
 # with very many.
 _PANEL_SHORTFALL, _LEAST_PANEL_SHORTFALL = 0.2, 0.1
@@ -97,6 +99,8 @@ def average(n_genes: Floats, total: Floats) -> Floats:
 def _means(ok: pa.Table, sums: Floats, level: float) -> list[MeanR2]:
     """With a reference panel, each interval also spans that of a mean that is higher by what panels miss."""
     means = means_of(sums, level, ld_error(ok))
+    if background := float(np.nan_to_num(numbers(ok, "r2_background")).sum()) / max(len(ok), 1):
+        means = [replace(each, r2=_with_error(each.r2, _KINSHIP_ERROR * background)) for each in means]
     # Only the study's own LD gives an MLE.
     if "ld_mismatch" not in ok.column_names or np.isfinite(numbers(ok, "r2_mle")).any():
         return means
