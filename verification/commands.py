@@ -113,9 +113,15 @@ def _scan(
     order = np.random.default_rng(0).permutation(len(values))
     for rows in np.array_split(order, len(values) // size):
         files, scored = trial.write(traits, values, "expression", np.sort(rows))
-        if scored:
-            tables.append(hdherit.scan(**trial.options(traits) | files | options))
-            row_of |= scored
+        try:
+            tables += [hdherit.scan(**trial.options(traits) | files | options)] if scored else []
+        except hdherit.InputError as error:
+            if len(rows) == len(values) or not trial.study.allows(str(error)):
+                raise
+            stop = error
+        row_of |= scored
+    if not tables:
+        raise stop
     table = pa.concat_tables(tables)
     rows = [row_of[gene] for gene in table["gene_id"].to_pylist()]
     return table, traits.kinds[rows], traits.true_r2(_is_weighted(table.schema.metadata[b"hdherit"]))[rows]

@@ -71,6 +71,13 @@ def missing_values(rng: Generator, traits: Traits) -> None:
     traits.missing = rng.random(traits.genetic.shape) < 0.05
 
 
+def loading_and_gaps(rng: Generator, traits: Traits) -> None:
+    """As in mass spectrometry: more loading, and one value in five missing."""
+    for _ in range(3):
+        loading(rng, traits)
+    traits.missing = rng.random(traits.genetic.shape) < 0.2
+
+
 NUISANCES: dict[str, Callable[[Generator, Traits], None]] = {
     "none": lambda *_: None,
     "unequal noise": unequal_noise,
@@ -80,4 +87,5 @@ NUISANCES: dict[str, Callable[[Generator, Traits], None]] = {
     "second condition": second_condition,
     "swaps": swaps,
     "missing values": missing_values,
+    "loading and gaps": loading_and_gaps,
 }

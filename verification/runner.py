@@ -3,7 +3,6 @@
 import fcntl
 import logging
 import pickle
-import re
 import tempfile
 import time
 from collections.abc import Iterator, Sequence
@@ -33,7 +32,7 @@ class Outcome:
     def misses(self, cell: Cell) -> list[str]:
         if cell.stop is None:
             return cell.missed
-        return [] if self.study.may_stop and re.search(self.study.may_stop, cell.stop) else ["stops"]
+        return [] if self.study.allows(cell.stop) else ["stops"]
 
 
 @dataclass(frozen=True)

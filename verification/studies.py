@@ -23,7 +23,10 @@ class Study:
     effects: tuple[str, ...] = tuple(EFFECTS)
     traits: int = 400  # for each effect
     without: str | None = None  # a correction that is also run switched off
-    may_stop: str | None = None  # a pattern for the cause, if the study cannot be analysed rightly
+    may_stop: str | None = None  # words that name the cause, if the study cannot be analysed rightly
+
+    def allows(self, stop: str) -> bool:
+        return self.may_stop is not None and self.may_stop in stop
 
     @property
     def name(self) -> str:
@@ -44,6 +47,7 @@ CORRECTIONS = {
     "equal noise": {"equalize_ancestries": "no", "equalize_sexes": "no"},
 }
 
+_SINGLE = [name for name in NUISANCES if " and " not in name]
 _SHORT = ("none", "strong SNP")
 _SLOW = ("20,000 samples", "1 Mb, 50 covariates", "repeated donors")
 
@@ -66,7 +70,7 @@ def _makes_sense(study: Study) -> bool:
 
 def _pairs() -> list[Study]:
     """Every pair of a cohort, a kind of values, a nuisance and a size of table, with the others plain."""
-    kinds = {"cohort": COHORTS, "values": VALUES, "nuisance": NUISANCES, "table_size": (None, FEW)}
+    kinds = {"cohort": COHORTS, "values": VALUES, "nuisance": _SINGLE, "table_size": (None, FEW)}
     studies = []
     for levels in product(*kinds.values()):
         study = Study(**dict(zip(kinds, levels, strict=True)))  # type: ignore[arg-type]
@@ -96,7 +100,7 @@ def _other_commands() -> list[Study]:
     singles = [Study(cohort) for cohort in COHORTS if cohort != "one locus"]
     singles += [Study(values=values) for values in VALUES if values != "normal"]
     singles += [
-        Study(nuisance=nuisance) for nuisance in NUISANCES if nuisance not in ("none", "hidden factors")
+        Study(nuisance=nuisance) for nuisance in _SINGLE if nuisance not in ("none", "hidden factors")
     ]
     sparse = ("strong SNP", "very strong SNP", "rare SNP", "several SNPs")
     return [
@@ -124,16 +128,24 @@ def _corrections_not_needed() -> list[Study]:
     ]
 
 
-FULL = [
+def _with_possible_effects(study: Study) -> Study:
+    """A cross has no rare SNPs."""
+    possible = (kind for kind in study.effects if (study.cohort, kind) != ("a cross", "rare SNP"))
+    return replace(study, effects=tuple(possible))
+
+
+_LISTED = [
     *_pairs(),
-    Study(nuisance="loading", table_size=2, effects=_SHORT),
+    Study(nuisance="loading", table_size=2, effects=_SHORT, may_stop="one locus"),
     Study("whole genome", nuisance="loading", table_size=20, effects=_SHORT),
+    Study(nuisance="loading and gaps", table_size=20, effects=_SHORT),
     Study("two ancestries", "counts", "unequal noise"),
     *_corrections_not_needed(),
     *_other_commands(),
     Study("whole genome", command="regions", traits=12),
     Study("20,000 samples", command="regions", traits=20),
 ]
+FULL = list(map(_with_possible_effects, _LISTED))
 
 QUICK = [
     Study(values="skewed"),

@@ -92,8 +92,8 @@ def with_leads(trait: Trait, leads: Floats) -> Trait:
     after = before.beside(leads).ranked_again()
     directions = after.leads
     assert directions is not None
-    if after.scores is not None and len(directions) and len(varying := after.interaction(directions[0])):
-        after = replace(after, leads=np.concatenate([directions, varying])).ranked_again()
+    if after.scores is not None and len(directions) and len(further := after.departures(directions[0])):
+        after = replace(after, leads=np.concatenate([directions, further])).ranked_again()
     found = after.trait(trait.status)
     cosine = found.residuals @ trait.residuals / np.linalg.norm(found.residuals)
     if 1 - (cosine / np.linalg.norm(trait.residuals)) ** 2 < _UNMOVED:
@@ -136,17 +136,18 @@ class Preparation:
         assert self.scores is not None
         return RankModel(self.scores, self._noise, self.nuisances.relative_sds)
 
-    def interaction(self, lead: Floats) -> Floats:
-        """A row for how the lead's effect varies with the covariates, if it clearly does.
+    def departures(self, lead: Floats) -> Floats:
+        """Rows for any clear dominance of the lead, and for any clear interaction with the covariates.
 
-        The samples of a condition in which it is off would otherwise pass for a scale that needs mending.
+        A recessive effect, or one that is off in a condition, would otherwise pass for a scale to be mended.
         """
-        products = lead * self._noise(self.values)
-        pattern = products - self.adjustment.left_by_covariates(products)
-        n, freedom = len(lead), len(lead) - self.adjustment.dimensions - 1
-        if freedom < 1 or n * (pattern @ pattern) <= chdtri(freedom, _BY_CHANCE) * (products @ products):
-            return np.empty((0, n))
-        return _orthonormal(self.adjustment, [lead * pattern], self._fitted)
+        n, noise = len(lead), self._noise(self.values)
+        products, freedom = lead * noise, n - self.adjustment.dimensions - 1
+        pattern, dominance = products - self.adjustment.left_by_covariates(products), self._noise(lead * lead)
+        varies = freedom > 0 and n * (pattern @ pattern) > chdtri(freedom, _BY_CHANCE) * (products @ products)
+        bends = n * (dominance @ noise) ** 2 > _CLEAR_CHI_SQUARED * (dominance @ dominance) * (noise @ noise)
+        clear = [vector for vector, is_clear in ((lead * pattern, varies), (lead * lead, bends)) if is_clear]
+        return _orthonormal(self.adjustment, clear, self._fitted)
 
     def trait(self, status: Status) -> Trait:
         adjustment, weighting, groups = self.adjustment, self.nuisances.weighting, self.nuisances.groups

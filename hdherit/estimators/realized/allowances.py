@@ -45,7 +45,9 @@ def trait_variances(gene: Gene, s: float) -> tuple[float, ...]:
     """Below and above: from fitted ranks, and from an overall level that is measured with error."""
     if gene.samples is None:
         return 0.0, 0.0
-    return tuple(error**2 + (s * gene.trait.level_error) ** 2 for error in gene.trait.rank_errors)
+    (below, above), of_level = gene.trait.rank_errors, (s * gene.trait.level_error) ** 2
+    # Without a lead the scale is that of the normal scores, and the upper end needs no allowance.
+    return below**2 + of_level, float(gene.likely.weights[:, 1:].sum()) * above**2 + of_level
 
 
 def own_noise_factor(gene: Gene, odds: float) -> float:

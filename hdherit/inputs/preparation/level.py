@@ -66,10 +66,12 @@ class Level:
     def from_other_loci(self, locations: Integers, covariates: Floats) -> OtherLoci:
         """For genes at these locations."""
         scores, basis = self._all_scores(), covariate_basis(covariates)
-        variance = self._mean_product(residuals(scores, basis)) / (len(basis) - basis.shape[1])
+        known = ~np.isnan(self._genes[self._rows]) * 1.0
+        # A missing value has a score of 0, so only pairs of known values count.
+        pairs = self._mean_product(known) * (1 - basis.shape[1] / len(basis))
+        variance = self._mean_product(residuals(scores, basis)) / max(pairs, 1)
         sums, weights = (
-            np.cumsum(np.insert(self._by_place(rows), 0, 0, axis=0), axis=0)
-            for rows in (scores, ~np.isnan(self._genes[self._rows]) * 1.0)
+            np.cumsum(np.insert(self._by_place(rows), 0, 0, axis=0), axis=0) for rows in (scores, known)
         )
         return OtherLoci(sums, weights, np.column_stack(self._near(locations // _PLACE)), variance)
 

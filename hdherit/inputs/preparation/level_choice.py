@@ -21,6 +21,8 @@ _TOLERABLE_SHARE = 0.05
 _LOCUS_FLANK, _LOCUS_VARIANTS, _MOST_LOCUS_DIMENSIONS = 500_000, 2000, 0.5
 _VARIANTS_SCANNED, _SHUFFLES, _SLIGHT_HERITABILITY = 20_000, 50, 0.1
 _CLEAR_Z = 4
+# Fewer phenotypes may all be of one pathway.
+_FEW_PLACES = 10
 
 
 @dataclass(frozen=True)
@@ -60,20 +62,28 @@ def fit_level(
         column = reproducible(column)
         fitted = FittedLevel(column - column.mean(axis=0))
     else:
-        other_loci, hotspots = _from_other_loci(level, covariates, guard, hotspots)
-        fitted = replace(unfitted, other_loci=other_loci)
-        account["from_other_loci"] = True
+        gene_map = guard.gene_map
+        found = level.from_other_loci(gene_map.locations(range(len(gene_map.spans))), covariates)
+        hotspots, snps = _moving_other_loci(found, covariates, guard, hotspots)
+        if hotspots and level.n_places < _FEW_PLACES and not fit_anyway:
+            if level.share(np.column_stack([covariates, snps])) > level.least_clear_share(dimensions):
+                raise _may_be_their_nature(
+                    sources, f"are few, and all follow the SNP at {hotspots[0].chrom}:{hotspots[0].position}"
+                )
+            return replace(unfitted, account=account)
+        found = replace(found, sums=residuals(found.sums, covariate_basis(snps)[:, 1:]))
+        is_a_gene = any(each.factor_dropped for each in hotspots)
+        fitted, account["from_other_loci"] = replace(unfitted, other_loci=None if is_a_gene else found), True
     adjusted = bool(fitted.columns.size or fitted.other_loci)
     return replace(fitted, account=account | {"adjusted": adjusted, "hotspots": list(map(asdict, hotspots))})
 
 
-def _from_other_loci(
-    level: Level, covariates: Floats, guard: Guard, suspects: list[Hotspot]
-) -> tuple[OtherLoci | None, list[Hotspot]]:
-    """One gene's own SNP moves the level of a small table too. It is a hotspot if it moves the other loci."""
+def _moving_other_loci(
+    found: OtherLoci, covariates: Floats, guard: Guard, suspects: list[Hotspot]
+) -> tuple[list[Hotspot], Floats]:
+    """With samples × their adjusted calls. A gene's own SNP moves a small table's level too."""
     gene_map, basis = guard.gene_map, covariate_basis(covariates)
-    found = level.from_other_loci(gene_map.locations(range(len(gene_map.spans))), covariates)
-    hotspots, snps, everyone = [], [], np.ones(len(basis), dtype=bool)
+    hotspots, snps, everyone = [], [covariates[:, :0]], np.ones(len(basis), dtype=bool)
     for suspect in suspects:
         chrom = gene_map.genome.catalogue.chromosomes[plain_chromosome(suspect.chrom)]
         centre(
@@ -85,12 +95,8 @@ def _from_other_loci(
             snp, level_there = unit_residuals(np.array([calls[0], elsewhere]), basis)
             if abs(snp @ level_there) * np.sqrt(len(basis)) > _CLEAR_Z:
                 hotspots.append(suspect)
-                snps.append(residuals(calls, basis)[0])
-    if any(each.factor_dropped for each in hotspots):
-        return None, hotspots
-    if snps:
-        found = replace(found, sums=residuals(found.sums, covariate_basis(np.transpose(snps))[:, 1:]))
-    return found, hotspots
+                snps.append(residuals(calls, basis).T)
+    return hotspots, np.column_stack(snps)
 
 
 def _require_snps_to_explain(level: Level, covariates: Floats, guard: Guard, sources: Sources) -> None:
@@ -108,12 +114,16 @@ def _require_snps_to_explain(level: Level, covariates: Floats, guard: Guard, sou
     genetic[scanner.places] = components[:count].T
     share = level.share(np.column_stack([covariates, genetic]))
     if share > max(_TOLERABLE_SHARE, 2 * level.least_clear_share(dimensions - count)):
-        raise InputError(
-            f"The phenotypes of {sources.expression} lie at one locus, and share {share:.0%} of the variance "
-            "that its SNPs leave. If that is depth or loading, it would lower every r²: give the whole "
-            "table and choose genes with --genes, or give --overall-level yes. If it is in their nature, as "
-            "with neighbouring CpGs, give --overall-level no."
-        )
+        raise _may_be_their_nature(sources, "lie at one locus")
+
+
+def _may_be_their_nature(sources: Sources, why: str) -> InputError:
+    return InputError(
+        f"The phenotypes of {sources.expression} {why}, and they share more than their SNPs explain. If that "
+        "is depth or loading, it would lower every r²: give the whole table and choose genes with --genes, "
+        "or give --overall-level yes. If it is in their nature, as with neighbouring CpGs or a protein that "
+        "regulates another, give --overall-level no."
+    )
 
 
 def _may_be_heritable(level: Level, covariates: Floats, guard: Guard) -> bool:
@@ -124,7 +134,7 @@ def _may_be_heritable(level: Level, covariates: Floats, guard: Guard) -> bool:
     gene_map = guard.gene_map
     if level.suits_every_gene and all(gene_map.spans[gene] for gene in guard.panel):
         return False
-    if 2 * level.n_places < ENOUGH_PLACES:
+    if level.n_places < _FEW_PLACES:
         return True
     scanner, chromosomes = Scanner(gene_map.genome, guard.samples), gene_map.genome.autosomes()
     own = scanner.unit_rows(residuals(level.by_sample()[None], covariate_basis(covariates)))

@@ -44,6 +44,10 @@ def log_preparation(account: Record, n_samples: int, has_covariates: bool) -> No
             f"Overall level: {'adjusted for' if level['adjusted'] else 'not adjusted for'}; it is "
             f"{max(level['share'], 0):.1%} of the variance left by covariates in {level['genes']:,} genes."
         )
+        if level.get("from_other_loci"):
+            logger.info(
+                "It counts as depth or loading. To study it as a part of each trait, give --overall-level no."
+            )
         if level.get("kept_in_traits"):
             logger.info("What the traits share may be heritable, so it counts as a part of each of them.")
         _log_hotspots(level, "the overall level")
