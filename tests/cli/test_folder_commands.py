@@ -49,7 +49,8 @@ def commands(tmp_path_factory):
     clients = [["--format", "fusion", *matching(files["bfile"], files["bfile"])], ["--format", "susie"]]
     cells = {"donor": [f"d{number % 20}" for number in range(600)], "kind": ["B"] * 200 + ["T"] * 400}
     counts = np.random.default_rng(0).poisson(2, (600, 40)).astype(np.float32)
-    anndata.AnnData(counts, obs=cells).write_h5ad(folder / "cells.h5ad")
+    genes = {"var_names": [f"gene{number}" for number in range(40)]}
+    anndata.AnnData(counts, obs=cells, var=genes).write_h5ad(folder / "cells.h5ad")
     found = {
         "partition": (
             "partition",

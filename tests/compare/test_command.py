@@ -17,6 +17,7 @@ from tests.core.cohorts import assert_same_tables
 from tests.support import SAMPLE, SAMPLE_FILES, refusal, succeed
 
 LABELS = ("Liver", "Lung", "Whole_Blood")
+RANKED = ("--normalize", "rank")
 SAME, DIFFERENT = frozenset(("Liver", "Lung")), frozenset(("Liver", "Whole Blood"))
 
 
@@ -64,7 +65,7 @@ def assert_dense(study, rows, flank=FLANK, kinship=None):
 @pytest.mark.parametrize("flank", [FLANK, 1500], ids=["fewer SNPs than donors", "more"])
 def test_each_gene_matches_the_dense_version(study, tmp_path, monkeypatch, flank):
     monkeypatch.setattr("tests.compare.studies.FLANK", flank)
-    assert_dense(study, genes_of(study, tmp_path)[0], flank)
+    assert_dense(study, genes_of(study, tmp_path, *RANKED)[0], flank)
 
 
 def test_shared_and_separate_effects_are_told_apart(whole):
@@ -245,7 +246,7 @@ def test_a_kinship_file_is_taken_out_as_in_the_dense_version(study, tmp_path, mo
     kinship = (np.equal.outer(families, families) + np.eye(len(samples))) / 2
     lines = [["id", *samples], *([name, *row] for name, row in zip(samples, kinship, strict=True))]
     (tmp_path / "kinship.tsv").write_text("".join("\t".join(map(str, line)) + "\n" for line in lines))
-    rows, _ = genes_of(study, tmp_path, "--kinship", tmp_path / "kinship.tsv", "--genotype-pcs", 0)
+    rows, _ = genes_of(study, tmp_path, "--kinship", tmp_path / "kinship.tsv", "--genotype-pcs", 0, *RANKED)
     assert_dense(study, rows, kinship=kinship)
 
 

@@ -3,6 +3,8 @@
 import numpy as np
 from scipy import integrate, linalg, optimize, stats
 
+from tests.core.plain_realized import missed_by_moments
+
 CAP = 1 - 1e-9
 
 
@@ -132,7 +134,7 @@ def gene(dosages, y, covariates, maf=0.01, geno=0.1, scale="sample", normalize="
         "eta2": eta2,
         "lrt": deviance(0.0, eigenvalues, z) - deviance(h, eigenvalues, z),
         "p_polygenic": np.nan if tied else imhof(w - w @ z**2 / (z @ z)),
-        "r2_for_mean": ridge_moments(basis.T @ X, basis.T @ y),
+        "r2_for_mean": ridge_moments(basis.T @ X, basis.T @ y) + missed_by_moments(basis.T @ X, basis.T @ y),
         "variance_left": min(np.mean(z**2) / y.var(ddof=1), 1),
     }
     for name, centre, se in (("fe", h, se_fe), ("re", h, se_re), ("mm", r2_mm, se_mm)):

@@ -15,6 +15,12 @@ def _kernel(X):
     return X @ X.T / np.mean(X**2) / X.shape[1]
 
 
+def _unit(X):
+    """A SNP among the covariates stays 0."""
+    sds = np.sqrt(np.mean(X**2, axis=0))
+    return X / np.where(sds > 1e-8, sds, np.inf)
+
+
 def _prior_at_zero(K):
     null_se = min(np.sqrt(2 / (len(K) * np.linalg.eigvalsh(K).var())), 1)
     return NULL_RATIO * POLYGENIC * null_se ** (1 - DECAY)
@@ -26,7 +32,7 @@ def _log_bayes_factor(t2, information, freedom):
 
 
 def _forward_selection(unit, y):
-    """Each candidate, the log of the window's mean likelihood over its own, and its winner's curse."""
+    """Each candidate, the log of the window's mean likelihood over its own, its winner's curse and support."""
     m, leads = len(y), []
     while len(leads) < min(16, m // 4):
         chosen = unit[:, [lead[0] for lead in leads]]
@@ -41,7 +47,7 @@ def _forward_selection(unit, y):
         support = share + _log_bayes_factor(
             gains[best] / (r @ r - gains[best]), lengths[best], m - len(leads)
         )
-        leads.append((best, share, np.average(deficits, weights=likelihoods)))
+        leads.append((best, share, np.average(deficits, weights=likelihoods), support))
         if support < np.log(1.5):
             break
     return leads
@@ -54,7 +60,7 @@ def _models(K, unit, y, leads, h):
     evidence, taken_off = (np.linalg.slogdet(P)[1] - m * np.log(y @ P @ y)) / 2, 0.0
     for k in range(len(leads) + 1):
         if k:
-            snp, share, curse = leads[k - 1]
+            snp, share, curse, _ = leads[k - 1]
             x = unit[:, snp]
             information, gain = x @ P @ x, (x @ P @ y) ** 2 / (x @ P @ x)
             t2 = gain / (y @ P @ y - gain)
@@ -70,10 +76,10 @@ def _models(K, unit, y, leads, h):
         yield evidence, *moments, np.trace(H), np.sum(H**2), *(H @ y)
 
 
-def closed_form(X, y, basis=None, probabilities=(0.025, 0.5, 0.975)):
-    """Given the n × m basis that X and y are in, it allows for noise that is not Gaussian."""
+def _posterior(X, y):
+    """The values of h; and by h and number of leads, the weights and what `_models` gives."""
     m, K = len(y), _kernel(X)
-    unit = X / np.sqrt(np.mean(X**2, axis=0))
+    unit = _unit(X)
     leads = _forward_selection(unit, y)
     counts = LEADS * ONE_MORE ** np.arange(1, len(leads) + 1)
     for refinement in (1, 4):
@@ -91,6 +97,32 @@ def closed_form(X, y, basis=None, probabilities=(0.025, 0.5, 0.975)):
         by_h = weights[2:].sum(axis=1)
         if (by_h[1:] + by_h[:-1]).max() <= 0.85:
             break
+    return np.array([0, *np.sin(angles) ** 2]), weights, found
+
+
+def missed_by_moments(X, y):
+    """What `r2_for_mean` gains if there is a clear lead: the posterior mean of g'(I − A)g / y'y.
+
+    y'Ay / y'y is the formula of moments. The spread of g is that of its polygenic term.
+    """
+    m, K, unit = len(y), _kernel(X), _unit(X)
+    if _forward_selection(unit, y)[0][3] <= np.log(20):
+        return 0.0
+    hs, weights, found = _posterior(X, y)
+    W = np.linalg.inv(np.eye(m) + K)
+    w = np.trace(W) / m
+    unseen = np.eye(m) - (w * np.eye(m) - W) / (2 * w - 1)
+    mean = np.tensordot(weights, found[..., 5:])
+    noises = (weights * ((y - found[..., 5:]) @ y)).sum(axis=1) / m
+    spread = sum(
+        noise * h * K @ np.linalg.inv((1 - h) * np.eye(m) + h * K) for h, noise in zip(hs, noises, strict=True)
+    )
+    return (mean @ unseen @ mean + np.vdot(unseen, spread)) / (y @ y)
+
+
+def closed_form(X, y, basis=None, probabilities=(0.025, 0.5, 0.975)):
+    """Given the n × m basis that X and y are in, it allows for noise that is not Gaussian."""
+    m, (_, weights, found) = len(y), _posterior(X, y)
     averages = np.tensordot(weights, found[..., 3:])
     weights, means, variances = (array.ravel() for array in (weights, found[..., 1], found[..., 2]))
     # Each model is the square of a normal variable with its mean and its raised variance.

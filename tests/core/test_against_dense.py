@@ -28,6 +28,7 @@ def assert_matches(row, expected):
 
 
 def scan_and_compare(cohort, folder, window, anchor="gene", **options):
+    options = {"normalize": "rank"} | options
     numeric = [f"c{column}" for column in range(cohort.covariates.shape[1])]
     table = hdherit.scan(
         **cohort.write(folder), window=window, anchor=anchor, threads=1, chr="1,2", numeric=numeric, **options

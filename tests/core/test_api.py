@@ -5,15 +5,16 @@ import hdherit
 from tests.core.cohorts import random_cohort
 
 
-def test_fit_gives_what_scan_gives(tmp_path):
+@pytest.mark.parametrize("normalize", ["fitted", "rank"])
+def test_fit_gives_what_scan_gives(tmp_path, normalize):
     cohort = random_cohort(2, n=80, missing_calls=0.02, missing_values=0.1)
-    rows = hdherit.scan(**cohort.write(tmp_path), window=500, maf=0, geno=1, threads=1).to_pylist()
+    rows = hdherit.scan(**cohort.write(tmp_path), window=500, maf=0, geno=1, threads=1, normalize=normalize).to_pylist()
     assert any(row["lead_snps"] for row in rows)
     for row, gene, values in zip(rows, cohort.genes, cohort.expression, strict=True):
         start, end, dosages = cohort.window(gene, 500)
         positions = [at for chrom, at in cohort.variants if chrom == gene[1] and start <= at <= end]
         found = hdherit.fit(
-            dosages, values, cohort.covariates, normalize="rank", positions=positions, gene_span=gene[2:4]
+            dosages, values, cohort.covariates, normalize=normalize, positions=positions, gene_span=gene[2:4]
         ).columns()
         first = next(i for i, (chrom, at) in enumerate(cohort.variants) if chrom == gene[1] and at >= start)
         assert (",".join(f"snp{first + snp}" for snp in found.pop("lead_snps")) or None) == row["lead_snps"]

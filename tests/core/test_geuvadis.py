@@ -23,8 +23,8 @@ def scan_beside(test_data, answers, **options):
     return pairs
 
 
-def test_defaults_match_the_dense_implementation(test_data):
-    pairs = scan_beside(test_data, "geuvadis_defaults.tsv")
+def test_plain_ranks_match_the_dense_implementation(test_data):
+    pairs = scan_beside(test_data, "geuvadis_defaults.tsv", normalize="rank")
     assert sum(ours["q_value"] <= 0.05 for ours, _ in pairs) >= 340
     for ours, theirs in pairs:
         assert ours["p_value"] <= 0.05 or not (ours["lead_snps"] or ours["ci_realized_low"])

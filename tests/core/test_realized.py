@@ -26,7 +26,8 @@ def test_the_sample_gives_the_pinned_table():
     """A change to this table changes numbers in users' papers, and belongs in the changelog."""
     with Path(__file__).with_name("sample_realized.tsv").open() as file:
         pinned = list(csv.DictReader(file, delimiter="\t"))
-    for found, expected in zip(hdherit.scan(**SAMPLE_FILES, threads=1).to_pylist(), pinned, strict=True):
+    rows = hdherit.scan(**SAMPLE_FILES, normalize="rank", threads=1).to_pylist()
+    for found, expected in zip(rows, pinned, strict=True):
         assert (found["gene_id"], found["lead_snps"] or "NA") == (expected["gene_id"], expected["lead_snps"])
         assert [found[name] for name in COLUMNS] == pytest.approx(
             [float(expected[name]) for name in COLUMNS], abs=1e-7

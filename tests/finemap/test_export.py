@@ -349,7 +349,7 @@ def test_missing_calls_are_filled_alike_in_a_scan_and_on_arrays(tmp_path):
     succeed("finemap", *files, "--maf", 0, "--geno", 1, "--out", tmp_path / "fit")
     positions = [position for chrom, position in cohort.variants if chrom == cohort.genes[0][1]]
     span, y, dosages = cohort.genes[0][2:4], cohort.expression[0], dosages[:, : len(positions)]
-    found = finemap(dosages, y, cohort.covariates, positions=positions, gene_span=span, normalize="rank")
+    found = finemap(dosages, y, cohort.covariates, positions=positions, gene_span=span, normalize="fitted")
     snps = pq.read_table(tmp_path / "fit" / "snps.parquet").to_pydict()
     assert snps["pip"] == pytest.approx(found.pip[np.searchsorted(positions, snps["position"])], abs=1e-4)
 

@@ -63,7 +63,7 @@ def test_phenotypes_of_one_place_have_no_level(study):
     study.values = study.values[0] + 0.5 * study.values
     study.genes = [[*study.genes[0][:3], *gene[3:]] for gene in study.genes]
     assert study.load().preparation["overall_level"] is None
-    study.refuses("--overall-level yes", "10 places", overall_level="yes")
+    study.refuses("--overall-level yes", "2 places", overall_level="yes")
 
 
 def crowd(study, n_genes, chrom="1"):
@@ -79,13 +79,14 @@ def crowd(study, n_genes, chrom="1"):
 
 
 @pytest.mark.parametrize("chrom", ["1", "X"])
-def test_what_the_phenotypes_of_one_locus_share_is_left_in_them(tmp_path, log, chrom):
+def test_noise_that_the_phenotypes_of_one_locus_share_stops_the_run(tmp_path, chrom):
     study = planted(tmp_path, n_genes=32)
     crowd(study, 32, chrom)
+    assert study.load().covariates.shape[1] == 1  # they share only their SNP
     study.values += np.random.default_rng(7).normal(size=160)
-    assert study.load().covariates.shape[1] == 1
-    assert "they lie at one locus" in log.text
-    assert study.load(overall_level="yes").preparation["overall_level"].get("obstacle") is None
+    study.refuses("lie at one locus", "--overall-level yes", "--overall-level no")
+    assert study.load(overall_level="no").covariates.shape[1] == 1
+    assert study.load(overall_level="yes").covariates.shape[1] == 2
 
 
 def test_a_locus_that_moves_as_one_is_heritable(tmp_path):
@@ -104,7 +105,7 @@ def test_a_crowded_locus_does_not_lead_the_level(tmp_path):
     study.genes, study.values = study.genes[:20] + study.genes[20::4], study.values[np.r_[:20, 20:100:4]]
     assert not study.load().preparation["overall_level"]["adjusted"]
     study.values += (depth := rng.normal(size=160))
-    level = study.load().covariates[:, 1]
+    level = study.load().level.for_gene(30, np.ones(160, dtype=bool)).values
     assert abs(np.corrcoef(level, depth)[0, 1]) > 0.95 > 0.25 > abs(np.corrcoef(level, local)[0, 1])
 
 
@@ -120,15 +121,45 @@ def test_logged_counts_of_a_few_genes_are_refused(tmp_path, log_of):
         assert len(study.load().samples) == 160
 
 
-def test_a_small_panel_is_adjusted_at_a_stated_cost_and_a_smaller_one_is_told(tmp_path, log):
-    study = planted(tmp_path, n_genes=14)
-    clean = scan(study, "r2_mle").mean()
-    study.values = np.log(amounts(study, 0.5)[0])
-    assert scan(study, "r2_mle").mean() == pytest.approx(0.92 * clean, rel=0.1)
-    assert "takes about 8% of each r²" in log.text
-    study.genes, study.values = study.genes[::2], study.values[::2]
-    assert study.load().covariates.shape[1] == 1
-    assert "because they are too few" in log.text
+def mean_over_panels(folder, n_genes, loading, **options):
+    """The mean r² of 24 or more proteins with an r² of .3, less that of the same values without loading."""
+    changes = []
+    for seed in range(max(2, 24 // n_genes)):
+        study = planted(folder, n_genes=n_genes, n_samples=400, seed=seed)
+        clean = scan(study, "r2_realized", overall_level="no")
+        study.values += loading * np.random.default_rng([seed, 1]).normal(size=400)
+        changes.append(scan(study, "r2_realized", **options) - clean)
+    return np.mean(changes)
+
+
+@pytest.mark.parametrize("n_genes", [2, 8, 20])
+def test_a_small_panel_with_loading_gives_the_r2_without_it(tmp_path, n_genes):
+    assert mean_over_panels(tmp_path, n_genes, 0.8) == pytest.approx(0, abs=0.02)
+    assert mean_over_panels(tmp_path, n_genes, 0.8, overall_level="no") < -0.09
+
+
+@pytest.mark.parametrize("n_genes", [8, 20])
+def test_a_snp_that_moves_a_whole_panel_keeps_its_effect(tmp_path, n_genes):
+    study = planted(tmp_path, n_genes=n_genes, n_samples=400)
+    clean = scan(study, "r2_realized", overall_level="no")[0]
+    study.values[1:] += 0.6 * standardized(study.calls[1:2])
+    study.values += 0.8 * np.random.default_rng(1).normal(size=400)
+    assert scan(study, "r2_realized")[0] == pytest.approx(clean, abs=0.06)
+    study.covariates["level"] = study.values[1:].mean(axis=0).round(4)
+    assert scan(study, "r2_realized", overall_level="no")[0] < clean / 2
+
+
+@pytest.mark.parametrize(("heritability", "n_traits", "fitted"), [(0.6, 30, False), (0, 30, True), (0, 5, False)])
+def test_traits_fitted_all_over_the_genome_keep_a_level_that_may_be_heritable(
+    tmp_path, heritability, n_traits, fitted
+):
+    study, rng = planted(tmp_path, n_genes=30, n_samples=1000), np.random.default_rng(1)
+    genetic = standardized(rng.normal(size=(1, len(study.calls))) @ study.calls)
+    level = np.sqrt(heritability) * genetic + np.sqrt(1 - heritability) * rng.normal(size=1000)
+    study.genes, study.values = study.genes[:n_traits], rng.normal(size=(n_traits, 1000)) + level
+    regions = [["1", 0, 10**7, "first"], ["2", 0, 2 * 10**7, "second"]]
+    assert study.load(regions=regions).preparation["overall_level"]["adjusted"] == fitted
+    assert study.load(regions=regions, overall_level="yes").preparation["overall_level"]["adjusted"]
 
 
 EMPTY = {

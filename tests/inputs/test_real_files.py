@@ -37,7 +37,7 @@ def test_the_qtltools_example_runs_as_shipped_and_in_every_format(shipped, test_
     with (test_data / "expected" / "geuvadis_defaults.tsv").open() as file:
         expected = list(csv.DictReader(file, delimiter="\t"))[::20]
     (tmp_path / "genes").write_text("\n".join(row["gene_id"] for row in expected))
-    options = shipped | {"genes": tmp_path / "genes", "threads": 1}
+    options = shipped | {"genes": tmp_path / "genes", "threads": 1, "normalize": "rank"}
     table = hdherit.scan(**options)
     assert table["n_snps"].to_pylist() == [int(row["n_snps"]) for row in expected]
     assert table["r2_mle"].to_pylist() == pytest.approx([float(row["r2_mle"]) for row in expected], abs=1e-5)

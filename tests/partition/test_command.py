@@ -108,11 +108,21 @@ def test_mistakes_are_named(whole, tmp_path):
 
 
 def test_the_prior_moves_the_weighted_columns_alone(whole):
-    plain, found = (
-        hdherit.scan(**SAMPLE_FILES, window="200kb", prior=p, threads=1) for p in (None, whole.prior)
-    )
-    for name in ("r2_mle", "se_re", "r2_mm", "lrt", "p_polygenic", "r2_for_mean"):
+    def both(**options):
+        options |= {"window": "200kb", "threads": 1}
+        return (hdherit.scan(**SAMPLE_FILES, prior=p, **options) for p in (None, whole.prior))
+
+    # The prior has a say in the lead SNPs, and so in the fitted scale.
+    plain, found = both()
+    assert found["p_polygenic"].equals(plain["p_polygenic"])
+    assert numbers(found, "r2_mle") == pytest.approx(numbers(plain, "r2_mle"), abs=0.01)
+    plain, found = both(normalize="rank")
+    for name in ("r2_mle", "se_re", "r2_mm", "lrt", "p_polygenic"):
         assert found[name].equals(plain[name])
+    moved = numbers(found, "r2_for_mean") - numbers(plain, "r2_for_mean")
+    has_lead = np.array(found["lead_snps"].is_valid()) | np.array(plain["lead_snps"].is_valid())
+    assert not moved[~has_lead].any()
+    assert 0 < np.abs(moved).max() < 0.02
     assert not found["p_value"].equals(plain["p_value"])
     assert numbers(found, "ci_realized_length").mean() < 0.98 * numbers(plain, "ci_realized_length").mean()
     assert "prior" in json.loads(found.schema.metadata[b"hdherit"])["digests"]

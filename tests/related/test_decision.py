@@ -38,7 +38,7 @@ def test_a_scan_of_sibs_is_the_fit_with_their_kinship(sibs):
     kinship = genomes.kinship(cohort.dosages)
     for row, gene, values in zip(table.to_pylist(), cohort.genes, cohort.expression, strict=True):
         fit = hdherit.fit(
-            cohort.window(gene, 10**6)[2], values, cohort.covariates, normalize="rank", kinship=kinship
+            cohort.window(gene, 10**6)[2], values, cohort.covariates, normalize="fitted", kinship=kinship
         )
         for name in (
             "r2_realized",
@@ -222,7 +222,7 @@ def test_a_gene_on_x_that_is_off_in_males_is_fitted_in_females(tmp_path):
         cohort.window(cohort.genes[0], 10**6)[2][~males],
         values[~males],
         cohort.covariates[~males],
-        normalize="rank",
+        normalize="fitted",
     )
     assert table["n_samples"].to_pylist() == [60, 120]
     assert table["r2_mle"][0].as_py() == pytest.approx(fit.r2_mle)

@@ -64,7 +64,7 @@ def test_the_fit_is_that_with_a_random_effect_for_the_donor(strangers, options):
     assert "from 80 donors" in " ".join(_relatives({"cohort": decision(table)}))
     for row, gene, values in zip(table.to_pylist(), samples.genes, samples.expression, strict=True):
         kinship = (DONORS[:, None] == DONORS) * 1.0
-        fit = hdherit.fit(samples.window(gene, 10**6)[2], values, normalize="rank", kinship=kinship)
+        fit = hdherit.fit(samples.window(gene, 10**6)[2], values, normalize="fitted", kinship=kinship)
         for name in ("r2_mle", "se_re", "r2_background", "p_polygenic"):
             assert row[name] == pytest.approx(getattr(fit, name), abs=1e-5), name
 

@@ -119,7 +119,7 @@ def test_a_file_of_pairs_gives_the_fit_with_their_matrix(dosages, tmp_path):
     table = scan(cohort.write(tmp_path), kinship=tmp_path / "pairs.txt", genotype_pcs=0)
     for row, gene, values in zip(table.to_pylist(), cohort.genes, expression, strict=True):
         snps = cohort.window(gene, 10**6)[2]
-        fit = hdherit.fit(snps, values, cohort.covariates, normalize="rank", kinship=pedigree())
+        fit = hdherit.fit(snps, values, cohort.covariates, normalize="fitted", kinship=pedigree())
         for name in ("r2_mle", "se_re", "r2_background", "r2_mm", "p_polygenic"):
             assert row[name] == pytest.approx(getattr(fit, name), abs=1e-6), name
 

@@ -24,8 +24,8 @@ def test_the_interval_holds_the_truth_whatever_the_frequency_of_causal_snps(caus
     found, plain = (mean_r2(each) for each in (table_of(rows), table_of(rows).drop_columns(RARE_COLUMNS)))
     assert not plain.r2.low < 0.3 < plain.r2.high
     assert found.r2.low < 0.3 < found.r2.high
-    assert found.r2.value == plain.r2.value
-    assert abs(found.r2.value + found.frequency_shift - 0.3) < abs(found.r2.value - 0.3) / 2
+    assert found.r2.value == pytest.approx(plain.r2.value + found.frequency_shift)
+    assert abs(found.r2.value - 0.3) < abs(plain.r2.value - 0.3) / 2
     assert f"seem {seems}" in succeed("summary", saved(rows, tmp_path / "h2.tsv")).stdout
 
 
