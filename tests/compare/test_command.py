@@ -88,6 +88,13 @@ def test_a_user_can_pool_the_genes_to_the_same_numbers(whole):
         *(f"{q}:{t}" for q in ("variance", "r2_for_mean", "variance_left") for t in LABELS[::2]),
     ]
     covariance, variance_a, variance_b, a, b, left_a, left_b = (genes[name].to_numpy() for name in names)
+    every = pq.read_table(out / "genes.parquet")
+
+    def for_frequency(tissue):
+        missed, rate = (np.nansum(every[f"rare_{name}:{tissue}"].to_numpy()) for name in ("missed", "rate"))
+        return genes[f"rare_excess:{tissue}"].to_numpy() * missed / rate
+
+    a, b = a + for_frequency(LABELS[0]), b + for_frequency(LABELS[2])
     expected = {
         "rg": covariance.sum() / np.sqrt(variance_a.sum() * variance_b.sum()),
         "r2_a": a.mean(),
@@ -250,7 +257,7 @@ def test_a_kinship_file_is_taken_out_as_in_the_dense_version(study, tmp_path, mo
     assert_dense(study, rows, kinship=kinship)
 
 
-def test_a_tissue_has_the_variances_that_run_gives_it_and_an_rg_of_1_with_itself(tmp_path):
+def test_a_tissue_has_the_variances_that_run_gives_it_and_an_rg_of_1_with_itself(tmp_path, monkeypatch):
     """On X, where both give the sexes one mean and variance, and fit a gene like XIST in females alone."""
     for ending in ("bed", "bim", "fam"):
         shutil.copy(SAMPLE / f"genotypes.{ending}", tmp_path / f"g.{ending}")
@@ -264,9 +271,12 @@ def test_a_tissue_has_the_variances_that_run_gives_it_and_an_rg_of_1_with_itself
     np.savetxt(tmp_path / "e.bed", expression, "%s", "\t")
     (tmp_path / "sheet.csv").write_text("tissue,expression\nA,e.bed\nB,e.bed\n")
     common = ["--bfile", tmp_path / "g", "--covariates", SAMPLE_FILES["covariates"], "--window", "100kb"]
+    common += RANKED
     (pair,) = compared(*common, "--tissues", tmp_path / "sheet.csv", out=tmp_path).values()
     assert (float(pair["rg"]), float(pair["r2_difference"])) == pytest.approx((1, 0), abs=1e-9)
 
+    # The covariances have no lead SNPs to even out the noise around.
+    monkeypatch.setattr("hdherit.estimators.modelling.with_leads", lambda trait, _: trait)
     succeed(
         "run", *common, "--expression", tmp_path / "e.bed", "--threads", 1, "--out", tmp_path / "h2.parquet"
     )

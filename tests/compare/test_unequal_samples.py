@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from tests.compare.studies import FLANK, compared, three_tissues
-from tests.compare.test_command import DIFFERENT, SAME, assert_dense, genes_of
+from tests.compare.test_command import DIFFERENT, RANKED, SAME, assert_dense, genes_of
 
 
 @pytest.mark.parametrize("streamed_above", [0, 4000])
@@ -27,7 +27,9 @@ def test_repeated_donors_in_sparse_families_match_the_dense_version(tmp_path, mo
     pairs = (f"{donors[i]} {donors[j]} {kinship[i, j]}\n" for i, j in np.argwhere(np.triu(kinship)))
     (tmp_path / "pairs.txt").write_text("".join(pairs))
     options = ["--kinship", tmp_path / "pairs.txt", "--genotype-pcs", 0, "--id-map", tmp_path / "map.txt"]
-    assert_dense(study, genes_of(study, tmp_path, *options, "--normalize", "rank")[0], FLANK, kinship)
+    assert_dense(
+        study, genes_of(study, tmp_path, *options, *RANKED, "--equalize-ancestries", "no")[0], FLANK, kinship
+    )
 
 
 def test_weights_make_rg_more_precise_and_leave_it_right(tmp_path):

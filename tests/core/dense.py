@@ -134,9 +134,13 @@ def gene(dosages, y, covariates, maf=0.01, geno=0.1, scale="sample", normalize="
         "eta2": eta2,
         "lrt": deviance(0.0, eigenvalues, z) - deviance(h, eigenvalues, z),
         "p_polygenic": np.nan if tied else imhof(w - w @ z**2 / (z @ z)),
-        "r2_for_mean": ridge_moments(basis.T @ X, basis.T @ y) + missed_by_moments(basis.T @ X, basis.T @ y),
+        "r2_for_mean": ridge_moments(basis.T @ X, basis.T @ y),
         "variance_left": min(np.mean(z**2) / y.var(ddof=1), 1),
     }
+    if p < m and h > 0.999:  # without noise, the plain posterior divides by 0
+        del row["r2_for_mean"]
+    elif missed := missed_by_moments(basis.T @ X, basis.T @ y, vectors * eigenvalues @ vectors.T):
+        row["r2_for_mean_with_lead"] = row.pop("r2_for_mean") + missed
     for name, centre, se in (("fe", h, se_fe), ("re", h, se_re), ("mm", r2_mm, se_mm)):
         low, high = np.clip(centre + np.array([-1, 1]) * stats.norm.ppf((1 + level) / 2) * se, 0, 1)
         row |= {f"ci_{name}_low": low, f"ci_{name}_high": high, f"ci_{name}_length": high - low}

@@ -76,10 +76,9 @@ def _models(K, unit, y, leads, h):
         yield evidence, *moments, np.trace(H), np.sum(H**2), *(H @ y)
 
 
-def _posterior(X, y):
+def _posterior(X, y, K):
     """The values of h; and by h and number of leads, the weights and what `_models` gives."""
-    m, K = len(y), _kernel(X)
-    unit = _unit(X)
+    m, unit = len(y), _unit(X)
     leads = _forward_selection(unit, y)
     counts = LEADS * ONE_MORE ** np.arange(1, len(leads) + 1)
     for refinement in (1, 4):
@@ -100,29 +99,30 @@ def _posterior(X, y):
     return np.array([0, *np.sin(angles) ** 2]), weights, found
 
 
-def missed_by_moments(X, y):
+def missed_by_moments(X, y, K):
     """What `r2_for_mean` gains if there is a clear lead: the posterior mean of g'(I − A)g / y'y.
 
     y'Ay / y'y is the formula of moments. The spread of g is that of its polygenic term.
     """
-    m, K, unit = len(y), _kernel(X), _unit(X)
+    m, unit = len(y), _unit(X)
     if _forward_selection(unit, y)[0][3] <= np.log(20):
         return 0.0
-    hs, weights, found = _posterior(X, y)
-    W = np.linalg.inv(np.eye(m) + K)
+    hs, weights, found = _posterior(X, y, K)
+    W = np.linalg.inv(np.eye(m) + _kernel(X))
     w = np.trace(W) / m
     unseen = np.eye(m) - (w * np.eye(m) - W) / (2 * w - 1)
     mean = np.tensordot(weights, found[..., 5:])
     noises = (weights * ((y - found[..., 5:]) @ y)).sum(axis=1) / m
     spread = sum(
-        noise * h * K @ np.linalg.inv((1 - h) * np.eye(m) + h * K) for h, noise in zip(hs, noises, strict=True)
+        noise * h * K @ np.linalg.inv((1 - h) * np.eye(m) + h * K)
+        for h, noise in zip(hs, noises, strict=True)
     )
     return (mean @ unseen @ mean + np.vdot(unseen, spread)) / (y @ y)
 
 
 def closed_form(X, y, basis=None, probabilities=(0.025, 0.5, 0.975)):
     """Given the n × m basis that X and y are in, it allows for noise that is not Gaussian."""
-    m, (_, weights, found) = len(y), _posterior(X, y)
+    m, (_, weights, found) = len(y), _posterior(X, y, _kernel(X))
     averages = np.tensordot(weights, found[..., 3:])
     weights, means, variances = (array.ravel() for array in (weights, found[..., 1], found[..., 2]))
     # Each model is the square of a normal variable with its mean and its raised variance.

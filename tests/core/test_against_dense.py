@@ -15,9 +15,14 @@ from tests.core import dense
 from tests.core.cohorts import Cohort, assert_same_tables, linked_dosages, random_cohort
 
 seeds = st.integers(0, 2**32)
+# Among so few SNPs, one that is a covariate passes for an ancestry.
+PLAIN = {"normalize": "rank", "equalize_ancestries": False}
 
 
 def assert_matches(row, expected):
+    expected = dict(expected)
+    if "r2_for_mean_with_lead" in expected:  # the package leaves out the least likely models
+        assert row["r2_for_mean"] == pytest.approx(expected.pop("r2_for_mean_with_lead"), abs=1e-5)
     found = {name: np.nan if row[name] is None else row[name] for name in expected}
     # Next to r² = 1, these magnify the rounding of eigenvalues near 0.
     fragile = {"eta2", "sigma2", "lrt"} if expected.get("r2_mle", 0) > 0.999 else set()
@@ -28,11 +33,9 @@ def assert_matches(row, expected):
 
 
 def scan_and_compare(cohort, folder, window, anchor="gene", **options):
-    options = {"normalize": "rank"} | options
     numeric = [f"c{column}" for column in range(cohort.covariates.shape[1])]
-    table = hdherit.scan(
-        **cohort.write(folder), window=window, anchor=anchor, threads=1, chr="1,2", numeric=numeric, **options
-    )
+    given = cohort.write(folder) | PLAIN | options
+    table = hdherit.scan(**given, window=window, anchor=anchor, threads=1, chr="1,2", numeric=numeric)
     rows = table.to_pylist()
     assert [row["gene_id"] for row in rows] == [gene[0] for gene in cohort.genes]
     for row, gene, values in zip(rows, cohort.genes, cohort.expression, strict=True):
@@ -139,7 +142,7 @@ def test_every_status(tmp_path):
     cohort = Cohort(
         dosages, variants, genes, np.array([c[3] for c in cases]), covariates, [f"s{i}" for i in range(40)]
     )
-    rows = hdherit.scan(**cohort.write(tmp_path), window=200, numeric="c1", threads=1).to_pylist()
+    rows = hdherit.scan(**cohort.write(tmp_path), **PLAIN, window=200, numeric="c1", threads=1).to_pylist()
 
     assert [row["status"] for row in rows] == [case[0] for case in cases]
     assert {row["status"] for row in rows} == set(Status) - {Status.LD_MISMATCH}

@@ -8,7 +8,9 @@ from tests.core.cohorts import random_cohort
 @pytest.mark.parametrize("normalize", ["fitted", "rank"])
 def test_fit_gives_what_scan_gives(tmp_path, normalize):
     cohort = random_cohort(2, n=80, missing_calls=0.02, missing_values=0.1)
-    rows = hdherit.scan(**cohort.write(tmp_path), window=500, maf=0, geno=1, threads=1, normalize=normalize).to_pylist()
+    rows = hdherit.scan(
+        **cohort.write(tmp_path), window=500, maf=0, geno=1, threads=1, normalize=normalize
+    ).to_pylist()
     assert any(row["lead_snps"] for row in rows)
     for row, gene, values in zip(rows, cohort.genes, cohort.expression, strict=True):
         start, end, dosages = cohort.window(gene, 500)

@@ -6,6 +6,7 @@ from scipy import special, stats
 
 import hdherit
 from hdherit.model.adjustment import adjust_for
+from hdherit.model.ranks import RankModel, rank_normalize
 from hdherit.model.trait import prepare_trait, with_leads
 from hdherit.pipeline import fitting
 from tests.core.cohorts import assert_same_tables, random_cohort
@@ -84,6 +85,15 @@ def test_the_interval_allows_for_a_gap_that_ranks_cannot_measure():
     assert mean_and_coverage(studies, 0.9, "rank")[1] < 0.2
 
 
+def test_a_candidate_without_any_effect_adds_no_error():
+    rng = np.random.default_rng(0)
+    y, snp = rank_normalize(rng.normal(size=100)), stats.zscore(rng.normal(size=100))
+    direction = snp - (1 - 1e-6) * (snp @ y) / (y @ y) * y
+    direction /= np.linalg.norm(direction)
+    model = RankModel(y, lambda values: values - (direction @ values) * direction, lambda _: None)
+    assert model.added_errors(y, direction[None]) == pytest.approx((0, 0), abs=0.01)
+
+
 def test_a_strong_skewed_covariate_takes_nothing_from_a_qtl():
     rng, studies = np.random.default_rng(4), []
     for _ in range(60):
@@ -124,7 +134,8 @@ def test_the_path_for_biobanks_fits_the_same_ranks(tmp_path, monkeypatch, relate
     if related:
         monkeypatch.setattr("hdherit.model.families.LARGEST_DENSE", 10)
         pairs = zip(cohort.samples[:100], cohort.samples[100:200], strict=True)
-        (tmp_path / "pairs.txt").write_text("".join(f"{a} {b} 0.5\n" for a, b in pairs))
+        lines = [*(f"{a} {b} 0.5" for a, b in pairs), *(f"{a} {a} 1" for a in cohort.samples)]
+        (tmp_path / "pairs.txt").write_text("\n".join(lines))
         options |= {"kinship": tmp_path / "pairs.txt", "genotype_pcs": 0}
     expected, ranked = hdherit.scan(**options), hdherit.scan(**options, normalize="rank")
     monkeypatch.setattr(fitting, "STREAMED_ABOVE", 0)

@@ -77,10 +77,12 @@ def expected(fitted, thin, tmp_path_factory):
     return folder
 
 
-def test_the_matched_models_predict_in_the_target_as_well_as_is_reported(
-    fitted, sample, thin, expected, tmp_path
-):
-    models, left_out = table(expected / "models.tsv"), table(expected / "left_out.tsv")
+def test_the_matched_models_predict_in_the_target_as_well_as_is_reported(fitted, sample, thin, tmp_path):
+    expected = tmp_path / "strict"
+    models = exported(
+        fitted.folder, "plink", expected, *matching(thin[0].with_name("thin")), "--min-kept", 0.85
+    )
+    left_out = table(expected / "left_out.tsv")
     assert {row["ID"] for row in table(expected / "chr22.score.gz")} <= {row[1] for row in thin[1]}
     found, kept = in_plink(expected / "chr22.score.gz", thin[0], len(models), tmp_path), []
     for model in models:
@@ -91,7 +93,12 @@ def test_the_matched_models_predict_in_the_target_as_well_as_is_reported(
         assert kept[-1] == pytest.approx(float(model["variance_kept"]), abs=0.05)
         assert np.polyfit(after, before, 1)[0] == pytest.approx(1, abs=0.03)
     assert np.median(kept) > 0.9
-    assert max(float(row["variance_kept"]) for row in left_out) < 0.7 <= min(kept)
+    assert (
+        max(float(row["variance_kept"]) for row in left_out)
+        < 0.85
+        <= min(float(row["variance_kept"]) for row in models)
+    )
+    assert min(kept) >= 0.8
     assert len(models) + len(left_out) == len(exported(fitted.folder, "plink", tmp_path / "all"))
 
 
@@ -159,8 +166,12 @@ def test_a_target_that_does_not_fit_is_refused(fitted, sample, tmp_path, change,
 
 def test_fusion_gets_the_z_of_every_snp_that_its_reference_has(fitted, sample, swapped, thin, tmp_path):
     options = *matching(thin[0].with_name("thin")), "--window-statistics"
-    models = exported(fitted.folder, "fusion", tmp_path / "out", *options)
-    succeed("run", *fitted.arguments, "--associations", tmp_path / "a.parquet", "--out", tmp_path / "h2.tsv")
+    # Fitted ranks would give fine-mapping other values than the associations.
+    (tmp_path / "genes.txt").write_text("\n".join(list(fitted.genes)[::3]))
+    arguments = *fitted.arguments, "--normalize", "rank", "--genes", tmp_path / "genes.txt"
+    succeed("finemap", *arguments, "--out", tmp_path / "fit")
+    models = exported(tmp_path / "fit", "fusion", tmp_path / "out", *options)
+    succeed("run", *arguments, "--associations", tmp_path / "a.parquet", "--out", tmp_path / "h2.tsv")
     listed, genes, wanted = {row[1]: row for row in thin[1]}, {model["gene_id"] for model in models}, {}
     for row in pq.read_table(tmp_path / "a.parquet").to_pylist():
         column = sample.column[row["variant_id"]]

@@ -149,7 +149,9 @@ def test_a_snp_that_moves_a_whole_panel_keeps_its_effect(tmp_path, n_genes):
     assert scan(study, "r2_realized", overall_level="no")[0] < clean / 2
 
 
-@pytest.mark.parametrize(("heritability", "n_traits", "fitted"), [(0.6, 30, False), (0, 30, True), (0, 5, False)])
+@pytest.mark.parametrize(
+    ("heritability", "n_traits", "fitted"), [(0.6, 30, False), (0, 30, True), (0, 5, False)]
+)
 def test_traits_fitted_all_over_the_genome_keep_a_level_that_may_be_heritable(
     tmp_path, heritability, n_traits, fitted
 ):

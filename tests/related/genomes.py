@@ -10,7 +10,7 @@ from tests.core import dense
 from tests.core.cohorts import Cohort
 
 CHROMOSOMES, PER_CHROMOSOME, SPACING = 4, 700, 50_000
-UNCORRECTED = {"kinship": "none", "genotype_pcs": 0, "equalize_sexes": False}
+UNCORRECTED = {"kinship": "none", "genotype_pcs": 0, "equalize_sexes": False, "overall_level": "no"}
 
 
 def haplotypes(rng, n, frequencies=None):

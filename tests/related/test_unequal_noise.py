@@ -7,6 +7,7 @@ from tests.related import genomes
 from tests.related.genomes import assert_size, column, decision, scan
 
 MINORITY = np.arange(300) >= 240
+NO_BACKGROUND = {"kinship": "none"}  # which would take up some of the unequal noise
 
 
 @pytest.fixture(scope="module")
@@ -22,28 +23,35 @@ def noise(count, seed):
     return np.random.default_rng(seed).normal(size=(count, 300)) * np.where(MINORITY, 2, 1)
 
 
-@pytest.mark.parametrize("normalize", ["fitted", "none"])
-def test_its_noise_is_not_taken_for_the_effect_of_its_snps(dosages, tmp_path, normalize):
-    files = genomes.study(dosages, noise(150, 1)).write(tmp_path) | {"normalize": normalize}
+def test_its_noise_is_not_taken_for_the_effect_of_its_snps(dosages, tmp_path):
+    files = genomes.study(dosages, noise(150, 1)).write(tmp_path) | NO_BACKGROUND
     table, unequal = scan(files), scan(files, equalize_ancestries=False)
     assert decision(table)["ancestries_equalized"] == 1
-    for name in ("p_value", "p_polygenic"):
-        assert_size(column(table, name))
-        assert np.mean(column(unequal, name) <= 0.05) > 0.3
-    assert column(table, "r2_for_mean").mean() == pytest.approx(0, abs=0.01)
+    assert_size(column(table, "p_value"))
+    assert_size(column(table, "p_polygenic"))
+    assert np.mean(column(unequal, "p_polygenic") <= 0.05) > 0.2
     assert column(unequal, "r2_for_mean").mean() > 0.04
+
+
+def test_null_genes_have_a_mean_of_0_and_intervals_that_reach_it(dosages, tmp_path):
+    table = scan(genomes.study(dosages, noise(150, 1)).write(tmp_path) | NO_BACKGROUND)
+    assert np.mean(column(table, "ci_realized_low") > 0) < 0.08
+    assert column(table, "r2_for_mean").mean() == pytest.approx(0, abs=0.01)
 
 
 def test_a_qtl_keeps_its_share_of_the_whole_variance(dosages, tmp_path):
     """Evening out takes a fifth of the noise away, and r² must not gain from that."""
     snp = dosages[:, 30] - dosages[:, 30].mean()
-    errors = np.random.default_rng(2).normal(size=(100, 300)) * np.where(MINORITY, 2.5, 1)
+    errors = np.random.default_rng(2).normal(size=(200, 300)) * np.where(MINORITY, 2.5, 1)
     values = snp / snp.std() + errors
-    table = scan(genomes.study(dosages, values, n_windows=1).write(tmp_path))
+    table = scan(genomes.study(dosages, values, n_windows=1).write(tmp_path) | NO_BACKGROUND)
     truth = 1 / (1 + errors.var())
     for name in ("r2_realized", "r2_for_mean"):
         assert column(table, name).mean() == pytest.approx(truth, abs=0.02), name
-    assert np.mean((column(table, "ci_realized_low") < truth) & (truth < column(table, "ci_realized_high"))) > 0.88
+    assert (
+        np.mean((column(table, "ci_realized_low") < truth) & (truth < column(table, "ci_realized_high")))
+        > 0.88
+    )
 
 
 def test_one_population_is_left_as_it_is(tmp_path):

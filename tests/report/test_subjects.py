@@ -84,12 +84,12 @@ def test_chosen_genes_are_marked_and_their_sets_counted(demo):
     assert "distance" not in learned
 
 
-def test_the_page_warns_of_a_biased_mean_as_summary_does(monkeypatch):
+def test_the_page_tells_of_a_corrected_mean_as_summary_does(monkeypatch):
     results = Results(table_of([gene("A", 0.3)]), {})
-    assert "hdherit partition" not in words_of(results)
+    assert "plain mean" not in words_of(results)
     shifted = MeanR2(n_genes=1, n_blocks=1, r2=Estimate(), of_total=None, frequency_shift=0.02)
     monkeypatch.setattr(page, "mean_r2", lambda *_: shifted)
-    assert "seem rarer than the others, which makes this about 0.020 too low" in words_of(results)
+    assert "are rarer than the others, and so is 0.020 above the plain mean" in words_of(results)
 
 
 def test_a_set_starts_with_the_lead_snp_among_its_perfect_copies():
