@@ -32,7 +32,7 @@ def _log_bayes_factor(t2, information, freedom):
 
 
 def _forward_selection(unit, y):
-    """Each candidate, the log of the window's mean likelihood over its own, its winner's curse and support."""
+    """Each candidate, the log of the window's mean likelihood over its own, its curse and its support."""
     m, leads = len(y), []
     while len(leads) < min(16, m // 4):
         chosen = unit[:, [lead[0] for lead in leads]]

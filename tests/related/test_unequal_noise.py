@@ -39,19 +39,28 @@ def test_null_genes_have_a_mean_of_0_and_intervals_that_reach_it(dosages, tmp_pa
     assert column(table, "r2_for_mean").mean() == pytest.approx(0, abs=0.01)
 
 
-def test_a_qtl_keeps_its_share_of_the_whole_variance(dosages, tmp_path):
-    """Evening out takes a fifth of the noise away, and r² must not gain from that."""
+@pytest.fixture(scope="module")
+def with_a_qtl(dosages, tmp_path_factory):
+    """The results, and the QTL's share of the whole variance."""
     snp = dosages[:, 30] - dosages[:, 30].mean()
     errors = np.random.default_rng(2).normal(size=(200, 300)) * np.where(MINORITY, 2.5, 1)
-    values = snp / snp.std() + errors
-    table = scan(genomes.study(dosages, values, n_windows=1).write(tmp_path) | NO_BACKGROUND)
-    truth = 1 / (1 + errors.var())
-    for name in ("r2_realized", "r2_for_mean"):
-        assert column(table, name).mean() == pytest.approx(truth, abs=0.02), name
-    assert (
-        np.mean((column(table, "ci_realized_low") < truth) & (truth < column(table, "ci_realized_high")))
-        > 0.88
+    files = genomes.study(dosages, snp / snp.std() + errors, n_windows=1).write(
+        tmp_path_factory.mktemp("qtl")
     )
+    return scan(files | NO_BACKGROUND), 1 / (1 + errors.var())
+
+
+@pytest.mark.parametrize("name", ["r2_realized", "r2_for_mean"])
+def test_a_qtl_keeps_its_share_of_the_whole_variance(with_a_qtl, name):
+    """Evening out takes some of the noise away, and r² must not gain from that."""
+    table, truth = with_a_qtl
+    assert column(table, name).mean() == pytest.approx(truth, abs=0.02)
+
+
+def test_the_interval_covers_that_share(with_a_qtl):
+    table, truth = with_a_qtl
+    low, high = (column(table, f"ci_realized_{end}") for end in ("low", "high"))
+    assert np.mean((low < truth) & (truth < high)) > 0.88
 
 
 def test_one_population_is_left_as_it_is(tmp_path):

@@ -65,7 +65,7 @@ def test_weights_and_gene_sets_under_awkward_names(tmp_path):
 
 def test_associations_go_on_to_a_run_from_summary_statistics(tmp_path):
     study = write_study(tmp_path)
-    config = write_config(tmp_path, study, out="my results", associations=True)
+    config = write_config(tmp_path, study, out="my results", associations=True, normalize="rank")
     first = tmp_path / "my results" / "Brain_s_touch_expanded.h2.tsv"
     succeed(snakemake(tmp_path, first.relative_to(tmp_path), "--cores", 1, *config))
     genes, associations = read_results(first).table, f"{first}.associations.parquet"
