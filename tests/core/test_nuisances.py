@@ -34,8 +34,9 @@ def test_the_interval_allows_for_a_level_that_one_other_protein_measures():
     window, snp = window_of(dosages), dosages[:, 0] / dosages[:, 0].std(ddof=1)
     for _ in range(200):
         loading, noise, other = rng.normal(size=(3, n))
-        nuisances = Nuisances(level=LevelElsewhere(loading + other, loading.var()))
-        trait = prepare_trait(np.sqrt(0.5) * (snp + noise) + loading, window.adjustment, "none", nuisances)
+        y, level = np.sqrt(0.5) * (snp + noise) + loading, loading + other
+        nuisances = Nuisances(level=LevelElsewhere(level, np.cov(y, level)[0, 1]))
+        trait = prepare_trait(y, window.adjustment, "none", nuisances)
         fit = fit_trait(window, trait, GeneContext())
         covered.append(fit.ci_realized_low < 0.5 < fit.ci_realized_high)
     assert np.mean(covered) >= 0.9

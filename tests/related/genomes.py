@@ -10,7 +10,7 @@ from tests.core import dense
 from tests.core.cohorts import Cohort
 
 CHROMOSOMES, PER_CHROMOSOME, SPACING = 4, 700, 50_000
-UNCORRECTED = {"kinship": "none", "genotype_pcs": 0, "equalize_sexes": False, "overall_level": "no"}
+UNCORRECTED = {"kinship": "none", "genotype_pcs": 0, "equalize_sexes": False}
 
 
 def haplotypes(rng, n, frequencies=None):
@@ -90,5 +90,5 @@ def assert_corrected(cohort, folder):
     table = scan(files)
     assert_size(column(table, "p_value"))
     assert_size(column(table, "p_polygenic"))
-    assert np.mean(column(scan(files, **UNCORRECTED), "p_polygenic") <= 0.05) > 0.11
+    assert np.mean(column(scan(files, **UNCORRECTED, overall_level="no"), "p_polygenic") <= 0.05) > 0.11
     return decision(table)
