@@ -182,10 +182,10 @@ def test_given_pcs_are_those_of_the_genotypes_on_either_side(tmp_path, monkeypat
     components = np.linalg.eigh(genomes.kinship(cohort.dosages))[1][:, -3:]
     expected = scan(replace(cohort, covariates=components).write(tmp_path / "given"), **UNCORRECTED)
     files = cohort.write(tmp_path)
-    assert_same_tables(scan(files, genotype_pcs=3, kinship="none"), expected, 1e-7)
+    assert_same_tables(scan(files, genotype_pcs=3, kinship="none", equalize_ancestries=False), expected, 1e-7)
     monkeypatch.setattr("hdherit.model.families.LARGEST_DENSE", 100)
     monkeypatch.setattr("hdherit.relatedness.evidence._SNPS_FOR_A_LARGE_COHORT", 3000)
-    assert_same_tables(scan(files, genotype_pcs=3, kinship="none"), expected, 1e-7)
+    assert_same_tables(scan(files, genotype_pcs=3, kinship="none", equalize_ancestries=False), expected, 1e-7)
 
 
 def test_a_few_large_families_are_left_to_the_background(tmp_path):

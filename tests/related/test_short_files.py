@@ -46,7 +46,7 @@ def admixed():
 def test_local_ancestry_is_left_in_the_windows(admixed, tmp_path):
     dosages, shares = admixed
     files = written(tmp_path, dosages, with_qtls(np.random.default_rng(1), dosages) + 3 * shares.T, shares)
-    table = scan(files)
+    table = scan(files, equalize_ancestries=False)
     assert not decision(table)["genotype_pcs"]
     assert column(table, "r2_realized") == pytest.approx(column(scan(files, **UNCORRECTED), "r2_realized"))
 
