@@ -90,5 +90,5 @@ def assert_corrected(cohort, folder):
     table = scan(files)
     assert_size(column(table, "p_value"))
     assert_size(column(table, "p_polygenic"))
-    assert np.mean(column(scan(files, **UNCORRECTED), "p_polygenic") <= 0.05) > 0.11
+    assert np.mean(column(scan(files, **UNCORRECTED, overall_level="no"), "p_polygenic") <= 0.05) > 0.11
     return decision(table)
