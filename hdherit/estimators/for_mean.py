@@ -24,7 +24,7 @@ _LEAST_UNSHARED = 0.05
 
 
 def _fit(gene: Gene) -> Estimates:
-    return {"r2_for_mean": by_moments(gene) + (_missed(gene) if gene.leads.clear_signal.any() else 0.0)}
+    return {"r2_for_mean": by_moments(gene) + (_missed(gene) if gene.leads.n_clear else 0.0)}
 
 
 def _missed(gene: Gene) -> float:
@@ -42,9 +42,9 @@ def _missed(gene: Gene) -> float:
 
 def without_clear_effects(gene: Gene) -> float:
     """`by_moments`, less what the clear lead SNPs add to it."""
-    if not (signal := gene.leads.clear_signal).any():
+    if not gene.leads.n_clear:
         return by_moments(gene)
-    seen = float(_seen(gene, gene.covariance.form.rotate(signal[None]))[0])
+    seen = float(_seen(gene, gene.covariance.form.rotate(gene.leads.clear_signal[None]))[0])
     return by_moments(gene) - seen * gene.share_factor / gene.total
 
 

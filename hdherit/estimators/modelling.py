@@ -58,7 +58,7 @@ def model_gene(
 
     first, refitted = plain(trait, products), trait
     if trait.preparation and not null_only:
-        refitted = with_leads(trait, window.by_sample_at(first.leads.supported))
+        refitted = with_leads(trait, window.by_sample_at(first.leads.supported), first.leads.n_clear)
     if refitted is trait:
         return with_background(trait, null_only) if has_background else first
     tested = with_background(trait, True) if has_background else first

@@ -54,8 +54,11 @@ class GeneMap:
         spans = filter(None, (self.spans[gene] for gene in genes))
         return np.array([(span.start, span.end) for span in spans], dtype=np.int64).reshape(-1, 2).T
 
+    def genes_on(self, chrom: Chromosome) -> Integers:
+        return np.array(self._genes_on.get(plain_chromosome(chrom.name), []), dtype=np.int64)
+
     def near(self, chrom: Chromosome, position: int, reach: int) -> Integers:
-        genes = np.array(self._genes_on.get(plain_chromosome(chrom.name), []), dtype=np.int64)
+        genes = self.genes_on(chrom)
         starts, ends = self.ends(genes)
         return np.asarray(genes[(starts - reach <= position) & (position <= ends + reach)])
 

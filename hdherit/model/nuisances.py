@@ -36,11 +36,6 @@ class NoiseGroups:
                 break
         return np.asarray(np.maximum(variances / variances.mean(), _LEAST_VARIANCE))
 
-    def evened(self, residuals: Floats) -> Floats:
-        """The factors have a mean of 1, so that effects among the residuals keep their size."""
-        factors = self.variances(residuals) ** -0.5
-        return np.asarray(residuals * factors / factors.mean())
-
 
 @dataclass(frozen=True)
 class LevelElsewhere:

@@ -73,7 +73,11 @@ class RankModel:
         values = _standardized(values)
         left, signal = self.residuals(values), (directions @ values) @ directions
         ratio, sds = sqrt(signal @ signal / (left @ left)), self.relative_sds(left)
-        known_scale = sqrt((ratio**-2 + 0.5) / len(values))  # the standard error of the ratio's logarithm
+        known_scale = sqrt(
+            (max(ratio, 1e-9) ** -2 + 0.5) / len(values)
+        )  # the standard error of the ratio's logarithm
+        if _Z * known_scale > _FURTHEST_LOG:  # too weak a signal to bend the scale
+            return 0.0, 0.0
 
         def pull(stretch: float) -> float:
             moved = self._quantiles(values - left + expm1(stretch) * signal, _spread(left), sds)
@@ -103,7 +107,7 @@ class RankModel:
         """The mixture is tabulated on a grid. On the scale of normal scores it is nearly a line."""
         classes = _noise_classes(relative_sds)
         step = sd * classes[0][0] / _STEPS_AN_SD
-        reach = ceil(_SDS_EACH_SIDE * sd * classes[-1][0] / step)
+        reach = ceil(_SDS_EACH_SIDE * sd * classes[-1][0] / step - 1e-9)
         places = (means - means.min()) / step
         cells = places.astype(np.int64)
         beyond, n_cells = places - cells, int(cells.max()) + 2

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from math import nan, sqrt
+from math import hypot, nan, sqrt
 from typing import Literal, get_args
 
 import numpy as np
@@ -11,7 +11,7 @@ from scipy.special import chdtri
 from hdherit.arrays import Floats
 from hdherit.errors import InputError
 from hdherit.model.adjustment import Adjustment
-from hdherit.model.nuisances import Nuisances
+from hdherit.model.nuisances import NoiseGroups, Nuisances
 from hdherit.model.ranks import RankModel, rank_normalize
 from hdherit.model.status import Status
 
@@ -40,8 +40,9 @@ class Trait:
     # The response's variance over the one that r² is a share of. Evening out noise takes some away, and a
     # level that is measured with error leaves some in.
     r2_factor: float = 1.0
-    level_error: float = 0.0  # relative standard error of the noise's SD, from that level
-    rank_errors: tuple[float, float] = (0.0, 0.0)  # as `RankModel.added_errors` gives them
+    # Standard errors that the response does not show, since its scale and its noise were fitted.
+    noise_error: float = 0.0  # relative, of the noise's SD
+    signal_errors: tuple[float, float] = (0.0, 0.0)  # of the leads' SD over the noise's: below, and above
     preparation: "Preparation | None" = None  # if lead SNPs could still change the response
 
 
@@ -82,14 +83,14 @@ def prepare_trait(
     return replace(preparation.trait(status), preparation=preparation if could_change else None)
 
 
-def with_leads(trait: Trait, leads: Floats) -> Trait:
+def with_leads(trait: Trait, leads: Floats, n_clear: int = 1) -> Trait:
     """For estimates: ranked and evened out around the effects of these leads × samples.
 
-    It is the same object if they make no difference.
+    The first `n_clear` are beyond doubt. The trait is the same object if the leads make no difference.
     """
     if (before := trait.preparation) is None:
         return trait
-    after = before.beside(leads).ranked_again()
+    after = replace(before.beside(leads), n_clear=n_clear).ranked_again()
     directions = after.leads
     assert directions is not None
     if after.scores is not None and len(directions) and len(further := after.departures(directions[0])):
@@ -100,7 +101,8 @@ def with_leads(trait: Trait, leads: Floats) -> Trait:
         return trait
     if after.scores is None or not len(directions):
         return found
-    return replace(found, rank_errors=after.rank_model.added_errors(after.values, directions))
+    below, above = map(hypot, found.signal_errors, after.rank_model.added_errors(after.values, directions))
+    return replace(found, signal_errors=(below, above))
 
 
 @dataclass(frozen=True)
@@ -113,6 +115,7 @@ class Preparation:
     values: Floats  # on the analysed scale
     scores: Floats | None  # normal scores, if that scale is fitted
     leads: Floats | None = None
+    n_clear: int = 0
 
     def beside(self, leads: Floats) -> "Preparation":
         """A lead that moves the other loci too is kept out of their level, which would take its effect."""
@@ -150,7 +153,7 @@ class Preparation:
         return _orthonormal(self.adjustment, clear, self._fitted)
 
     def trait(self, status: Status) -> Trait:
-        adjustment, weighting, groups = self.adjustment, self.nuisances.weighting, self.nuisances.groups
+        adjustment, weighting = self.adjustment, self.nuisances.weighting
         size = float(np.abs(self.values).max())  # so that no square overflows or vanishes
         values = self.values / size
         left = values - (self.own @ values) @ self.own
@@ -158,10 +161,10 @@ class Preparation:
             left = weighting.weighted(left)
         response = adjustment.apply(left)
         total, level_left = self._variance_of_its_own(values, float(response @ response))
-        if groups is not None:
-            noise = self._noise(left)
-            if np.abs(noise).max() > _CONSTANT:
-                response = adjustment.apply(left - noise + groups.evened(noise))
+        of_signal = of_noise = 0.0
+        if self.nuisances.groups is not None:
+            evened, of_signal, of_noise = self._evened(left, self.nuisances.groups)
+            response = adjustment.apply(evened)
         deviations = values - values.sum() / len(values)
         # Each variance is over its own degrees of freedom, so that idle covariates take nothing.
         variance_left = total / len(response) / float(deviations @ deviations) * (len(values) - 1)
@@ -172,8 +175,25 @@ class Preparation:
             adjustment.residuals(response / np.abs(response).max()),
             min(variance_left, 1.0),
             float(response @ response) / total,
-            sqrt(1.5 * level_left / len(response)),
+            sqrt((1.5 * level_left + of_noise) / len(response)),
+            (sqrt(of_signal / len(response)),) * 2,
         )
+
+    def _evened(self, values: Floats, groups: NoiseGroups) -> tuple[Floats, float, float]:
+        """With n times the variances that unequal noise adds to the clear leads' effects and to its own SD.
+
+        Those effects stay as they are. The factors have a mean of 1, so that others keep their size too.
+        """
+        kept = self._fitted[: len(self.own) + self.n_clear]
+        left = self.adjustment.left_by_covariates(values)
+        noise, leads = left - (kept @ left) @ kept, kept[len(self.own) :]
+        if np.abs(noise).max() <= _CONSTANT:
+            return values, 0.0, 0.0
+        variances, signal = groups.variances(noise), (leads @ left) @ leads
+        evened_sd = 1 / np.mean(variances**-0.5)
+        under_signal = signal**2 @ variances / max(float(signal @ signal), _CONSTANT) / evened_sd**2
+        evened = values - noise + noise * evened_sd / np.sqrt(variances)
+        return evened, max(float(under_signal) - 1, 0), float(variances.var()) / 2
 
     def _variance_of_its_own(self, values: Floats, total: float) -> tuple[float, float]:
         """The sum of squares without the level that is still in it; and that part, over the noise.

@@ -8,7 +8,7 @@ from hdherit.model.adjustment import covariate_basis
 from hdherit.model.filters import filter_variants
 from hdherit.seeding import labelled_rng
 
-_MARKERS, _MAF, _MISSING = 1000, 0.01, 0.1
+_MARKERS, _FEWEST_MARKERS, _MAF, _MISSING = 1000, 100, 0.01, 0.1
 # Of the SNPs' variance, beyond chance. Europe's populations have a third of this, and differ too little
 # for unequal noise to pass for an effect.
 _LEAST_SHARE = 0.005
@@ -25,7 +25,12 @@ def ancestry_axes(genotypes: Genotypes, covariates: Floats) -> Floats:
         snps = filter_variants(block, _MAF, _MISSING)
         loadings.append(snps.centred @ both / snps.sd[:, None])
     real, shuffled = np.hsplit(np.concatenate(loadings), 2)
-    total = max(len(real), 1) * (len(basis) - 1)
-    shares, axes = np.linalg.eigh(real.T @ real / total)
-    by_chance = np.linalg.eigvalsh(shuffled.T @ shuffled / total)[-1]
+    if len(real) < _FEWEST_MARKERS:
+        return basis[:, :0]
+    by_chance = np.linalg.eigvalsh(shuffled.T @ shuffled)[-1] / (len(real) * len(basis))
+    axes = np.linalg.eigh(real.T @ real)[1]
+    # A SNP among the covariates explains much of one half of a short file, and little of the other.
+    shares = np.min([np.mean((half @ axes) ** 2, axis=0) for half in np.array_split(real, 2)], axis=0) / len(
+        basis
+    )
     return np.asarray(basis @ axes[:, shares > by_chance + max(by_chance, _LEAST_SHARE)])

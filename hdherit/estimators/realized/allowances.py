@@ -42,12 +42,12 @@ def background_variance(gene: Gene, s: float) -> float:
 
 
 def trait_variances(gene: Gene, s: float) -> tuple[float, ...]:
-    """Below and above: from fitted ranks, and from an overall level that is measured with error."""
+    """Below and above: from fitted ranks, unequal noise, and an overall level that is measured with error."""
     if gene.samples is None:
         return 0.0, 0.0
-    (below, above), of_level = gene.trait.rank_errors, (s * gene.trait.level_error) ** 2
+    (below, above), of_noise = gene.trait.signal_errors, (s * gene.trait.noise_error) ** 2
     # Without a lead the scale is that of the normal scores, and the upper end needs no allowance.
-    return below**2 + of_level, float(gene.likely.weights[:, 1:].sum()) * above**2 + of_level
+    return below**2 + of_noise, float(gene.likely.weights[:, 1:].sum()) * above**2 + of_noise
 
 
 def own_noise_factor(gene: Gene, odds: float) -> float:

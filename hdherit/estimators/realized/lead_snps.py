@@ -33,6 +33,7 @@ class Leads:
     log_shares: Floats  # log of the window's mean likelihood over the candidate's
     log_supports: Floats  # log Bayes factor by least squares, averaged over the window
     winners_curse: Floats  # the candidate's χ² less the likelihood-weighted mean χ² of the window
+    n_clear: int  # the first so many are clearly associated
     # What the clear ones explain by least squares, in the span's coordinates, and X' of that.
     clear_signal: Floats
     clear_products: Floats
@@ -123,6 +124,7 @@ def select_leads(gene: "Gene") -> Leads:
         log_shares,
         log_supports,
         curses,
+        n_clear,
         (directions[:n_clear] @ gene.y_in_span) @ directions[:n_clear],
         gene.products - beyond_clear,
     )

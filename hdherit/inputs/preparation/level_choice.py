@@ -103,8 +103,10 @@ def _require_snps_to_explain(level: Level, covariates: Floats, guard: Guard, sou
     """What the locus's SNPs leave of the level is loading, or the phenotypes' nature. The user must say."""
     gene_map, scanner = guard.gene_map, Scanner(guard.gene_map.genome, guard.samples)
     snps = [np.empty((0, len(scanner.places)))]
-    for chrom, genes in gene_map.genotyped_genes(len(guard.panel), _LOCUS_FLANK):
-        ends = gene_map.ends(genes)
+    on_x = [(chrom, gene_map.genes_on(chrom)) for chrom in gene_map.genome.x_chromosomes()]
+    for chrom, genes in gene_map.genotyped_genes(len(guard.panel), _LOCUS_FLANK) + on_x:
+        if not (ends := gene_map.ends(genes)).size:
+            continue
         first, stop = chrom.positions.searchsorted([ends.min() - _LOCUS_FLANK, ends.max() + _LOCUS_FLANK])
         snps += [block for _, block in scanner.snps(chrom, first + evenly(stop - first, _LOCUS_VARIANTS))]
     dimensions = len(scanner.places) - 1 - covariates.shape[1]

@@ -66,7 +66,8 @@ class StreamedSamples(BySample):
         return self.adjustment.apply(self.combine(weights[None])[0])
 
     def at(self, rows: list[int]) -> Floats:
-        return self.rows.only(np.sort(rows)).gather(np.flatnonzero(self.present), np.float64)
+        increasing, order = np.unique(rows, return_inverse=True)
+        return self.rows.only(increasing).gather(np.flatnonzero(self.present), np.float64)[order]
 
     def whole_gram(self) -> Singles:
         """The rows' products, neither scaled nor mixed. Folds cost nothing more, so theirs are kept."""
