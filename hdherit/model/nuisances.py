@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import chdtri
 
 from hdherit.arrays import Floats
 from hdherit.model.adjustment import covariate_basis
@@ -10,6 +11,7 @@ from hdherit.model.weighting import Weighting
 
 # A group in which the gene is off has no noise to scale up.
 _LEAST_VARIANCE = 0.1
+_BY_CHANCE = 0.005
 _SETTLED, _MOST_STEPS = 1e-3, 20
 
 
@@ -27,7 +29,7 @@ class NoiseGroups:
     def variances(self, residuals: Floats) -> Floats:
         """With a mean of 1, by Fisher's scoring."""
         squares = residuals * residuals / self._freedom
-        squares /= squares.mean()
+        squares /= squares.mean() or 1.0
         variances = np.ones(len(squares))
         for _ in range(_MOST_STEPS):
             step = self.basis @ ((squares / variances - 1) @ self.basis)
@@ -35,6 +37,12 @@ class NoiseGroups:
             if largest < _SETTLED:
                 break
         return np.asarray(np.maximum(variances / variances.mean(), _LEAST_VARIANCE))
+
+    def clearly_differ(self, residuals: Floats) -> bool:
+        """By Breusch and Pagan's test, with the variance that the squares have."""
+        squares = residuals * residuals / self._freedom
+        explained = np.sum((squares @ self.basis[:, 1:]) ** 2) / max(float(squares.var()), 1e-300)
+        return bool(explained > chdtri(max(self.basis.shape[1] - 1, 1), _BY_CHANCE))
 
 
 @dataclass(frozen=True)

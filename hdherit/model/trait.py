@@ -23,7 +23,8 @@ _MOST_TIED = 0.8
 _CONSTANT = 1e-8
 # Leads that move the response by less than this share of its variance move r² by under .001.
 _UNMOVED = 1e-4
-_BY_CHANCE, _CLEAR_CHI_SQUARED = 0.01, 10
+_BY_CHANCE, _CLEAR_CHI_SQUARED = 0.01, 10  # for one test
+_STANDS_OUT = 25  # χ² of the best SNP of a window
 # Of the variance that a measured level leaves, at most this share is taken to be the level still.
 _MOST_LEVEL_LEFT = 0.6
 
@@ -90,7 +91,7 @@ def with_leads(trait: Trait, leads: Floats, n_clear: int = 1) -> Trait:
     """
     if (before := trait.preparation) is None:
         return trait
-    after = replace(before.beside(leads), n_clear=n_clear).ranked_again()
+    after = replace(before.beside(leads), n_clear=n_clear).with_unequal_noise_if_needed()
     directions = after.leads
     assert directions is not None
     if after.scores is not None and len(directions) and len(further := after.departures(directions[0])):
@@ -129,6 +130,24 @@ class Preparation:
                 return replace(self, own=own, leads=_orthonormal(adjustment, list(leads), own))
         return replace(self, leads=_orthonormal(adjustment, list(leads), self.own))
 
+    def with_unequal_noise_if_needed(self) -> "Preparation":
+        """And ranked again. In a clearly heritable gene, other effects make some groups vary a little more.
+
+        Evening that out would take a part of them, so there only a clear difference counts as noise.
+        """
+        if (groups := self.nuisances.groups) is None or self.leads is None or not len(self.leads):
+            return self.ranked_again()
+        even = replace(self, nuisances=replace(self.nuisances, groups=None)).ranked_again()
+        noise, lead = even._noise(even.values / np.abs(even.values).max()), self.leads[0]
+        # Evening can hide a SNP that only one group has.
+        effect = (lead @ even.values / np.abs(even.values).max()) ** 2
+        stands_out = effect > _STANDS_OUT * np.mean(noise**2) * (lead**2 @ groups.variances(noise))
+        if not (n_clear := max(self.n_clear, int(stands_out))):
+            return self.ranked_again()
+        if not groups.clearly_differ(even._weighted(noise)):
+            return even
+        return replace(self, values=even.values, n_clear=n_clear).ranked_again()
+
     def ranked_again(self) -> "Preparation":
         return (
             self if self.scores is None else replace(self, values=self.rank_model.fitted_ranks(self.values))
@@ -153,12 +172,10 @@ class Preparation:
         return _orthonormal(self.adjustment, clear, self._fitted)
 
     def trait(self, status: Status) -> Trait:
-        adjustment, weighting = self.adjustment, self.nuisances.weighting
+        adjustment = self.adjustment
         size = float(np.abs(self.values).max())  # so that no square overflows or vanishes
         values = self.values / size
-        left = values - (self.own @ values) @ self.own
-        if weighting is not None:
-            left = weighting.weighted(left)
+        left = self._weighted(values - (self.own @ values) @ self.own)
         response = adjustment.apply(left)
         total, level_left = self._variance_of_its_own(values, float(response @ response))
         of_signal = of_noise = 0.0
@@ -209,6 +226,9 @@ class Preparation:
         still_in = removed * max(squares / (m * level.true_variance) - 1, 0)
         still_in = min(still_in, _MOST_LEVEL_LEFT * total, 0.95 * noise_total)
         return (total - still_in) * (m - 1) / m, still_in / max(noise_total - still_in, _CONSTANT)
+
+    def _weighted(self, values: Floats) -> Floats:
+        return values if self.nuisances.weighting is None else self.nuisances.weighting.weighted(values)
 
     def _noise(self, values: Floats) -> Floats:
         left = self.adjustment.left_by_covariates(values)

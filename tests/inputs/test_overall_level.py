@@ -144,7 +144,9 @@ def test_a_snp_that_moves_a_whole_panel_keeps_its_effect(tmp_path, n_genes):
     clean = scan(study, "r2_realized", overall_level="no")[0]
     study.values[1:] += 0.6 * standardized(study.calls[1:2])
     study.values += 0.8 * np.random.default_rng(1).normal(size=400)
-    assert scan(study, "r2_realized")[0] == pytest.approx(clean, abs=0.06)
+    if n_genes < 10:
+        study.refuses("all follow the SNP at 1:", "--overall-level yes")
+    assert scan(study, "r2_realized", overall_level="yes")[0] == pytest.approx(clean, abs=0.06)
     study.covariates["level"] = study.values[1:].mean(axis=0).round(4)
     assert scan(study, "r2_realized", overall_level="no")[0] < clean / 2
 
