@@ -75,6 +75,7 @@ class _Covariates(Adjustment):
 
     reflectors: Floats  # n × rank
     correction: Floats  # rank × m
+    basis: Floats  # n × rank, orthonormal: what is taken out
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -93,6 +94,9 @@ class _Covariates(Adjustment):
         by_sample = -(adjusted @ self.correction.T) @ self.reflectors.T
         by_sample[..., len(self.correction) :] += adjusted
         return np.asarray(by_sample)
+
+    def left_by_covariates(self, rows: Floats) -> Floats:
+        return np.asarray(rows - (rows @ self.basis) @ self.basis.T)
 
 
 @dataclass(frozen=True)
@@ -238,10 +242,10 @@ def adjust_for(
 def _orthogonal_to(basis: Floats) -> Adjustment:
     n_samples, rank = basis.shape
     if not rank:
-        return _Covariates(basis, np.empty((0, n_samples)))
+        return _Covariates(basis, np.empty((0, n_samples)), basis)
     packed, triangle, _ = lapack.dgeqrt(rank, basis)
     reflectors = np.tril(packed, -1) + np.eye(n_samples, rank)
-    return _Covariates(reflectors, np.triu(triangle) @ reflectors[rank:].T)
+    return _Covariates(reflectors, np.triu(triangle) @ reflectors[rank:].T, basis)
 
 
 def _decompose(

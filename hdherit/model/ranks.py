@@ -19,8 +19,8 @@ from hdherit.arrays import Floats
 # Ranks cannot tell how far apart two groups are that do not overlap. The plain normal scores count as this
 # many samples more, which keeps such a gap finite.
 _PRIOR_SAMPLES = 2.5
-# The mean square of a last step, for values with a variance of 1.
-_SETTLED, _MOST_CYCLES = 1e-7, 12
+# For values with a variance of 1: the mean square of what is left to go, and of a step that is none.
+_SETTLED, _STANDSTILL, _MOST_CYCLES = 1e-5, 1e-7, 12
 _STEPS_AN_SD, _SDS_EACH_SIDE, _CLASSES_A_LOG_SD = 4, 6, 6
 _LEAST_NOISE = 0.02  # SD, of a trait with an SD of 1
 _Z, _FURTHEST_LOG = 1.96, 1.5
@@ -53,16 +53,20 @@ class RankModel:
     def fitted_ranks(self, start: Floats) -> Floats:
         """With the variance of the normal scores. Steps are lengthened as in SQUAREM."""
         values = _standardized(start)
-        for _ in range(_MOST_CYCLES):
-            sds = self.relative_sds(self.residuals(values))
-            first = (once := self._step(values, sds)) - values
-            if (size := float(first @ first)) < _SETTLED * len(values):
+        for cycle in range(_MOST_CYCLES):
+            sds = self.relative_sds(left := self.residuals(values))
+            first = (latest := self._step(values, left, sds)) - values
+            # Steps are slow only near a wide gap, and the first one towards that is long.
+            if (size := float(first @ first)) < (_STANDSTILL if cycle else _SETTLED) * len(values):
                 break
-            second = self._step(once, sds) - once - first
-            length = min(sqrt(size / max(float(second @ second), 1e-30)), len(values) / _PRIOR_SAMPLES)
-            length = float(f"{length:.2g}")  # or it would magnify the rounding errors of `second`
-            values = _standardized(values + 2 * length * first + length**2 * second)
-        return np.asarray(once * self.scores.std())
+            once, latest = latest, self._step(latest, self.residuals(latest), sds)
+            bend = latest - once - first
+            length = min(sqrt(size / max(float(bend @ bend), 1e-30)), len(values) / _PRIOR_SAMPLES)
+            length = float(f"{length:.2g}")  # or it would magnify the rounding errors of `bend`
+            if length**2 * np.sum((latest - once) ** 2) < _SETTLED * len(values):
+                break
+            values = _standardized(values + 2 * length * first + length**2 * bend)
+        return np.asarray(latest * sqrt(self.scores @ self.scores / len(values)))
 
     def added_errors(self, values: Floats, directions: Floats) -> tuple[float, float]:
         """What not knowing the scale adds to the standard error of signal over noise, below it and above.
@@ -98,9 +102,8 @@ class RankModel:
         at_rest = pull(0.0)
         return added(-1), added(1)
 
-    def _step(self, values: Floats, relative_sds: Floats | None) -> Floats:
-        left = self.residuals(values)
-        quantiles = _standardized(self._quantiles(values - left, _spread(left), relative_sds))
+    def _step(self, values: Floats, left: Floats, relative_sds: Floats | None) -> Floats:
+        quantiles = self._quantiles(values - left, _spread(left), relative_sds)
         return _standardized(quantiles + _PRIOR_SAMPLES / len(values) * self.scores)
 
     def _quantiles(self, means: Floats, sd: float, relative_sds: Floats | None) -> Floats:

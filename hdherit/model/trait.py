@@ -21,8 +21,10 @@ NORMALIZATIONS: tuple[str, ...] = get_args(Normalization)
 MIN_DIMENSIONS = 10
 _MOST_TIED = 0.8
 _CONSTANT = 1e-8
-# Leads that move the response by less than this share of its variance move r² by under .001.
-_UNMOVED = 1e-4
+# No second fit is needed if the leads move under this share of the response, and their r² by half of it.
+_UNMOVED = 0.003
+# Nor is one tried for leads that are not clear and explain less than this.
+_TOO_WEAK = 0.05
 _BY_CHANCE, _CLEAR_CHI_SQUARED = 0.01, 10  # for one test
 _STANDS_OUT = 25  # χ² of the best SNP of a window
 # Of the variance that a measured level leaves, at most this share is taken to be the level still.
@@ -91,14 +93,20 @@ def with_leads(trait: Trait, leads: Floats, n_clear: int = 1) -> Trait:
     """
     if (before := trait.preparation) is None:
         return trait
-    after = replace(before.beside(leads), n_clear=n_clear).with_unequal_noise_if_needed()
+    after, old = replace(before.beside(leads), n_clear=n_clear), _unit(trait.residuals)
     directions = after.leads
     assert directions is not None
+    if not (n_clear or before.nuisances.columns) and np.sum((directions @ old) ** 2) < _TOO_WEAK:
+        return trait
+    after = after.with_unequal_noise_if_needed()
     if after.scores is not None and len(directions) and len(further := after.departures(directions[0])):
         after = replace(after, leads=np.concatenate([directions, further])).ranked_again()
     found = after.trait(trait.status)
-    cosine = found.residuals @ trait.residuals / np.linalg.norm(found.residuals)
-    if 1 - (cosine / np.linalg.norm(trait.residuals)) ** 2 < _UNMOVED:
+    new = _unit(found.residuals)
+    gained = found.r2_factor * np.sum((directions @ new) ** 2) - trait.r2_factor * np.sum(
+        (directions @ old) ** 2
+    )
+    if 1 - (old @ new) ** 2 < _UNMOVED and abs(gained) < _UNMOVED / 2:
         return trait
     if after.scores is None or not len(directions):
         return found
@@ -237,6 +245,10 @@ class Preparation:
     @cached_property
     def _fitted(self) -> Floats:
         return self.own if self.leads is None else np.concatenate([self.own, self.leads])
+
+
+def _unit(vector: Floats) -> Floats:
+    return vector / sqrt(vector @ vector)
 
 
 def _orthonormal(adjustment: Adjustment, vectors: list[Floats], earlier: Floats | None = None) -> Floats:

@@ -50,6 +50,7 @@ class Decision:
     identical_pairs: Integers = field(default_factory=lambda: np.empty((0, 2), dtype=np.int64))
     shift: float | None = None  # if relatives were looked for
     could_miss_some: bool = False  # relatives, whose shift would be above the limit
+    rules_out_relatives: bool = False  # from the genotypes alone, with no allowance for LD
     traits_checked: bool = False  # for relatives, of whom they show none that matter
     markers: int | None = None  # the SNPs that it rests on
     from_whole_genome: bool = False  # of the components
@@ -68,7 +69,7 @@ class Decider:
     options: CorrectionOptions
     memory: int  # the bytes that may be used
     flank: int  # the --window that the shift is for
-    genes: Genes  # whose values can only stop the run.
+    genes: Genes  # whose values can only stop the run
 
     def decide(self) -> Decision:
         if not isinstance(self.options.kinship, Path):
@@ -82,7 +83,8 @@ class Decider:
             return decision
         if evidence.extent is not Extent.REGION and self.options.kinship != "none":
             decision = self._with_relatives(decision, evidence)
-        return self._with_traits(decision, evidence, for_kinship=self.options.kinship == "auto")
+        in_doubt = self.options.kinship == "auto" and not decision.rules_out_relatives
+        return self._with_traits(decision, evidence, for_kinship=in_doubt)
 
     def _measured(self, for_kinship: bool) -> Evidence | None:
         return measure(self.genotypes, self.memory) if for_kinship or self.options.genotype_pcs else None
@@ -176,6 +178,11 @@ class Decider:
             at_most = replace(sharing, variance=max(sharing.variance, 0.0) + 2 * sharing.further_error)
             could_miss_some = shift(at_most, self.flank) > LARGEST_IDLE_SHIFT
             decision = replace(decision, shift=shift(sharing, self.flank), could_miss_some=could_miss_some)
+            if not (evidence.ld_between_halves or sharing.further_error):
+                at_most = replace(sharing, variance=sharing.variance + 2 * sharing.standard_error)
+                decision = replace(
+                    decision, rules_out_relatives=shift(at_most, self.flank) < LARGEST_IDLE_SHIFT
+                )
             # Some sibs have the same two copies of a chromosome, and a large cohort has many sibs.
             are_twins = len(identical) and (evidence.is_whole or len(self.names) <= families.LARGEST_DENSE)
             if not matters(sharing, self.flank) and not are_twins:

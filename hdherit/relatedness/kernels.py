@@ -178,7 +178,11 @@ class BySnp:
     def along(self, covariates: Floats, vectors: Floats) -> tuple[Floats, float]:
         """The variance of all the SNPs along adjusted unit rows, and that of their eigenvalues, of mean 1."""
         basis = covariate_basis(covariates)
-        gram, m = self._adjusted_gram(basis), len(basis) - basis.shape[1]
+        if len(self.snps) > len(basis):  # the samples' kernel has the same eigenvalues, and is smaller
+            gram = adjust_for(covariates).apply_to_kernel(self._times(self.snps.T, self.snps))
+        else:
+            gram = self._adjusted_gram(basis)
+        m = len(basis) - basis.shape[1]
         variances = np.square(self._times(vectors, self.snps.T)).sum(axis=1) * m / gram.trace()
         return variances, float(m * np.vdot(gram, gram) / gram.trace() ** 2 - 1)
 
@@ -186,7 +190,8 @@ class BySnp:
         """The other sample that is most like each of these in all the SNPs, and their kinship."""
         basis, others, kinships = covariate_basis(covariates), [], []
         explained = self._times(basis.T, self.snps.T)
-        scale = (len(basis) - basis.shape[1]) / (self._gram.trace() - np.vdot(explained, explained))
+        total = np.einsum("ij,ij->", self.snps, self.snps, dtype=np.float64)
+        scale = (len(basis) - basis.shape[1]) / (total - np.vdot(explained, explained))
         for some in np.array_split(
             samples, min(len(samples) * len(basis) // _PAIRS_AT_ONCE + 1, len(samples))
         ):

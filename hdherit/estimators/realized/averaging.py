@@ -38,11 +38,12 @@ class Likely(NamedTuple):
 def likely_models(gene: "Gene", leads: Leads) -> Likely:
     covariance, m = gene.covariance, gene.covariance.dimensions
     vectors = np.concatenate([covariance.form.rotate(leads.directions), gene.y[None]])
-    models = fit_models(m, covariance.grid, leads, vectors, covariance.grid.solve(vectors[:, None]))
+    solved = np.concatenate([covariance.grid.solve(vectors[:-1, None]), gene.solved_on_grid[None]])
+    models = fit_models(m, covariance.grid, leads, vectors, solved)
     weights, log_evidence = _posterior(covariance, models)
     by_h = weights[2:].sum(axis=1)
     if (by_h[1:] + by_h[:-1]).max() > _TOO_NARROW:
-        del models
+        del models, solved
         fine, places = covariance.finer_grid(weights.max(axis=1))
         models = fit_models(m, fine, leads, vectors, fine.solve(vectors[:, None]))
         weights, log_evidence = _posterior(covariance, models, places)
