@@ -2,7 +2,7 @@
 PYTHON ?= python3
 PYTEST = -m pytest -q -n auto --maxprocesses 4 --dist worksteal
 
-.PHONY: demo test test-pandas-plink lint clean
+.PHONY: demo test test-pandas-plink verify verify-quick lint clean
 
 demo: .venv-demo/ready
 	.venv-demo/bin/hdherit example demo
@@ -23,15 +23,21 @@ test-pandas-plink: .venv-pandas-plink/ready
 		tests/cluster/test_chunks.py $(addprefix tests/inputs/test_,annotation.py covariates.py expression.py) \
 		tests/inputs/pandas_plink_checks.py
 
+verify: .venv/ready
+	.venv/bin/python -m verification
+
+verify-quick: .venv/ready
+	.venv/bin/python -m verification --quick
+
 lint: .venv/ready
 	.venv/bin/ruff check .
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy
 
 clean:
-	rm -rf .venv .venv-demo .venv-pandas-plink demo
+	rm -rf .venv .venv-demo .venv-pandas-plink .verification demo
 
-.venv/ready: EXTRAS = [test,lint,vcf,bgen,anndata,lasso,workflow]
+.venv/ready: EXTRAS = [test,lint,vcf,bgen,anndata,lasso,workflow,verification]
 .venv-pandas-plink/ready: EXTRAS = [test,lasso,pandas-plink]
 
 %/ready: pyproject.toml

@@ -28,7 +28,7 @@ def column(rows, method, name, positive=False):
 
 
 def test_the_realized_interval_covers_under_real_ld_and_is_shorter(tmp_path):
-    """A small version of benchmarks/coverage.py; the limit for one cell allows for its fewer draws."""
+    """The limit for one cell allows for its fewer draws."""
     draws = 200
     (tmp_path / "80.keep").write_text("".join((SAMPLE / "genotypes.fam").read_text().splitlines(True)[:80]))
     (tmp_path / "fourth.txt").write_text(

@@ -17,7 +17,7 @@ from hdherit.results.schema import COLUMNS
 from tests.related import genomes
 from tests.support import ROOT, program, succeed
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "verification" / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
 def blocks(page, language):
