@@ -47,7 +47,7 @@ def hotspot(rng: Generator, traits: Traits) -> None:
     signs = (-1) ** np.arange(len(targets)) if traits.are_reads else np.ones(len(targets))
     traits.shifts[targets] += np.outer(signs, 0.5 * (snp + rng.normal(size=cohort.n_samples)))
     traits.kinds[beside], traits.sites[beside] = AT_A_HOTSPOT, site
-    traits.genetic[beside] = np.sqrt(0.3 / 0.7) * snp
+    traits.genetic[beside] = np.outer(signs[: len(beside)], np.sqrt(0.3 / 0.7) * snp)
     for trait in beside:
         traits.causal[trait] = cohort.position[[site]]
 

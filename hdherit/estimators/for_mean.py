@@ -24,7 +24,13 @@ _LEAST_UNSHARED = 0.05
 
 
 def _fit(gene: Gene) -> Estimates:
-    return {"r2_for_mean": by_moments(gene) + (_missed(gene) if gene.leads.n_clear else 0.0)}
+    r2 = by_moments(gene)
+    if gene.leads.n_clear:
+        r2 += _missed(gene)
+        # The factor (m + 2) / m is for a small r². In general it is 1 + 2(1 − r²)² / m.
+        cut = min(max(r2, 0.0), 1.0)
+        r2 -= 2 * cut**2 * (2 - cut) / (gene.covariance.dimensions + 2)
+    return {"r2_for_mean": r2}
 
 
 def _missed(gene: Gene) -> float:

@@ -17,11 +17,16 @@ from hdherit.estimators.gene import Gene
 
 _PROBES = 2  # each costs a pass over the window
 _RARE, _STEEPNESS, _OFFSET = 0.04, 12, 0.01
+# In a small study, a SNP with under 7 copies is rare too. One or two copies show too little of any effect.
+_RARE_COPIES, _TOO_FEW_COPIES = 7, 2.5
 
 
-def rarity_of(frequencies: Floats) -> Floats:
+def rarity_of(frequencies: Floats, n_samples: int) -> Floats:
     """Half of the weight is on frequencies under 4%, or else the lowest; half falls slowly over the rest."""
-    low, gradual = 1 / (1 + (frequencies / _RARE) ** _STEEPNESS), 1 / (frequencies + _OFFSET)
+    squares = np.square(_TOO_FEW_COPIES / np.maximum(2 * n_samples * frequencies, 1))
+    telling = 1 / (1 + np.square(squares * squares))
+    rare = max(_RARE, _RARE_COPIES / (2 * n_samples))
+    low, gradual = telling / (1 + (frequencies / rare) ** _STEEPNESS), telling / (frequencies + _OFFSET)
     return np.asarray(low / low.sum() + gradual / gradual.sum())
 
 
@@ -29,7 +34,7 @@ def _fit(gene: Gene, r2_for_mean: float) -> Estimates:
     if isnan(r2_for_mean):
         return {}
     design, window, m = gene.design, gene.window, gene.design.dimensions
-    rarity = rarity_of(np.maximum(1 - np.abs(window.variants.mean - 1), 0) / 2)
+    rarity = rarity_of(np.maximum(1 - np.abs(window.variants.mean - 1), 0) / 2, m)
     weights = np.bincount(window.rows, rarity) / design.copies
     weights /= weights @ design.squared_norms
     # The clear lead SNPs have had their due already.

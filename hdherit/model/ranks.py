@@ -24,6 +24,8 @@ _SETTLED, _STANDSTILL, _MOST_CYCLES = 1e-5, 1e-7, 12
 _STEPS_AN_SD, _SDS_EACH_SIDE, _CLASSES_A_LOG_SD = 4, 6, 6
 _LEAST_NOISE = 0.02  # SD, of a trait with an SD of 1
 _Z, _FURTHEST_LOG = 1.96, 1.5
+# A few carriers can outrank all the others by luck. That doubles the lower error in so small a study.
+_FEW_SAMPLES = 50
 
 
 def rank_normalize(values: Floats) -> Floats:
@@ -100,7 +102,7 @@ class RankModel:
             return ratio * sqrt(max(whole**2 - known**2, 0)) / _Z
 
         at_rest = pull(0.0)
-        return added(-1), added(1)
+        return added(-1) * (1 + _FEW_SAMPLES / len(values)), added(1)
 
     def _step(self, values: Floats, left: Floats, relative_sds: Floats | None) -> Floats:
         quantiles = self._quantiles(values - left, _spread(left), relative_sds)

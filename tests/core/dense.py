@@ -89,6 +89,12 @@ def ridge_moments(X, y):
     return (m + 2) / m * (explained - of_noise) / (of_snps - of_noise)
 
 
+def with_general_factor(r2, m):
+    """With 1 + 2(1 − r²)²/m in place of (m + 2)/m."""
+    cut = np.clip(r2, 0, 1)
+    return r2 - cut + cut * (m + 2 * (1 - cut) ** 2) / (m + 2)
+
+
 def gene(dosages, y, covariates, maf=0.01, geno=0.1, scale="sample", normalize="rank", level=0.95):
     """The columns of one row, the realized ones excepted."""
     complete = ~np.isnan(y)
@@ -140,7 +146,7 @@ def gene(dosages, y, covariates, maf=0.01, geno=0.1, scale="sample", normalize="
     if p < m and h > 0.999:  # without noise, the plain posterior divides by 0
         del row["r2_for_mean"]
     elif missed := missed_by_moments(basis.T @ X, basis.T @ y, vectors * eigenvalues @ vectors.T):
-        row["r2_for_mean_with_lead"] = row.pop("r2_for_mean") + missed
+        row["r2_for_mean_with_lead"] = with_general_factor(row.pop("r2_for_mean") + missed, m)
     for name, centre, se in (("fe", h, se_fe), ("re", h, se_re), ("mm", r2_mm, se_mm)):
         low, high = np.clip(centre + np.array([-1, 1]) * stats.norm.ppf((1 + level) / 2) * se, 0, 1)
         row |= {f"ci_{name}_low": low, f"ci_{name}_high": high, f"ci_{name}_length": high - low}

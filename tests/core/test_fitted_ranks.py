@@ -142,3 +142,13 @@ def test_the_path_for_biobanks_fits_the_same_ranks(tmp_path, monkeypatch, relate
     found = hdherit.scan(**options)
     assert np.abs(np.subtract(found["r2_realized"], ranked["r2_realized"])).max() > 0.02
     assert_same_tables(found, expected, 1e-4 if related else 1e-8)
+
+
+def test_carriers_that_outrank_a_small_study_by_luck_stay_inside_the_interval():
+    rng, too_high = np.random.default_rng(7), []
+    for _ in range(600):
+        snps = rng.binomial(2, 0.2, (50, 10)) * 1.0
+        snps[:, 0] = np.arange(50) < 5
+        y = 0.5 * stats.zscore(snps[:, 0], ddof=1) + np.sqrt(0.75) * rng.normal(size=50)
+        too_high.append(hdherit.fit(snps, y, normalize="fitted").ci_realized_low > 0.25)
+    assert np.mean(too_high) <= 0.025

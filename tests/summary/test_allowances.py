@@ -43,3 +43,12 @@ def test_the_mean_background_allows_for_estimates_stopped_at_0(truth, tmp_path):
     path = saved(rows, tmp_path / "h2.tsv")
     assert str(found) in succeed("summary", path).stdout
     assert printed(path)[-2]["method"] == "background"
+
+
+def test_a_very_strong_snp_keeps_its_mean_in_a_small_study():
+    rng, found = np.random.default_rng(4), []
+    for _ in range(300):
+        snps = rng.binomial(2, 0.3, (30, 10)) * 1.0
+        snp = (snps[:, 0] - snps[:, 0].mean()) / snps[:, 0].std(ddof=1)
+        found.append(hdherit.fit(snps, np.sqrt(0.8) * snp + np.sqrt(0.2) * rng.normal(size=30)).r2_for_mean)
+    assert np.mean(found) == pytest.approx(0.8, abs=0.015)
