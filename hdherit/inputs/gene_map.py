@@ -65,19 +65,29 @@ class GeneMap:
     def genotyped_genes(self, count: int, reach: int) -> list[tuple[Chromosome, Integers]]:
         """At most `count` genes with a variant within reach, from as few of the last autosomes as will do.
 
-        Those are the shortest, and the files of the others need not be read.
+        Those are the shortest, and the files of the others need not be read. If they have none, X serves.
         """
         found: list[tuple[Chromosome, Integers]] = []
         for name in sorted(self._genes_on, key=chromosome_order, reverse=True):
-            if count and (chrom := self.genome.autosome(name)):
-                genes = np.array(self._genes_on[name])
-                starts, ends = self.ends(genes)
-                firsts, stops = chrom.positions.searchsorted([starts - reach, ends + reach])
-                genes = genes[firsts < stops][np.argsort(starts[firsts < stops], kind="stable")]
-                if len(genes):
-                    found.append((chrom, genes[evenly(len(genes), count)]))
-                    count -= len(found[-1][1])
-        return found[::-1]
+            chrom = self.genome.autosome(name) if count else None
+            if chrom and len(genes := self._within_reach(chrom, count, reach)):
+                found.append((chrom, genes))
+                count -= len(genes)
+        if found:
+            return found[::-1]
+        on_x = ((x, self._within_reach(x, count, reach)) for x in self.genome.x_chromosomes())
+        return sorted((each for each in on_x if len(each[1])), key=lambda each: len(each[1]))[-1:]
+
+    def _within_reach(self, chrom: Chromosome, count: int, reach: int) -> Integers:
+        starts, ends = self.ends(genes := self.genes_on(chrom))
+        firsts, stops = chrom.positions.searchsorted([starts - reach, ends + reach])
+        genes = genes[firsts < stops][np.argsort(starts[firsts < stops], kind="stable")]
+        return np.asarray(genes[evenly(len(genes), count)])
+
+    def sex_on(self, chrom: Chromosome, samples: Sequence[int]) -> Floats:
+        """Samples × covariates: whether each is male, if this is X and there are both sexes."""
+        males = self.males(chrom, samples) if _is_x(self.genome, chrom) else np.zeros(len(samples), bool)
+        return males[:, None].astype(np.float64) if 0 < males.mean() < 1 else np.empty((len(samples), 0))
 
     def calls(self, chrom: Chromosome, variants: Integers, samples: Sequence[int]) -> Floats:
         with closing(self.genome.open(samples)) as reader:

@@ -5,6 +5,7 @@ import pytest
 from scipy.stats import norm, rankdata
 
 from hdherit.inputs.preparation.hidden_factors import principal_components
+from tests.inputs.planted import N_SNPS, planted, scan
 from tests.inputs.tiny import N_SAMPLES, assert_same
 from tests.support import as_arguments, succeed
 
@@ -107,3 +108,20 @@ def test_without_covariates_the_log_points_to_the_option(tiny, log):
     assert "--expression-pcs" not in log.text
     tiny.load(covariates=None)
     assert "--expression-pcs auto" in log.text
+
+
+@pytest.mark.parametrize("wanted", ["auto", 12])
+def test_the_cis_effects_of_linked_genes_are_no_factor(tmp_path, wanted):
+    """Forty blocks of 25 genes share a haplotype each, as in a cross. Two batches are real."""
+    rng = np.random.default_rng(0)
+    calls = 2.0 * rng.integers(2, size=(40, 160)).repeat(25 * N_SNPS, axis=0)
+    study = planted(tmp_path, n_genes=1000, r2=0.5, calls=calls)
+    batches = rng.normal(size=(2, 160))
+    study.values += rng.normal(0, 0.4, (1000, 2)) @ batches
+    account = study.load(expression_pcs=wanted).preparation["expression_pcs"]
+    assert account["number"] == 2
+    assert account["of_cis_effects"] >= 10
+    genes = [gene[3] for gene in study.genes[::10]]
+    assert scan(study, "r2_realized", expression_pcs=wanted, genes=genes).mean() == pytest.approx(
+        0.5, abs=0.03
+    )

@@ -182,3 +182,20 @@ def test_a_common_share_of_the_eqtls_is_learned_where_nothing_marks_the_conditio
     study.values[::2] = np.random.default_rng(8).normal(size=(100, 160))
     study.values[1::2, :30] -= np.sqrt(0.5) * standardized(study.calls[1::N_SNPS])[1::2, :30]
     assert matches(study) == {}
+
+
+@pytest.mark.parametrize("male_call", [1, 2])
+@pytest.mark.parametrize("r2", [0.3, 0.6])
+def test_a_table_of_x_alone_shows_swaps_and_keeps_clonal_females(tmp_path, male_call, r2):
+    """In a clonal cell line, a female expresses one of her two copies."""
+    rng, males, clonal = np.random.default_rng(1), np.arange(160) % 2 == 0, np.arange(160) % 8 == 1
+    first, second = rng.random((2, 200 * N_SNPS, 160)) < rng.uniform(0.15, 0.5, (200 * N_SNPS, 1))
+    study = planted(tmp_path, r2=r2, calls=1.0 * first + np.where(males | clonal, first, second))
+    study.calls = np.where(males, male_call * first, 1.0 * first + second)
+    study.values[::5] += males
+    for row in (*study.genes, *study.variants):
+        row[0] = "X"
+    assert matches(study) == {}
+    truth = swap(study, [3, 40, 77, 100])
+    # Males who are written as heterozygous show twice the slope, which weakens the check.
+    assert matches(study) == truth if male_call == 2 else set() < set(matches(study)) <= set(truth)

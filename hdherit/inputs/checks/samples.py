@@ -50,6 +50,8 @@ class SampleCheck:
             return Findings()
         kept, values = self.genes[usable], values[usable]
         probed = [(chrom, own) for chrom, genes in self._probed if len(own := genes[np.isin(genes, kept)])]
+        sex = self._map.sex_on(probed[0][0], cohort.samples)
+        covariates = np.column_stack([covariates, sex])
         traits, features = _without_factors(scores := normal_scores(values), covariates)
         best = best_snps(self._map, probed, traits, cohort.samples)
         people = self._candidates(cohort)
@@ -66,7 +68,7 @@ class SampleCheck:
         views = [_of_leads(leads, traits, values, features)]
         # A sample under a wrong ID may have another's covariates too, which would hide what it shows.
         if cohort.covariates.size:
-            traits, features = _without_factors(scores, covariates[:, :0])
+            traits, features = _without_factors(scores, sex)
             views.append(_of_leads(leads, traits, values, features))
         unlike = unlike_the_rest(views, calls[:, own])
         mismatches = find_mismatches(views, calls, own, unlike) if len(leads) else []

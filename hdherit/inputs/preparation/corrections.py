@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from hdherit.arrays import Floats
 from hdherit.inputs.cohort import Cohort
 from hdherit.inputs.gene_map import GeneMap
 from hdherit.inputs.preparation import counts
+from hdherit.inputs.preparation.cis_factors import left_without_leads
 from hdherit.inputs.preparation.heritable_depth import with_heritable_depth
 from hdherit.inputs.preparation.hidden_factors import factor_bytes, hidden_factors
 from hdherit.inputs.preparation.hotspots import Guard
@@ -72,8 +74,8 @@ def correct(
 
     factors = Factors()
     if sources.expression_pcs:
-        kinship = find_kinship()
-        found, record = hidden_factors(table.values, covariates, sources.expression_pcs, path, kinship)
+        kinship, left = find_kinship(), partial(left_without_leads, covariates=covariates, guard=guard)
+        found, record = hidden_factors(table.values, covariates, sources.expression_pcs, path, kinship, left)
         found, hotspots = guard.protect(found, covariates) if found.size else (found, [])
         factors = Factors([f"expression_PC{i + 1}" for i in range(found.shape[1])], reproducible(found))
         covariates = np.column_stack([covariates, factors.values - factors.values.mean(axis=0)])

@@ -1,6 +1,6 @@
 """Hidden factors: principal components of the expression that the known covariates leave."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, Literal
 
@@ -21,6 +21,7 @@ LEAST_GENES = 1000
 GENES_PER_FACTOR = 50
 RULE = "deterministic parallel analysis"
 _GENES_AT_ONCE = 512
+_LEAST_LEFT = 0.8  # of a factor, without the lead SNPs. A real one keeps it all
 _HERITABILITIES = np.arange(100) / 100
 
 
@@ -29,7 +30,8 @@ def hidden_factors(
     covariates: Floats,
     wanted: int | Literal["auto"],
     path: Path,
-    kinship: Floats | None = None,
+    kinship: Floats | None,
+    left_without_leads: Callable[[Floats], Floats],
 ) -> tuple[Floats, dict[str, Any]]:
     """Samples × factors of genes × samples, and an account of them for the provenance."""
     genes = np.flatnonzero(informative(table)).tolist()
@@ -45,21 +47,27 @@ def hidden_factors(
             )
         )
     number = count_factors(variances, len(genes), dimensions) if wanted == "auto" else wanted
+    factors, shares = components[:, :number], variances[:number]
+    left = left_without_leads(factors) if number else np.ones(number)
+    are_cis = (left < _LEAST_LEFT) & (left * shares < _by_chance(len(genes), dimensions))
     account = {
         "rule": RULE if wanted == "auto" else "given",
         "genes": len(genes),
-        "share": round(float(variances[:number].sum()), 3),
+        "share": round(float(shares[~are_cis].sum()), 3),
+        "of_cis_effects": int(are_cis.sum()),
         "at_limit": wanted == "auto" and number >= most,
     }
-    return components[:, :number], account
+    return factors[:, ~are_cis], account
 
 
 def count_factors(shares: Floats, n_genes: int, dimensions: int) -> int:
-    """How many components have a larger share of the variance than any would among independent genes.
+    """How many components have a larger share of the variance than any would among independent genes."""
+    return int(np.count_nonzero(shares > _by_chance(n_genes, dimensions)))
 
-    That bound is the upper edge of the Marchenko–Pastur law (Dobriban and Owen 2019).
-    """
-    return int(np.count_nonzero(shares > (dimensions**-0.5 + n_genes**-0.5) ** 2))
+
+def _by_chance(n_genes: int, dimensions: int) -> float:
+    """The upper edge of the Marchenko–Pastur law (Dobriban and Owen 2019)."""
+    return float((dimensions**-0.5 + n_genes**-0.5) ** 2)
 
 
 def principal_components(

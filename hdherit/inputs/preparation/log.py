@@ -97,6 +97,8 @@ def _log_factors(factors: Record) -> None:
         f"{counted(factors['genes'], 'gene')}{rule}, "
         f"with {factors['share']:.0%} of the variance left by covariates."
     )
+    if shared := factors["of_cis_effects"]:
+        logger.info(f"Left out {counted(shared, 'component')} made of the cis effects of linked genes.")
     _log_hotspots(factors, "a hidden factor")
 
 
