@@ -28,8 +28,8 @@ def _fit(gene: Gene) -> Estimates:
     if gene.leads.n_clear:
         r2 += _missed(gene)
         # The factor (m + 2) / m is for a small r². In general it is 1 + 2(1 − r²)² / m.
-        cut = min(max(r2, 0.0), 1.0)
-        r2 -= 2 * cut**2 * (2 - cut) / (gene.covariance.dimensions + 2)
+        cut = min(max(r2 / gene.share_factor, 0.0), 1.0)
+        r2 -= gene.share_factor * 2 * cut**2 * (2 - cut) / (gene.covariance.dimensions + 2)
     return {"r2_for_mean": r2}
 
 
