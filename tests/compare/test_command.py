@@ -277,7 +277,7 @@ def test_a_tissue_has_the_variances_that_run_gives_it_and_an_rg_of_1_with_itself
 
     # The covariances have no lead SNPs to even out the noise around, and are shares of the evened variance.
     monkeypatch.setattr("hdherit.estimators.gene.Gene.r2_factor", 1.0)
-    monkeypatch.setattr("hdherit.estimators.modelling.with_leads", lambda trait, _: trait)
+    monkeypatch.setattr("hdherit.estimators.modelling.with_leads", lambda trait, *_: trait)
     succeed(
         "run", *common, "--expression", tmp_path / "e.bed", "--threads", 1, "--out", tmp_path / "h2.parquet"
     )

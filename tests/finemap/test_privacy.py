@@ -93,6 +93,7 @@ def named_in(paths, names):
 
 def test_no_shared_file_names_a_sample(tmp_path):
     study = planted(tmp_path, n_genes=1000, n_samples=80, r2=0.5)
+    study.values += np.outer(np.resize([0.5, -0.5], 1000), np.arange(80) % 2)  # a batch
     swapped = swap(study, [3, 40])
     files, out = study.files(genes=[f"g{number}" for number in range(4)]), tmp_path / "out"
     arguments = [*as_arguments(files), *PLAIN, "--expression-pcs", 1]
