@@ -22,7 +22,7 @@ from verification.studies import FULL, QUICK
 @click.option("--quick", is_flag=True, help="Only the studies that CI runs.")
 @click.option("--list", "only_list", is_flag=True, help="Name the studies, and run none.")
 @click.option("--misses", is_flag=True, help="Print only the cells that miss a limit.")
-@click.option("--digest", is_flag=True, help="Print the manual's table in place of the cells.")
+@click.option("--digest", is_flag=True, help="Print the manual's tables in place of the cells.")
 @click.option(
     "--rerun/--no-rerun", default=True, help="Repeat a cell that misses, with four times the traits."
 )

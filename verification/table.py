@@ -48,7 +48,8 @@ def digest(outcomes: Sequence[Outcome]) -> Iterable[str]:
     kinds: dict[str, Callable[[Study, Cell], object]] = {
         "Genotypes": lambda study, _: study.cohort,
         "Effects": lambda _, cell: cell.effect,
-        "Values": lambda study, _: f"{study.table_size} traits a table" if study.table_size else study.values,
+        "Values": lambda study, _: study.values,
+        "Traits in a table": lambda study, _: "2 to 20" if study.table_size else "hundreds or thousands",
         "Nuisances": lambda study, _: study.nuisance,
     }
     yield "| | Cells | Size | Coverage | Lowest | Worst bias | FE | RE | MM | Right sets |"
@@ -69,6 +70,17 @@ def digest(outcomes: Sequence[Outcome]) -> Iterable[str]:
                 *(_over(cells, name) for name in ("coverage fe", "coverage re", "coverage mm", "right sets")),
             ]
             yield f"| {kind} | {len(judged)} | " + " | ".join(_number(each) for each in figures) + " |"
+    yield from _digest_of_costs([outcome for outcome in outcomes if outcome.study.without])
+
+
+def _digest_of_costs(outcomes: Sequence[Outcome]) -> Iterable[str]:
+    if outcomes:
+        yield "\n| Correction | Cells | Largest move | Longer | Power lost |\n" + "|---" * 5 + "|"
+    for correction in dict.fromkeys(outcome.study.without for outcome in outcomes):
+        cells = [cell for each in outcomes if each.study.without == correction for cell in each.cells]
+        largest = max((cell.measures["move"].value for cell in cells if cell.measures), key=abs, default=nan)
+        figures = (largest, _over(cells, "longer"), _over(cells, "power lost"))
+        yield f"| {correction} | {len(cells)} | " + " | ".join(map(_number, figures)) + " |"
 
 
 def write_tsv(outcomes: Sequence[Outcome], path: Path) -> None:
