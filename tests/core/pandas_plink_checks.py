@@ -7,7 +7,7 @@ from pandas_plink import read_plink1_bin
 import hdherit
 from tests.core import dense
 from tests.core.cohorts import assert_same_tables, random_cohort
-from tests.core.test_against_dense import assert_matches
+from tests.core.test_against_dense import PLAIN, assert_matches
 from tests.support import SAMPLE_FILES
 
 # pandas-plink itself uses deprecated parts of its dependencies.
@@ -26,7 +26,7 @@ def test_missing_calls_as_an_independent_reader_sees_them(tmp_path):
     cohort = random_cohort(0, missing_calls=0.05)
     files = cohort.write(tmp_path)
     genotypes = read_plink1_bin(str(tmp_path / "g.bed"), verbose=False)
-    rows = hdherit.scan(**files, threads=1).to_pylist()
+    rows = hdherit.scan(**files, **PLAIN, threads=1).to_pylist()
     for row, values in zip(rows, cohort.expression, strict=True):
         dosages = genotypes.values[:, genotypes.chrom.values == row["chrom"]].astype(np.float64)
         assert_matches(row, dense.gene(dosages, values, cohort.covariates))
