@@ -56,9 +56,10 @@ def model_gene(
         gene = _without_cis(window, trait, context, unit)
         return gene if null_only or isinstance(gene, Status) else _together_with_cis(gene)
 
-    first, refitted = plain(trait, products), trait
-    if trait.preparation and not null_only:
-        refitted = with_leads(trait, window.by_sample_at(first.leads.supported), first.leads.n_clear)
+    if null_only or not trait.preparation:
+        return with_background(trait, null_only) if has_background else plain(trait, products)
+    first = plain(trait, products)
+    refitted = with_leads(trait, window.by_sample_at(first.leads.supported), first.leads.n_clear)
     if refitted is trait:
         return with_background(trait, null_only) if has_background else first
     tested = with_background(trait, True) if has_background else first

@@ -21,11 +21,11 @@ _RARE, _STEEPNESS, _OFFSET = 0.04, 12, 0.01
 _RARE_COPIES, _TOO_FEW_COPIES = 7, 2.5
 
 
-def rarity_of(frequencies: Floats, n_samples: int) -> Floats:
+def rarity_of(frequencies: Floats, dimensions: int) -> Floats:
     """Half of the weight is on frequencies under 4%, or else the lowest; half falls slowly over the rest."""
-    squares = np.square(_TOO_FEW_COPIES / np.maximum(2 * n_samples * frequencies, 1))
+    squares = np.square(_TOO_FEW_COPIES / np.maximum(2 * dimensions * frequencies, 1))
     telling = 1 / (1 + np.square(squares * squares))
-    rare = max(_RARE, _RARE_COPIES / (2 * n_samples))
+    rare = max(_RARE, _RARE_COPIES / (2 * dimensions))
     low, gradual = telling / (1 + (frequencies / rare) ** _STEEPNESS), telling / (frequencies + _OFFSET)
     return np.asarray(low / low.sum() + gradual / gradual.sum())
 

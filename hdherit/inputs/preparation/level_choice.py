@@ -104,7 +104,8 @@ def _require_snps_to_explain(level: Level, covariates: Floats, guard: Guard, sou
     gene_map, scanner = guard.gene_map, Scanner(guard.gene_map.genome, guard.samples)
     snps = [np.empty((0, len(scanner.places)))]
     on_x = [(chrom, gene_map.genes_on(chrom)) for chrom in gene_map.genome.x_chromosomes()]
-    for chrom, genes in gene_map.genotyped_genes(len(guard.panel), _LOCUS_FLANK) + on_x:
+    probed = gene_map.genotyped_genes(len(guard.panel), _LOCUS_FLANK) + on_x  # the first may be X too
+    for chrom, genes in {chrom.name: (chrom, genes) for chrom, genes in probed}.values():
         if not (ends := gene_map.ends(genes)).size:
             continue
         first, stop = chrom.positions.searchsorted([ends.min() - _LOCUS_FLANK, ends.max() + _LOCUS_FLANK])
