@@ -26,6 +26,8 @@ from verification.studies import CORRECTIONS, Study
 from verification.traits import UNSCORED, Floats, Traits, draw_sites, draw_traits
 from verification.values import VALUES, write_covariates, write_values
 
+Scanned = tuple[pa.Table, NDArray[np.object_], Floats]  # results, with each row's kind of effect and true r²
+
 
 @dataclass(frozen=True)
 class Trial:
@@ -50,9 +52,8 @@ class Trial:
             shared = (np.arange(len(kinds)) % 2 == 0) | (traits.sites != like.sites)
             shared &= like.kinds == traits.kinds
             traits.genetic[shared], traits.sites[shared] = like.genetic[shared], like.sites[shared]
-        traits.are_reads = self.study.values == "counts"
-        nuisance_rng = np.random.default_rng(self.rng.bit_generator.seed_seq)  # the same in both tissues
-        NUISANCES[self.study.nuisance](nuisance_rng, traits)
+        same_in_both_tissues = np.random.default_rng(self.rng.bit_generator.seed_seq)
+        NUISANCES[self.study.nuisance](self.rng if self.study.draws > 1 else same_in_both_tissues, traits)
         return traits, VALUES[self.study.values](self.rng, traits)
 
     def options(self, traits: Traits) -> dict[str, Any]:
@@ -84,10 +85,10 @@ class Trial:
 
 def run(trial: Trial) -> list[Cell]:
     """`run`, and `summary` for each kind of effect."""
-    traits, values = trial.draw()
-    table, kinds, truth = _scan(trial, traits, values)
+    draws = [trial.draw() for _ in range(trial.study.draws)]
+    table, kinds, truth = _joined([_scan(trial, *draw) for draw in draws])
     if trial.study.without:
-        other = _scan(trial, traits, values, **CORRECTIONS[trial.study.without])[0]
+        other = _joined([_scan(trial, *draw, **CORRECTIONS[trial.study.without]) for draw in draws])[0]
         return [
             measures.cost(
                 kind, table.filter(kinds == kind), other.filter(kinds == kind), truth[kinds == kind]
@@ -105,10 +106,14 @@ def run(trial: Trial) -> list[Cell]:
     ]
 
 
-def _scan(
-    trial: Trial, traits: Traits, values: Floats, **options: Any
-) -> tuple[pa.Table, NDArray[np.object_], Floats]:
-    """The results, with each row's kind of effect and true r²."""
+def _joined(scans: list[Scanned]) -> Scanned:
+    tables, kinds, truths = zip(*scans, strict=True)
+    table = pa.concat_tables(tables)
+    ids = pa.array([f"t{row}" for row in range(len(table))]) if len(scans) > 1 else table["gene_id"]
+    return table.set_column(0, "gene_id", ids), np.concatenate(kinds), np.concatenate(truths)
+
+
+def _scan(trial: Trial, traits: Traits, values: Floats, **options: Any) -> Scanned:
     size, tables, row_of = trial.study.table_size or len(values), [], {}
     order = np.random.default_rng(0).permutation(len(values))
     for rows in np.array_split(order, len(values) // size):

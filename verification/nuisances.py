@@ -43,11 +43,9 @@ def hotspot(rng: Generator, traits: Traits) -> None:
     snp = (cohort.calls[site] - cohort.calls[site].mean()) / cohort.calls[site].std()
     unscored = np.flatnonzero(traits.kinds == UNSCORED)
     beside, targets = np.split(unscored, [len(traits.kinds) // 20])
-    # Reads are shares of a library, so there as many genes must fall as rise.
-    signs = (-1) ** np.arange(len(targets)) if traits.are_reads else np.ones(len(targets))
-    traits.shifts[targets] += np.outer(signs, 0.5 * (snp + rng.normal(size=cohort.n_samples)))
+    traits.shifts[targets] += 0.5 * (snp + rng.normal(size=cohort.n_samples))
     traits.kinds[beside], traits.sites[beside] = AT_A_HOTSPOT, site
-    traits.genetic[beside] = np.outer(signs[: len(beside)], np.sqrt(0.3 / 0.7) * snp)
+    traits.genetic[beside] = np.sqrt(0.3 / 0.7) * snp
     for trait in beside:
         traits.causal[trait] = cohort.position[[site]]
 

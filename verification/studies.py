@@ -22,6 +22,7 @@ class Study:
     command: str = "run"
     effects: tuple[str, ...] = tuple(EFFECTS)
     traits: int = 400  # for each effect
+    draws: int = 1  # whole tables, each with its own nuisance
     without: str | None = None  # a correction that is also run switched off
     may_stop: str | None = None  # words that name the cause, if the study cannot be analysed rightly
 
@@ -91,7 +92,12 @@ def _with_any_stop(study: Study) -> Study:
 
 
 def _as_large_as_allowed(study: Study) -> Study:
-    """Each table of 20,000 samples takes seconds to check, so two minutes allow only some."""
+    """Each table of 20,000 samples takes seconds to check, so two minutes allow only some.
+
+    The genes at a hotspot share one SNP. In 50 samples its LD moves them all by .05, so many are drawn.
+    """
+    if (study.cohort, study.nuisance) == ("50 samples", "hotspot"):
+        return replace(study, traits=50, draws=32)
     return replace(study, traits=96) if study.table_size and study.cohort == "20,000 samples" else study
 
 

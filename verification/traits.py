@@ -30,7 +30,6 @@ class Traits:
     noise_variances: Floats
     shifts: Floats  # what covariates, ancestry or loading add. It is no part of r²
     covariates: Floats  # samples × columns, given to the program
-    are_reads: bool = False  # whether they will be measured as counts
     acts: Floats | float = 1.0  # how much of its genetic value a sample shows
     log_depths: Floats | float = 0.0  # by sample, if the values are reads
     owners: NDArray[np.int64] = field(init=False)  # the sample whose values stand under each ID

@@ -8,8 +8,11 @@ from typing import Any, Literal
 import numpy as np
 
 from hdherit.arrays import Booleans, Floats, Integers
+from hdherit.inputs.chromosomes import plain_chromosome
 from hdherit.inputs.genotypes.interface import Genotypes
-from hdherit.model.nuisances import LevelElsewhere
+from hdherit.model.nuisances import LevelElsewhere, SharedSnp
+
+HOTSPOT_REACH = 1_000_000
 
 Counts = Literal["auto", "yes", "no"]
 
@@ -93,6 +96,15 @@ class OtherLoci:
 
 
 @dataclass(frozen=True)
+class Suspect:
+    """A SNP that may be a hotspot, though the evidence falls short. It is left in the level and factors."""
+
+    chrom: str  # by its plain name
+    position: int
+    snp: SharedSnp
+
+
+@dataclass(frozen=True)
 class Study:
     """Aligned inputs. Samples are sorted by ID, so that no file's order can affect a result."""
 
@@ -108,6 +120,16 @@ class Study:
     )
     weights: Floats | None = None  # by sample, on any scale; see model/weighting.py
     level: OtherLoci | None = None  # unless it is among the covariates
+    suspects: Sequence[Suspect] = ()  # the strongest first
+    reads_per_unit: float | None = None  # in a typical sample, if the values were counts
+
+    def shared_snp(self, gene: int, samples: Booleans) -> SharedSnp | None:
+        genes = self.genes
+        for suspect in self.suspects:
+            is_near = genes.start[gene] - HOTSPOT_REACH <= suspect.position <= genes.end[gene] + HOTSPOT_REACH
+            if is_near and suspect.chrom == plain_chromosome(genes.genotyped_chrom[gene] or ""):
+                return replace(suspect.snp, calls=suspect.snp.calls[samples])
+        return None
 
 
 # The samples × samples kinship that a study would be fitted with, if any. The study has no genes yet.

@@ -123,6 +123,8 @@ class StudyTables:
             corrections.peak_bytes,
             weights=corrections.weights,
             level=corrections.level and corrections.level.of_genes(np.array(prepared.genes, dtype=np.int64)),
+            suspects=corrections.suspects,
+            reads_per_unit=corrections.reads_per_unit,
         )
 
     def _count_genes(self, genes: Genes, counts: dict[str, int]) -> None:

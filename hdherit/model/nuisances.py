@@ -54,10 +54,23 @@ class LevelElsewhere:
 
 
 @dataclass(frozen=True)
+class SharedSnp:
+    """A SNP near the gene that the overall level or the hidden factors follow, by chance or as a hotspot.
+
+    The gene's slope on it is right, but those covariates take a part of its variance, and so of r².
+    """
+
+    calls: Floats  # by sample
+    taken: float  # that part, over what they leave
+
+
+@dataclass(frozen=True)
 class Nuisances:
     groups: NoiseGroups | None = None
     weighting: Weighting | None = None
     level: LevelElsewhere | None = None
+    shared_snp: SharedSnp | None = None
+    reads_per_unit: float | None = None  # in a typical sample, if the values were counts
 
     @property
     def columns(self) -> list[Floats]:

@@ -11,6 +11,7 @@ from scipy.special import chdtri
 from hdherit.arrays import Floats
 from hdherit.errors import InputError
 from hdherit.model.adjustment import Adjustment
+from hdherit.model.measured import on_the_log_scale, with_gaps_as_measured
 from hdherit.model.nuisances import NoiseGroups, Nuisances
 from hdherit.model.ranks import RankModel, rank_normalize
 from hdherit.model.status import Status
@@ -26,6 +27,7 @@ _UNMOVED = 0.003
 # Nor is one tried for leads that are not clear and explain less than this.
 _TOO_WEAK = 0.05
 _BY_CHANCE, _CLEAR_CHI_SQUARED = 0.01, 10  # for one test
+_HAS_AN_EFFECT = 2  # χ² from which a term is worth its noise, as in Akaike's criterion
 _STANDS_OUT = 25  # χ² of the best SNP of a window
 # Of the variance that a measured level leaves, at most this share is taken to be the level still.
 _MOST_LEVEL_LEFT = 0.6
@@ -79,10 +81,11 @@ def prepare_trait(
 
     status = Status.MOSTLY_TIED if commonest > _MOST_TIED * n_samples else Status.OK
     fits_ranks = normalize == "fitted" and status is Status.OK
-    preparation = Preparation(adjustment, nuisances, own, versions[-1], versions[-1] if fits_ranks else None)
+    scores = versions[-1] if fits_ranks else None
+    preparation = Preparation(adjustment, nuisances, own, versions[-1], scores, values)
     if adjustment.dimensions - len(own) < n_samples - 1:
         preparation = preparation.ranked_again()
-    could_change = fits_ranks or bool(nuisances.columns)
+    could_change = fits_ranks or nuisances.columns or nuisances.shared_snp
     return replace(preparation.trait(status), preparation=preparation if could_change else None)
 
 
@@ -96,12 +99,14 @@ def with_leads(trait: Trait, leads: Floats, n_clear: int = 1) -> Trait:
     after, old = replace(before.beside(leads), n_clear=n_clear), _unit(trait.residuals)
     directions = after.leads
     assert directions is not None
-    if not (n_clear or before.nuisances.columns) and np.sum((directions @ old) ** 2) < _TOO_WEAK:
+    must_refit = n_clear or before.nuisances.columns or before.nuisances.shared_snp
+    if not must_refit and np.sum((directions @ old) ** 2) < _TOO_WEAK:
         return trait
     after = after.with_unequal_noise_if_needed()
     if after.scores is not None and len(directions) and len(further := after.departures(directions[0])):
         after = replace(after, leads=np.concatenate([directions, further])).ranked_again()
-    found = after.trait(trait.status)
+    after = after.with_gaps_as_measured()
+    found = after.on_the_log_scale().with_whole_snp().trait(trait.status)
     new = _unit(found.residuals)
     gained = found.r2_factor * np.sum((directions @ new) ** 2) - trait.r2_factor * np.sum(
         (directions @ old) ** 2
@@ -123,14 +128,18 @@ class Preparation:
     own: Floats  # the nuisances' columns, with any level last
     values: Floats  # on the analysed scale
     scores: Floats | None  # normal scores, if that scale is fitted
+    measured: Floats
     leads: Floats | None = None
     n_clear: int = 0
+    restored: float = 0.0  # n times the variance that `with_whole_snp` adds to the signal
 
     def beside(self, leads: Floats) -> "Preparation":
         """A lead that moves the other loci too is kept out of their level, which would take its effect."""
         adjustment, level = self.adjustment, self.nuisances.level
         if level is not None and len(self.own):
-            directions = _orthonormal(adjustment, list(leads), self.own[:-1])
+            snp = self.nuisances.shared_snp
+            suspects = [snp.calls] if snp and self._along(snp.calls)[1] > _HAS_AN_EFFECT else []
+            directions = _orthonormal(adjustment, [*suspects, *leads], self.own[:-1])
             moved = adjustment.dimensions * (directions @ self.own[-1]) ** 2 > _CLEAR_CHI_SQUARED
             if moved.any():
                 rest = _orthonormal(adjustment, [self.own[-1]], directions[moved])
@@ -160,6 +169,43 @@ class Preparation:
         return (
             self if self.scores is None else replace(self, values=self.rank_model.fitted_ranks(self.values))
         )
+
+    def with_gaps_as_measured(self) -> "Preparation":
+        if self.scores is None or not self.n_clear:
+            return self
+        noise = self._noise(self.values)
+        return replace(self, values=with_gaps_as_measured(self.values, noise, self.measured))
+
+    def on_the_log_scale(self) -> "Preparation":
+        """For read counts, whose effects add up on that scale, though their noise is not equal there."""
+        leads, reads = self._clear_leads, self.nuisances.reads_per_unit
+        if self.scores is None or reads is None or not len(leads):
+            return self
+        logs = np.log1p(reads * self.measured)
+        return self._stretched(leads, on_the_log_scale(logs, self._noise(logs), leads))
+
+    def with_whole_snp(self) -> "Preparation":
+        """Gives the effect of a shared SNP, as far as it exceeds the noise, the variance that it had."""
+        if (snp := self.nuisances.shared_snp) is None or not snp.taken:
+            return self
+        direction, chi_squared = self._along(snp.calls)
+        added = snp.taken * (1 - 1 / max(chi_squared, 1))
+        return replace(self._stretched(direction, sqrt(1 + added)), restored=added)
+
+    def _along(self, calls: Floats) -> tuple[Floats, float]:
+        """A SNP's row beyond the covariates and the nuisances, and the χ² of its effect."""
+        direction = _orthonormal(self.adjustment, [calls], self.own)
+        left = self.adjustment.left_by_covariates(self.values / np.abs(self.values).max())
+        effect, rest = (float(np.sum((rows @ left) ** 2)) for rows in (direction, self.own))
+        noise = max(float(left @ left) - effect - rest, _CONSTANT)
+        return direction, effect / noise * (self.adjustment.dimensions - len(self.own) - 1)
+
+    def _stretched(self, directions: Floats, factor: float) -> "Preparation":
+        return replace(self, values=self.values + (factor - 1) * (directions @ self.values) @ directions)
+
+    @property
+    def _clear_leads(self) -> Floats:
+        return self._fitted[len(self.own) :][: self.n_clear]
 
     @property
     def rank_model(self) -> RankModel:
@@ -201,7 +247,7 @@ class Preparation:
             min(variance_left, 1.0),
             float(response @ response) / total,
             sqrt((1.5 * level_left + of_noise) / len(response)),
-            (sqrt(of_signal / len(response)),) * 2,
+            (sqrt((of_signal + self.restored) / len(response)),) * 2,
         )
 
     def _evened(self, values: Floats, groups: NoiseGroups) -> tuple[Floats, float, float]:

@@ -80,7 +80,9 @@ class Cohort:
         study, chrom = self.study, self.study.genes.genotyped_chrom[gene]
         on_x = self.males is not None and chrom is not None and study.genotypes.is_x(chrom)
         shared = self._nuisances_of_all[on_x] if samples.all() else self._nuisances(on_x, samples)
-        return shared if study.level is None else replace(shared, level=study.level.for_gene(gene, samples))
+        level = None if study.level is None else study.level.for_gene(gene, samples)
+        snp = study.shared_snp(gene, samples)
+        return replace(shared, level=level, shared_snp=snp) if level or snp else shared
 
     @cached_property
     def _nuisances_of_all(self) -> list[Nuisances]:
@@ -91,7 +93,8 @@ class Cohort:
         if on_x and self.males is not None and _has_both_sexes(self.males[samples]):
             columns.append(self.males[samples] * 1.0)
         groups = NoiseGroups(np.column_stack(columns)) if columns and samples.any() else None
-        return Nuisances(groups, weighting_for(self.study.weights, self.study.covariates, samples))
+        weighting = weighting_for(self.study.weights, self.study.covariates, samples)
+        return Nuisances(groups, weighting, reads_per_unit=self.study.reads_per_unit)
 
 
 def cohort_of(study: Study, options: CorrectionOptions, memory: int, flank: int = USUAL_FLANK) -> Cohort:

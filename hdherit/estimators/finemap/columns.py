@@ -21,7 +21,7 @@ SNPS = Table(
         CREDIBLE_SET,
         Column("weight", "Change in the analysed trait for each copy of the effect allele", unit=Unit.TRAIT),
         Column("twas_weight", "The same in the sparse model that `export` writes", unit=Unit.TRAIT),
-        Column("z", "t statistic of the SNP alone"),
+        Column("z", "t statistic of the SNP alone; missing where it would give back a person's value"),
         Column("sd", "Standard deviation of its allele count"),
     ),
     by_variant=True,

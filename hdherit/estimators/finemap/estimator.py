@@ -100,13 +100,14 @@ class _Fit:
         mapper = FineMapper(gene, safe, self.genotypes)
         if (needed := needed_alleles(mapper.credible_set, safe, split)).any():
             mapper = FineMapper(gene, safe | needed, self.genotypes)
+        z = mapper.z
         snps = {
             "variant": variants.indices,
             "pip": mapper.pip,
             "credible_set": mapper.credible_set,
             "weight": mapper.weights,
             "twas_weight": mapper.twas_weights,
-            "z": mapper.z,
+            "z": np.where(mapper.shareable, z, np.nan),
             "sd": mapper.sd,
         }
         listed = mapper.listed
@@ -119,7 +120,7 @@ class _Fit:
             found["lead_snps"] = mapper.leads
         if mapper.model.sets or not p_value > self.cv_max_p:  # no other gene can be exported
             factors = zip(LOG_BAYES_FACTORS, mapper.log_bayes_factors.astype(np.float32), strict=False)
-            window = {"variant": variants.indices.astype(np.int32), "z": snps["z"].astype(np.float32)}
+            window = {"variant": variants.indices.astype(np.int32), "z": z.astype(np.float32)}
             found[WINDOWS.name] = window | {column.name: values for column, values in factors}
         if p_value > self.cv_max_p or gene.samples is None:
             return found

@@ -5,10 +5,11 @@ from functools import cached_property
 
 import numpy as np
 
-from hdherit.arrays import Booleans, Floats
+from hdherit.arrays import Booleans, Floats, Integers
 from hdherit.estimators.finemap.beyond_window import BeyondWindow
 from hdherit.estimators.finemap.cross_validation import Folds, cv_p_value, cv_r2
 from hdherit.estimators.finemap.distinct import DistinctSnps
+from hdherit.estimators.finemap.exposure import expose_nobody
 from hdherit.estimators.finemap.model import Model, fit_model
 from hdherit.estimators.finemap.regression import Regression, Rotated, Singles
 from hdherit.estimators.finemap.streamed_folds import without_fold
@@ -51,7 +52,17 @@ class FineMapper:
 
     @cached_property
     def model(self) -> Model:
-        return fit_model(self.rotated(), self._safe_rows, self._beyond)
+        return fit_model(self.rotated(), self._safe_rows, self._beyond, self._can_share)
+
+    def _can_share(self, rows: Integers) -> Booleans:
+        window = self._gene.window
+        if window.by_sample is None:
+            return np.ones(len(rows), dtype=bool)
+        if window.design.basis is None:
+            calls = window.centred[np.unique(self._distinct.rows, return_index=True)[1][rows]]
+        else:
+            calls = window.by_sample.at(rows.tolist())
+        return expose_nobody(calls, window.design.dimensions)
 
     @cached_property
     def _regression(self) -> Regression:
@@ -77,6 +88,10 @@ class FineMapper:
     @property
     def listed(self) -> Booleans:
         return self.model.listed[self._distinct.rows]
+
+    @property
+    def shareable(self) -> Booleans:
+        return self.model.shareable[self._distinct.rows]
 
     @property
     def pip(self) -> Floats:

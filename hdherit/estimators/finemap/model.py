@@ -1,5 +1,6 @@
 """From a window and a trait to probabilities, credible sets and the two models that are written."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from math import ceil
 
@@ -13,6 +14,10 @@ from hdherit.estimators.finemap.regression import Rotated
 from hdherit.estimators.finemap.sparse import DIMENSIONS_PER_SNP, MOST_SNPS, choose_snps, moved_onto
 
 LISTED_FROM = 0.01  # the probability from which a SNP, or a group in perfect LD, has a row
+ALWAYS_LISTED_FROM = 0.1  # below this, only if that exposes nobody
+
+# Of these distinct SNPs, in this order, the ones whose statistics can be shared.
+Shareable = Callable[[Integers], Booleans]
 
 
 @dataclass(frozen=True)
@@ -22,27 +27,46 @@ class Model:
     posterior: Posterior
     sets: list[Integers]
     listed: Booleans
+    shareable: Booleans  # the listed ones whose own statistic is given
     weights: Floats  # the posterior mean, with that of the other SNPs moved onto the listed ones
     twas_weights: Floats  # the same predictions from a few strand-safe SNPs
 
 
-def fit_model(data: Rotated, strand_safe: Booleans, beyond: BeyondWindow | None = None) -> Model:
+def fit_model(
+    data: Rotated,
+    strand_safe: Booleans,
+    beyond: BeyondWindow | None = None,
+    can_share: Shareable | None = None,
+) -> Model:
     posterior = fit_posterior(data)
     if beyond:  # a proxy predicts as well as the cause, so the weights stay
         posterior = replace(
             posterior, places=beyond.chances_inside(posterior, data)[:, None] * posterior.places
         )
-    return model_of(posterior, data, strand_safe, min(ceil(data.dimensions / DIMENSIONS_PER_SNP), MOST_SNPS))
+    most = min(ceil(data.dimensions / DIMENSIONS_PER_SNP), MOST_SNPS)
+    return model_of(posterior, data, strand_safe, most, can_share)
 
 
-def model_of(posterior: Posterior, data: Rotated, strand_safe: Booleans, most: int = MOST_SNPS) -> Model:
+def model_of(
+    posterior: Posterior,
+    data: Rotated,
+    strand_safe: Booleans,
+    most: int = MOST_SNPS,
+    can_share: Shareable | None = None,
+) -> Model:
     """Of `data`, only the SNPs are used. The sparse model has at most `most` distinct ones."""
     sets = credible_sets(posterior.places, data, posterior.polygenic_chance)
     mean = posterior.weights
     sparse = choose_snps(data, mean, strand_safe, most)
-    listed = sparse | (posterior.pip >= LISTED_FROM)
-    listed[np.abs(mean).argmax()] = True
+    pip = posterior.pip
+    needed = sparse | (pip >= ALWAYS_LISTED_FROM)
+    needed[np.abs(mean).argmax()] = True
     for members in sets:
-        listed[members] = True
+        needed[members] = True
+    shareable = needed | (pip >= LISTED_FROM)
+    if can_share:
+        rows = np.lexsort((-pip, ~needed))[: np.count_nonzero(shareable)]
+        shareable[rows] = can_share(rows)
+    listed = needed | shareable
     weights = mean * listed + moved_onto(data, mean * ~listed, listed)
-    return Model(posterior, sets, listed, weights, moved_onto(data, mean, sparse))
+    return Model(posterior, sets, listed, shareable, weights, moved_onto(data, mean, sparse))

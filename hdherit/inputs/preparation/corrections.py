@@ -1,6 +1,6 @@
 """What a table's values are corrected for: depth, the overall level, hidden factors and unequal noise."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass
 from functools import partial
 from typing import Any
@@ -17,10 +17,11 @@ from hdherit.inputs.preparation.hidden_factors import factor_bytes, hidden_facto
 from hdherit.inputs.preparation.hotspots import Guard
 from hdherit.inputs.preparation.level import ENOUGH_PLACES, Level
 from hdherit.inputs.preparation.level_choice import fit_level
+from hdherit.inputs.preparation.one_sided import missed_depths
 from hdherit.inputs.preparation.scores import informative, reproducible
 from hdherit.inputs.preparation.table import Table
 from hdherit.inputs.preparation.weights import LEAST_GAIN, gain
-from hdherit.inputs.study import Factors, OtherLoci, Sources
+from hdherit.inputs.study import Factors, OtherLoci, Sources, Suspect
 
 _PANELS_AT_ONCE = 5
 
@@ -33,6 +34,8 @@ class Corrections:
     account: dict[str, Any]  # for the provenance
     peak_bytes: int  # beside the table
     level: OtherLoci | None = None  # by gene of the whole table
+    suspects: Sequence[Suspect] = ()
+    reads_per_unit: float | None = None
 
 
 def correct(
@@ -48,9 +51,13 @@ def correct(
     n_expressed = counts.n_expressed(table.values) if table.are_counts else 0
     if depths is not None and n_expressed >= counts.LEAST_GENES:
         depths = counts.correct_for_depth(table.values, depths)
+        if (missed := missed_depths(table.rows(table.panel), depths)) is not None:
+            table.values /= missed
+            depths = depths * missed
         n_genes = int(np.count_nonzero(np.fmax.reduce(table.values, axis=1) > 0))
         fold_range = round(float(depths.max() / depths.min()), 1)
         account["depth"] = {"method": "TMM", "genes": n_genes, "fold_range": fold_range}
+        account["depth"] |= {} if missed is None else {"one_sided": True}
 
     panel = table.rows(table.panel)
     panel, genes = panel[usable := informative(panel)], table.panel[usable]
@@ -66,6 +73,7 @@ def correct(
     if depths is not None and account["depth"] and sources.sample_weights != "none":
         covariates, snps = with_heritable_depth(depths, panel, covariates, guard)
         account["depth"] |= {"set_by": list(map(asdict, snps))} if snps else {}
+    given = covariates
     fitted = fit_level(
         level, covariates, sources, guard, tells_depth=table.are_counts and not account["depth"]
     )
@@ -96,4 +104,8 @@ def correct(
                 "source": "depth" if from_depth else "file",
                 "gain": round(worth, 2) + 0.0,
             }
-    return Corrections(covariates, factors, weights, account, peak_bytes, fitted.other_loci)
+    reads_per_unit = float(1 / np.mean(1e6 / depths)) if depths is not None and account["depth"] else None
+    suspects = guard.suspects(given, covariates, keep_all=fitted.other_loci is not None)
+    return Corrections(
+        covariates, factors, weights, account, peak_bytes, fitted.other_loci, suspects, reads_per_unit
+    )

@@ -3,24 +3,31 @@
 A SNP that moves many genes (a trans hotspot) makes a factor of its own. Adjusting for that factor would
 remove the SNP from its window. So the factors are scanned against the genome, and a SNP's effect is taken
 out of the factor that it has. If what is left is the expression of a gene beside the SNP, the factor goes.
+A small study cannot always tell. So the nearest misses are kept as suspects, for the genes beside them.
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 from scipy.special import chdtri
 
 from hdherit.arrays import Booleans, Floats, Integers
+from hdherit.inputs.chromosomes import plain_chromosome
 from hdherit.inputs.gene_map import GeneMap, Scanner, centre, chi_squared
 from hdherit.inputs.genotypes.catalogue import Chromosome
-from hdherit.inputs.preparation.scores import evenly, informative, normal_scores, unit_residuals
+from hdherit.inputs.preparation.scores import evenly, informative, normal_scores, residuals, unit_residuals
+from hdherit.inputs.study import HOTSPOT_REACH, Suspect
 from hdherit.model.adjustment import covariate_basis
+from hdherit.model.nuisances import SharedSnp
 
 _VARIANTS_SCANNED, _VARIANTS_NEARBY = 400_000, 5000
 # A false hotspot would leave a part of a real factor in every gene, as an effect of that SNP.
 _FALSE_ALARMS = 1e-3
-_REACH = 1_000_000
+# Shares of the threshold: for a closer look, since a scanned SNP may only tag another, and for a suspect.
+_WORTH_A_LOOK, _SUSPICIOUS = 2 / 3, 1 / 2
+# A suspect's variance, over what is left of it. Beyond the second, too little is left to measure a slope.
+_NOTICEABLE, _HOPELESS = 1.1, 10
 _MOST_REGIONS, _MOST_SNPS_IN_ONE = 20, 3
 _BEYOND_CHANCE = 3  # z of a factor that has a part in a hotspot
 _MEDIAN_CHI_SQUARED = 0.455
@@ -41,26 +48,43 @@ class Guard:
     samples: Sequence[int]
     panel: Integers  # genes that stand for the table
     read: Callable[[Integers], Floats]  # the values of any genes
+    _near_misses: list[tuple[Chromosome, int]] = field(default_factory=list)
 
     def protect(self, factors: Floats, covariates: Floats) -> tuple[Floats, list[Hotspot]]:
         """Samples × factors without the SNPs' effects, and where those SNPs are."""
         basis, scanner = covariate_basis(covariates), Scanner(self.gene_map.genome, self.samples)
         found: list[Hotspot] = []
         rows = unit_residuals(factors.T, basis)
-        for (chrom, males), position, test in _regions(self._chromosomes(), scanner, rows, basis):
-            first, stop = chrom.positions.searchsorted([position - _REACH, position + _REACH])
+        for (chrom, males), peak, test in _regions(self._chromosomes(), scanner, rows, basis):
+            if test is None:
+                self._near_misses.append((chrom, peak))
+                continue
+            position = chrom.positions[peak]
+            first, stop = chrom.positions.searchsorted([position - HOTSPOT_REACH, position + HOTSPOT_REACH])
             nearest = np.argsort(np.abs(chrom.positions[first:stop] - position), kind="stable")
             variants = first + np.sort(nearest[:_VARIANTS_NEARBY])
             for _ in range(_MOST_SNPS_IN_ONE):
                 if not len(rows):
                     break
                 scanned, z = _scan(scanner, _ranked(scanner, rows, basis, males), chrom, variants)
-                if (strengths := test.strengths(z)).max() < 1:
+                best = scanned[(strengths := test.strengths(z)).argmax()]
+                if strengths.max() < 1:
+                    self._near_misses.append((chrom, int(best)))
                     break
-                best = scanned[strengths.argmax()]
                 before, rows = len(rows), self._without(chrom, best, rows, _with_sex(basis, males))
                 found.append(Hotspot(chrom.name, int(chrom.positions[best]), len(rows) < before))
         return rows.T if found else factors, found
+
+    def suspects(self, given: Floats, covariates: Floats, keep_all: bool) -> list[Suspect]:
+        """The near misses so far, or those of which `covariates` take more than the `given` among them."""
+        found, bases = [], [covariate_basis(each) for each in (given, covariates)]
+        for chrom, variant in self._near_misses:
+            centre(calls := self.gene_map.calls(chrom, np.array([variant]), self.samples))
+            before, after = (np.sum(residuals(calls, b) ** 2) / (len(b) - b.shape[1]) for b in bases)
+            if (is_taken := _NOTICEABLE * after < before < _HOPELESS * after) or keep_all:
+                snp = SharedSnp(calls[0], float(before / after - 1) if is_taken else 0.0)
+                found.append(Suspect(plain_chromosome(chrom.name), int(chrom.positions[variant]), snp))
+        return found
 
     def _chromosomes(self) -> list[_Scanned]:
         genome, nobody = self.gene_map.genome, np.zeros(len(self.samples), dtype=bool)
@@ -85,7 +109,7 @@ class Guard:
 
     def _is_a_neighbour(self, factor: Floats, chrom: Chromosome, variant: int, basis: Floats) -> bool:
         """Whether the gene most like the factor is beside the SNP. It would lose its noise to the factor."""
-        near = self.gene_map.near(chrom, int(chrom.positions[variant]), _REACH)
+        near = self.gene_map.near(chrom, int(chrom.positions[variant]), HOTSPOT_REACH)
         likeness = []
         for genes in (near[evenly(len(near), len(self.panel))], np.setdiff1d(self.panel, near)):
             values = self.read(genes)
@@ -110,11 +134,12 @@ class _Test:
 
 def _regions(
     chromosomes: Sequence[_Scanned], scanner: Scanner, rows: Floats, basis: Floats
-) -> Iterator[tuple[_Scanned, int, _Test]]:
-    """Where a thinned scan comes near to significance, the strongest first."""
+) -> Iterator[tuple[_Scanned, int, _Test | None]]:
+    """The peaks of a thinned scan, the strongest first. Those near to significance come with a test."""
     total, found = sum(len(chrom.positions) for chrom, _ in chromosomes), []
+    together = _ranked(scanner, rows, basis, np.zeros(len(basis), dtype=bool))
     for chrom, males in chromosomes:
-        scores = _ranked(scanner, rows, basis, males)
+        scores = _ranked(scanner, rows, basis, males) if males.any() else together
         count = len(chrom.positions) * scanner.budget(_VARIANTS_SCANNED) // total
         found.append(_scan(scanner, scores, chrom, evenly(len(chrom.positions), count)))
     if not sum(len(variants) for variants, _ in found):
@@ -123,19 +148,19 @@ def _regions(
     positions = np.concatenate(
         [chrom.positions[at] for (chrom, _), (at, _) in zip(chromosomes, found, strict=True)]
     )
-    z = np.concatenate([own for _, own in found])
+    variants, z = (np.concatenate(each) for each in zip(*found, strict=True))
     # A factor that follows ancestry or families correlates with SNPs everywhere (genomic control).
     axes = np.linalg.eigh(z.T @ z)[1]
     test = _Test(max(total, _VARIANTS_NEARBY))
     raw, strengths = test.strengths(z), test.strengths(_deflated(z), _deflated(z @ axes))
     for _ in range(_MOST_REGIONS):
         best = int(strengths.argmax())
-        # The scanned SNP may only tag the one that matters.
-        if strengths[best] < 2 / 3:
+        if strengths[best] < _SUSPICIOUS:
             return
         inflation = max(float(raw[best] / strengths[best]), 1)
-        yield chromosomes[codes[best]], int(positions[best]), _Test(test.n_variants, inflation)
-        strengths[(codes == codes[best]) & (np.abs(positions - positions[best]) <= _REACH)] = 0
+        closer = _Test(test.n_variants, inflation) if strengths[best] >= _WORTH_A_LOOK else None
+        yield chromosomes[codes[best]], int(variants[best]), closer
+        strengths[(codes == codes[best]) & (np.abs(positions - positions[best]) <= HOTSPOT_REACH)] = 0
 
 
 def _deflated(z: Floats) -> Floats:
