@@ -141,12 +141,12 @@ def admixed(rng: Generator) -> Cohort:
 
 @cohort("families")
 def families(rng: Generator) -> Cohort:
-    """100 families of four sibs."""
-    parents, family = _genome(rng, {"B": 200}), np.arange(100).repeat(4)
-    inherited = 4 * family.repeat(2) + np.tile([0, 2], 400) + _strands(rng, parents, 800)
-    return replace(
-        _paired(replace(parents, calls=np.take_along_axis(parents.calls, inherited, axis=1))), families=family
-    )
+    return _sibs(rng, _genome(rng, {"B": 200}))
+
+
+@cohort("families in 2 Mb")
+def families_in_a_short_file(rng: Generator) -> Cohort:
+    return _sibs(rng, _haplotypes(rng, {"B": 200}, [("22", piece * 500_000) for piece in range(4)], 500_000))
 
 
 @cohort("repeated donors")
@@ -174,6 +174,14 @@ def chromosome_x(rng: Generator) -> Cohort:
     return replace(
         _paired(haplotypes), males=males, covariates=sex[:, None], group=sex, gene_chromosomes=("X",)
     )
+
+
+def _sibs(rng: Generator, parents: Cohort) -> Cohort:
+    """100 families of four."""
+    family = np.arange(100).repeat(4)
+    inherited = 4 * family.repeat(2) + np.tile([0, 2], 400) + _strands(rng, parents, 800)
+    children = replace(parents, calls=np.take_along_axis(parents.calls, inherited, axis=1))
+    return replace(_paired(children), families=family)
 
 
 def _chromosome(rng: Generator, people: dict[str, int]) -> Cohort:

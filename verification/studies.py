@@ -49,6 +49,9 @@ CORRECTIONS = {
 }
 
 _SINGLE = [name for name in NUISANCES if " and " not in name]
+# It can only stop, so it is crossed with nothing.
+_UNCORRECTABLE = "families in 2 Mb"
+_COHORTS = [name for name in COHORTS if name != _UNCORRECTABLE]
 _SHORT = ("none", "strong SNP")
 _SLOW = ("20,000 samples", "1 Mb, 50 covariates", "repeated donors")
 
@@ -71,7 +74,7 @@ def _makes_sense(study: Study) -> bool:
 
 def _pairs() -> list[Study]:
     """Every pair of a cohort, a kind of values, a nuisance and a size of table, with the others plain."""
-    kinds = {"cohort": COHORTS, "values": VALUES, "nuisance": _SINGLE, "table_size": (None, FEW)}
+    kinds = {"cohort": _COHORTS, "values": VALUES, "nuisance": _SINGLE, "table_size": (None, FEW)}
     studies = []
     for levels in product(*kinds.values()):
         study = Study(**dict(zip(kinds, levels, strict=True)))  # type: ignore[arg-type]
@@ -103,7 +106,7 @@ def _as_large_as_allowed(study: Study) -> Study:
 
 def _other_commands() -> list[Study]:
     """On each cohort, kind of values and nuisance."""
-    singles = [Study(cohort) for cohort in COHORTS if cohort != "one locus"]
+    singles = [Study(cohort) for cohort in _COHORTS if cohort != "one locus"]
     singles += [Study(values=values) for values in VALUES if values != "normal"]
     singles += [
         Study(nuisance=nuisance) for nuisance in _SINGLE if nuisance not in ("none", "hidden factors")
@@ -146,6 +149,7 @@ _LISTED = [
     Study("whole genome", nuisance="loading", table_size=20, effects=_SHORT),
     Study(nuisance="loading and gaps", table_size=20, effects=_SHORT),
     Study("two ancestries", "counts", "unequal noise"),
+    Study(_UNCORRECTABLE, may_stop="samples are related"),
     *_corrections_not_needed(),
     *_other_commands(),
     Study("whole genome", command="regions", traits=12),

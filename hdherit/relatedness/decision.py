@@ -19,6 +19,7 @@ from hdherit.relatedness.copies import name_identical
 from hdherit.relatedness.evidence import (
     Evidence,
     Listed,
+    bytes_needed,
     fewer_snps,
     measure,
     measure_whole,
@@ -26,7 +27,7 @@ from hdherit.relatedness.evidence import (
 )
 from hdherit.relatedness.families import find_families, sharing_in
 from hdherit.relatedness.far_effects import far_shift
-from hdherit.relatedness.genome import FEWEST_TO_CORRECT, Extent, Genome
+from hdherit.relatedness.genome import FEWEST_TO_CORRECT, Extent, Genome, short_genome
 from hdherit.relatedness.kernels import BySample, BySnp, Sharing
 from hdherit.relatedness.linkage import as_if_unlinked
 from hdherit.relatedness.local import count_genome_wide
@@ -80,7 +81,7 @@ class Decider:
             evidence = read
         decision = self._ancestry(evidence)
         if evidence is None:
-            return decision
+            return self._in_a_short_file(decision) if self.options.kinship == "auto" else decision
         if evidence.extent is not Extent.REGION and self.options.kinship != "none":
             decision = self._with_relatives(decision, evidence)
         in_doubt = self.options.kinship == "auto" and not decision.rules_out_relatives
@@ -234,6 +235,18 @@ class Decider:
         held = 0 if kernel is evidence.halves else kernel.snps.nbytes + 3 * 8 * len(kernel.snps) ** 2
         return replace(decision, traits_checked=for_kinship, peak_bytes=decision.peak_bytes + held)
 
+    def _in_a_short_file(self, decision: Decision) -> Decision:
+        """Only the traits can show relatives there."""
+        if not self.genes.values.size or not len(self.genotypes.markers(1)):
+            return decision
+        _, traits = some_traits(self.genes.values, self.covariates)
+        kernel = BySnp.of(short_genome(self.genotypes), len(self.names))
+        if not len(traits) or not len(kernel.snps):
+            return decision
+        if found := self._shift_of_pairs(Resemblance(traits, self.covariates, kernel, self.genotypes)):
+            raise self._too_little_genome(replace(decision, shift=found), "The traits show that the")
+        return replace(decision, traits_checked=True, peak_bytes=bytes_needed(*kernel.snps.shape[::-1]))
+
     def _shift_of_traits(
         self, seen: Resemblance, genome: Genome, evidence: Evidence, components: Floats
     ) -> float:
@@ -241,8 +254,12 @@ class Decider:
         if self._is_a_colony(evidence, components):
             found = far_shift(self.genes, seen.covariates, genome, self.flank)
             return found if found > _OF_TRAITS else 0.0
-        if not matters(seen.of_closest_pairs(), self.flank, _OF_TRAITS):
+        # In a long file strong SNPs are a small part of the allowance, and the pass over it can be saved.
+        if not evidence.ld_between_halves and not matters(seen.of_closest_pairs(), self.flank, _OF_TRAITS):
             return 0.0
+        return self._shift_of_pairs(seen)
+
+    def _shift_of_pairs(self, seen: Resemblance) -> float:
         sharing = seen.without_qtls.of_closest_pairs()
         return shift(sharing, self.flank) if matters(sharing, self.flank, _OF_TRAITS) else 0.0
 

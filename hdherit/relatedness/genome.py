@@ -26,6 +26,7 @@ _MOST_IN_A_PART, _CLOSEST = 10_000, 5_000
 # In less than this, haplotypes from distant ancestors can span both halves. Their mean r² is then about
 # 1/(4Nc), here for N = 10,000 people and 1 cM a Mb, at a distance of half the length.
 _LONGEST_HAPLOTYPE, _R2_TIMES_LENGTH = 20_000_000, 5_000
+_IN_A_SHORT_FILE = 600
 _NEIGHBOURS, _SAMPLES_FOR_LD = 100, 2_000
 _PILOT = 200
 _MOST_SKIPPED = 20
@@ -81,6 +82,13 @@ def thin_genome(genotypes: Genotypes, count: int, thinning: int = 1) -> Genome |
     markers = genotypes.markers(count * _markers_per_usable_one(genotypes))
     ld = 0.0 if is_spread or length >= _LONGEST_HAPLOTYPE else _R2_TIMES_LENGTH / length
     return Genome(_sections(markers, 0 if is_spread else gap), extent, ld)
+
+
+def short_genome(genotypes: Genotypes) -> Genome:
+    """For genotypes that are too short to have two halves: all the SNPs are in the first."""
+    markers = genotypes.markers(_IN_A_SHORT_FILE * _markers_per_usable_one(genotypes))
+    none = markers.subset(np.arange(0))
+    return Genome((markers, none, none), Extent.REGION)
 
 
 def _length(markers: Markers) -> int:

@@ -48,9 +48,9 @@ class Resemblance:
 
     @cached_property
     def without_qtls(self) -> "Resemblance":
-        """One strong SNP may make people more alike than the file's SNPs do on average.
+        """One strong SNP may make people more alike than the file's SNPs do on average, or less.
 
-        This takes a pass over the genotypes, so it serves only to confirm what the plain traits show.
+        This takes a pass over the genotypes.
         """
         markers = self.genotypes.markers(KINSHIP_MARKERS)
         traits, basis = self.traits, covariate_basis(self.covariates)
