@@ -49,4 +49,6 @@ EFFECTS = {
     "rare SNP": Effect(0.25, frequencies=(_RAREST, 0.06)),
     "several SNPs": Effect(0.3, n_snps=5),
     "polygenic": Effect(0.25, n_snps=inf),
+    "separating SNP": Effect(0.95, frequencies=(0.05, 0.5)),  # as one at a CpG itself can be
 }
+ORDINARY = tuple(EFFECTS)[:-1]

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from itertools import product
 
 from verification.cohorts import COHORTS
-from verification.effects import EFFECTS
+from verification.effects import ORDINARY
 from verification.nuisances import NUISANCES
 from verification.values import VALUES
 
@@ -20,7 +20,7 @@ class Study:
     nuisance: str = "none"
     table_size: int | None = None  # the traits are split into tables of this many, which are run apart
     command: str = "run"
-    effects: tuple[str, ...] = tuple(EFFECTS)
+    effects: tuple[str, ...] = ORDINARY
     traits: int = 400  # for each effect
     draws: int = 1  # whole tables, each with its own nuisance
     without: str | None = None  # a correction that is also run switched off
@@ -33,6 +33,7 @@ class Study:
     def name(self) -> str:
         parts = [self.cohort, self.values if self.values != "normal" else None]
         parts += [self.nuisance if self.nuisance != "none" else None]
+        parts += [self.effects[0] if len(self.effects) == 1 else None]
         parts += [self.table_size and f"{self.table_size} traits", self.without and f"without {self.without}"]
         return f"{self.command}: " + " + ".join(filter(None, parts))
 
@@ -149,6 +150,8 @@ _LISTED = [
     Study("whole genome", nuisance="loading", table_size=20, effects=_SHORT),
     Study(nuisance="loading and gaps", table_size=20, effects=_SHORT),
     Study("two ancestries", "counts", "unequal noise"),
+    *(Study(values=each, effects=("separating SNP",)) for each in ("normal", "skewed", "betas")),
+    *(Study(each, effects=("separating SNP",)) for each in ("50 samples", "families", "1 Mb, 50 covariates")),
     Study(_UNCORRECTABLE, may_stop="samples are related"),
     *_corrections_not_needed(),
     *_other_commands(),

@@ -2,14 +2,15 @@
 
 Like the method of moments it equates a quadratic form with its expectation, so it is not cut at 0. But
 y'Ky counts a SNP's effect once for every SNP in LD with it. The form here is what a ridge regression leaves,
-y'Wy with W = (I + K/μ)⁻¹ and μ the mean eigenvalue, and a block of LD is then explained about once. With w
-the mean eigenvalue of W, noise leaves the share w, and an average SNP's effect 1 − w.
+y'Wy with W = (I + K/aμ)⁻¹ and μ the mean eigenvalue, and a block of LD is then explained about once. With w
+the mean eigenvalue of W, noise leaves the share w, and an average SNP's effect a(1 − w).
 
 A rare SNP's effect still counts for less than that, and a common one's for more. Where a SNP stands out, the
 posterior tells by how much, and the difference is made up.
 """
 
 from math import nan
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,9 +19,30 @@ from hdherit.columns import Column
 from hdherit.estimators.estimator import Estimates, Estimator
 from hdherit.estimators.gene import Gene
 from hdherit.estimators.roots import find_root
+from hdherit.model.covariance import Covariance
 
 # A window that is nearly the background itself would give a value wild enough to move a mean.
 _LEAST_UNSHARED = 0.05
+# With fewer dimensions the blocks of LD blur, and a falls from 1. That adds noise, which a mean can afford.
+_ENOUGH_DIMENSIONS = 200
+
+
+class _Ridge(NamedTuple):
+    penalty: float  # aμ
+    w: float
+    per_unit_r2: float  # what noise leaves, less what an average SNP's effect does
+
+    @classmethod
+    def of(cls, covariance: Covariance) -> "_Ridge":
+        a = min(covariance.dimensions / _ENOUGH_DIMENSIONS, 1.0)
+        penalty = a * covariance.mean_eigenvalue
+        left = float((penalty / (penalty + covariance.spanned_eigenvalues)).sum()) + covariance.n_zeros
+        w = left / covariance.dimensions
+        return cls(penalty, w, w - a * (1 - w))
+
+    def times(self, covariance: Covariance, vectors: Floats) -> Floats:
+        h = 1 / (1 + self.penalty)  # W = (1 − h)V(h)⁻¹
+        return (1 - h) * covariance.solve(h, vectors)
 
 
 def _fit(gene: Gene) -> Estimates:
@@ -37,12 +59,12 @@ def _missed(gene: Gene) -> float:
     """The posterior mean of r², less that of what the genetic value adds to `by_moments`."""
     covariance, (models, rows, weights, _) = gene.covariance, gene.likely
     mean = gene.y - models.mean_residual(rows, weights)
-    left = 1 / (1 + covariance.spanned_eigenvalues / covariance.mean_eigenvalue)
-    w = (left.sum() + covariance.n_zeros) / covariance.dimensions
+    penalty, w, per_unit_r2 = _Ridge.of(covariance)
+    left = penalty / (penalty + covariance.spanned_eigenvalues)
     # Around its mean, the polygenic term has these variances along the kernel's eigenvectors.
     shares = 1 - (1 - models.grid.h[rows, None]) / models.grid.variances[rows]
     variances = (weights * models.y_p_y[rows]).sum(axis=1) @ shares / covariance.dimensions
-    missed = mean @ mean - _seen(gene, mean[None])[0] + variances @ (1 - (w - left) / (2 * w - 1))
+    missed = mean @ mean - _seen(gene, mean[None])[0] + variances @ (1 - (w - left) / per_unit_r2)
     return float(missed) * gene.share_factor / gene.total
 
 
@@ -56,18 +78,15 @@ def without_clear_effects(gene: Gene) -> float:
 
 def by_moments(gene: Gene) -> float:
     covariance, m = gene.covariance, gene.covariance.dimensions
-    mean = covariance.mean_eigenvalue
-    h = 1 / (1 + mean)  # W = (1 − h)V(h)⁻¹
-    left = (1 - h) * float(gene.y @ covariance.solve(h, gene.y)) / gene.total
-    w = (1 - h) * float((1 / covariance.variances(h)).sum()) / m
-    explained, per_unit_r2 = w - left, 2 * w - 1
+    penalty, w, per_unit_r2 = ridge = _Ridge.of(covariance)
+    explained = w - float(gene.y @ ridge.times(covariance, gene.y)) / gene.total
     if gene.background is not None and gene.background.share_factor is None:
         # Less W's regression on the background, so that an error in its share has no effect.
-        fitted = gene.background.part_of(_diagonal_of_w(gene.kernel_diagonal / mean, w))
+        fitted = gene.background.part_of(_diagonal_of_w(gene.kernel_diagonal / penalty, w))
         explained += float(fitted @ gene.response**2) / gene.total
-        per_unit_r2 += float(fitted @ gene.kernel_diagonal) / (m * mean)
+        per_unit_r2 += float(fitted @ gene.kernel_diagonal) / (m * covariance.mean_eigenvalue)
     # Dividing by the trait's own variance takes m / (m + 2) of a small r².
-    r2 = (m + 2) / m * explained / per_unit_r2 if per_unit_r2 > _LEAST_UNSHARED * (2 * w - 1) else nan
+    r2 = (m + 2) / m * explained / per_unit_r2 if per_unit_r2 > _LEAST_UNSHARED * ridge.per_unit_r2 else nan
     return r2 * gene.share_factor
 
 
@@ -83,15 +102,13 @@ def responses(gene: Gene, rows: Integers) -> Floats:
 
 def _seen(gene: Gene, vectors: Floats) -> Floats:
     """How much of each one's sum of squares the form counts. They are in the covariance's basis."""
-    covariance = gene.covariance
-    h = 1 / (1 + covariance.mean_eigenvalue)
-    left = (1 - h) * np.einsum("ij,ji->i", vectors, covariance.solve(h, vectors.T))
-    w = (1 - h) * float((1 / covariance.variances(h)).sum()) / covariance.dimensions
-    return np.asarray((w * np.einsum("ij,ij->i", vectors, vectors) - left) / (2 * w - 1))
+    ridge = _Ridge.of(gene.covariance)
+    left = np.einsum("ij,ji->i", vectors, ridge.times(gene.covariance, vectors.T))
+    return np.asarray((ridge.w * np.einsum("ij,ij->i", vectors, vectors) - left) / ridge.per_unit_r2)
 
 
 def _diagonal_of_w(kernel_diagonal: Floats, w: float) -> Floats:
-    """Without an inverse: it is close to 1 / (1 + c·Kᵢᵢ/μ), and its mean gives c, which is at most 1."""
+    """Without an inverse: it is close to 1 / (1 + c·Kᵢᵢ/aμ), and its mean gives c, which is at most 1."""
 
     def excess(c: float) -> float:
         return float((1 / (1 + c * kernel_diagonal)).mean()) - w

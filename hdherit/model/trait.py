@@ -28,6 +28,9 @@ _UNMOVED = 0.003
 _TOO_WEAK = 0.05
 _BY_CHANCE, _CLEAR_CHI_SQUARED = 0.01, 10  # for one test
 _HAS_AN_EFFECT = 2  # χ² from which a term is worth its noise, as in Akaike's criterion
+# Of what measured gaps add to the signal, this share is its error below. They tend to fall short, so above
+# it is twice that.
+_GAP_ERROR = 0.25
 _STANDS_OUT = 25  # χ² of the best SNP of a window
 # Of the variance that a measured level leaves, at most this share is taken to be the level still.
 _MOST_LEVEL_LEFT = 0.6
@@ -105,8 +108,8 @@ def with_leads(trait: Trait, leads: Floats, n_clear: int = 1) -> Trait:
     after = after.with_unequal_noise_if_needed()
     if after.scores is not None and len(directions) and len(further := after.departures(directions[0])):
         after = replace(after, leads=np.concatenate([directions, further])).ranked_again()
-    after = after.with_gaps_as_measured()
-    found = after.on_the_log_scale().with_whole_snp().trait(trait.status)
+    widened = after.with_gaps_as_measured()
+    found = widened.on_the_log_scale().with_whole_snp().trait(trait.status)
     new = _unit(found.residuals)
     gained = found.r2_factor * np.sum((directions @ new) ** 2) - trait.r2_factor * np.sum(
         (directions @ old) ** 2
@@ -115,7 +118,9 @@ def with_leads(trait: Trait, leads: Floats, n_clear: int = 1) -> Trait:
         return trait
     if after.scores is None or not len(directions):
         return found
-    below, above = map(hypot, found.signal_errors, after.rank_model.added_errors(after.values, directions))
+    of_ranks = after.rank_model.added_errors(after.values, directions)
+    of_gaps = 0.0 if widened is after else _GAP_ERROR * (widened.signal_over_noise - after.signal_over_noise)
+    below, above = map(hypot, found.signal_errors, of_ranks, (of_gaps, 2 * of_gaps))
     return replace(found, signal_errors=(below, above))
 
 
@@ -173,8 +178,13 @@ class Preparation:
     def with_gaps_as_measured(self) -> "Preparation":
         if self.scores is None or not self.n_clear:
             return self
-        noise = self._noise(self.values)
-        return replace(self, values=with_gaps_as_measured(self.values, noise, self.measured))
+        widened = with_gaps_as_measured(self.values, self._noise(self.values), self.measured)
+        return self if widened is self.values else replace(self, values=widened)
+
+    @property
+    def signal_over_noise(self) -> float:
+        signal = self._fitted[len(self.own) :] @ self.values
+        return float(np.linalg.norm(signal) / np.linalg.norm(self._noise(self.values)))
 
     def on_the_log_scale(self) -> "Preparation":
         """For read counts, whose effects add up on that scale, though their noise is not equal there."""

@@ -83,7 +83,7 @@ def moments(eigenvalues, z, p):
 def ridge_moments(X, y):
     """Equates what a ridge regression explains with its mean under noise and under an average SNP."""
     m, kernel = len(X), X @ X.T
-    hat = kernel @ np.linalg.inv(kernel + np.trace(kernel) / m * np.eye(m))
+    hat = kernel @ np.linalg.inv(kernel + min(m / 200, 1) * np.trace(kernel) / m * np.eye(m))
     of_noise, of_snps = np.trace(hat) / m, np.trace(X.T @ hat @ X) / np.trace(kernel)
     explained = np.sum(y @ hat * y, axis=-1) / np.sum(y * y, axis=-1)
     return (m + 2) / m * (explained - of_noise) / (of_snps - of_noise)

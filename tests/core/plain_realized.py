@@ -108,9 +108,9 @@ def missed_by_moments(X, y, K):
     if _forward_selection(unit, y)[0][3] <= np.log(20):
         return 0.0
     hs, weights, found = _posterior(X, y, K)
-    W = np.linalg.inv(np.eye(m) + _kernel(X))
+    W = np.linalg.inv(np.eye(m) + _kernel(X) / min(m / 200, 1))
     w = np.trace(W) / m
-    unseen = np.eye(m) - (w * np.eye(m) - W) / (2 * w - 1)
+    unseen = np.eye(m) - (w * np.eye(m) - W) / (w - np.vdot(W, _kernel(X)) / m)
     mean = np.tensordot(weights, found[..., 5:])
     noises = (weights * ((y - found[..., 5:]) @ y)).sum(axis=1) / m
     spread = sum(

@@ -6,6 +6,7 @@ from scipy import special, stats
 
 import hdherit
 from hdherit.model.adjustment import adjust_for
+from hdherit.model.nuisances import Nuisances
 from hdherit.model.ranks import RankModel, rank_normalize
 from hdherit.model.trait import prepare_trait, with_leads
 from hdherit.pipeline import fitting
@@ -77,12 +78,29 @@ def test_a_strong_qtl_keeps_its_r2_and_its_interval_covers(r2):
     assert mean_and_coverage(studies[:30], r2, "rank")[0] < r2 - 0.03
 
 
-def test_the_interval_allows_for_a_gap_that_ranks_cannot_measure():
-    """Carriers do not overlap the others, so the estimate falls short, and the interval must reach up."""
+@pytest.mark.parametrize("scale", [np.positive, np.exp, special.expit])
+def test_a_gap_that_ranks_cannot_measure_is_taken_from_the_values(scale, monkeypatch):
     rng = np.random.default_rng(3)
-    studies = [with_a_qtl(rng, 0.9, frequency=0.1) for _ in range(40)]
-    assert mean_and_coverage(studies, 0.9, "fitted")[1] >= 0.85
-    assert mean_and_coverage(studies, 0.9, "rank")[1] < 0.2
+    studies = [(snps, scale(y)) for snps, y in (with_a_qtl(rng, 0.96, frequency=0.1) for _ in range(40))]
+    mean, coverage = mean_and_coverage(studies, 0.96, "fitted")
+    assert mean == pytest.approx(0.96, abs=0.02)
+    assert coverage >= 0.9
+    monkeypatch.setattr("hdherit.model.measured._APART", np.inf)
+    assert mean_and_coverage(studies, 0.96, "fitted")[0] < 0.92
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_the_r2_of_counts_is_that_of_their_logarithms(sign):
+    """The rarer allele raises or lowers some 30 reads, whose Poisson noise is a fifth of all the noise."""
+    rng, adjustment = np.random.default_rng(8), adjust_for(np.empty((20_000, 0)))
+    snps, y = with_a_qtl(rng, 0.5, n=20_000, frequency=0.07)
+    reads = rng.poisson(30 * np.exp(0.5 * sign * y)) * 1.0
+
+    def error(nuisances):
+        trait = with_leads(prepare_trait(reads, adjustment, "fitted", nuisances), snps.T[:1])
+        return np.diff(np.corrcoef([snps[:, 0], np.log1p(reads), trait.residuals])[0, 1:] ** 2)[0]
+
+    assert abs(error(Nuisances(reads_per_unit=1))) < 0.01 < 0.02 < sign * error(None)
 
 
 def test_a_candidate_without_any_effect_adds_no_error():

@@ -40,6 +40,7 @@ def rebuilt(small, table):
     found = []
     for number, truth in enumerate(values):
         rows = [row for row in pq.read_table(table).to_pylist() if row["gene_id"] == f"g{number}"]
+        rows = [row for row in rows if row["z"] is not None]
         snps, z = X[:, [row["position"] - 1 for row in rows]], np.array([row["z"] for row in rows])
         products = z / np.sqrt(z**2 + N_SAMPLES - 2) * np.linalg.norm(snps, axis=0)
         found.append(np.corrcoef(np.linalg.lstsq(snps.T, products, rcond=1e-6)[0], truth)[0, 1])
@@ -51,6 +52,34 @@ def test_only_the_private_folder_gives_back_the_values(small):
     assert rebuilt(small, folder / "fit.private/windows.parquet").min() > 0.999
     assert {path.name for path in folder.glob("fit/[!.]*")} == {"genes.tsv", "genes.tsv.json", "snps.parquet"}
     assert rebuilt(small, folder / "fit/snps.parquet").max() < 0.9
+
+
+def test_no_statistic_singles_a_person_out(tmp_path):
+    """The first ten SNPs are copies of the causal one, each but for one person."""
+    rng = np.random.default_rng(1)
+    X = rng.binomial(2, 0.3, (N_SAMPLES, N_SNPS)).astype(float)
+    X[:, :10] = X[:, [10]]
+    X[range(10), range(10)] = X[:10, 10] != 1
+    values = np.array([1.2 * X[:, 10], 0 * X[:, 10]]) + rng.normal(size=(2, N_SAMPLES))
+    places, samples = [("1", at + 1) for at in range(N_SNPS)], [f"s{i:03}" for i in range(N_SAMPLES)]
+    genes = [(name, "1", 5, 6, "+") for name in ("mapped", "null")]
+    files = Cohort(X, places, genes, values, np.empty((N_SAMPLES, 0)), samples).write(tmp_path)
+    succeed("finemap", *as_arguments(files), "--cv-max-p", 1, "--threads", 1, "--out", tmp_path / "fit")
+
+    def leverage(rows):
+        snps = (X - X.mean(axis=0))[:, [row["position"] - 1 for row in rows]]
+        return np.diag(snps @ np.linalg.pinv(snps)).max()
+
+    listed = pq.read_table(tmp_path / "fit/snps.parquet").to_pylist()
+    in_a_set = [row for row in listed if row["credible_set"]]
+    assert leverage(in_a_set) > 0.95
+    assert sum(row["pip"] for row in in_a_set) >= 0.95
+    assert max(in_a_set, key=lambda row: row["pip"])["z"] > 4
+    for gene in ("mapped", "null"):
+        assert (
+            0.2 < leverage([row for row in listed if row["gene_id"] == gene and row["z"] is not None]) <= 0.6
+        )
+    assert pq.read_table(tmp_path / "fit.private/windows.parquet")["z"].null_count == 0
 
 
 def test_the_default_exports_have_few_weights_and_need_no_private_folder(small, tmp_path):

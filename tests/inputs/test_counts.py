@@ -204,3 +204,28 @@ def test_what_cannot_be_counts_is_named(counted):
     counted.values[8, 2] = -1
     counted.refuses("--missing -1", "negative")
     counted.refuses("--counts", "'maybe'", counts="maybe")
+
+
+@pytest.mark.parametrize("one_sided", [True, False])
+def test_the_depth_follows_the_genes_that_stay_where_a_third_move(tiny, reads, one_sided):
+    level, depth, rng = reads
+    factor, movers = rng.normal(0, 0.5, N_SAMPLES), np.arange(len(level)) % 3 == 2
+    signs = 1 if one_sided else np.resize([1, -1], len(level))
+    tiny.values = rng.poisson(level * depth * np.exp(np.outer(movers * signs, factor))).astype(float)
+    study = tiny.load()
+    assert study.preparation["depth"].get("one_sided", False) == one_sided
+    steady = [f"other{gene - len(level) + N_OTHERS}" for gene in np.flatnonzero(~movers)[50:]]
+    order = [tiny.samples.index(name) for name in study.samples]
+    logs = np.log(study.genes.values[np.isin(study.genes.ids, steady)] + 1).mean(axis=0)
+    assert abs(np.polyfit(factor[order], logs, 1)[0]) < 0.05
+
+
+def test_counts_tell_the_model_how_many_reads_their_values_stand_for(counted):
+    study = counted.load()
+    assert study.reads_per_unit * np.median(study.genes.values) == pytest.approx(
+        np.median(counted.values), rel=0.3
+    )
+    plain, reads = counted.scan(chr=22), counted.values
+    counted.values = reads + 0.5e-3
+    assert counted.load(counts="yes").reads_per_unit is None
+    assert_differ(counted.scan(chr=22, counts=True), plain)

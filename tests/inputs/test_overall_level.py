@@ -246,3 +246,30 @@ def test_on_x_a_snp_is_a_hotspot_and_sex_is_none(study, male_calls):
     assert [(each["chrom"], each["position"]) for each in level["hotspots"]] == [
         ("X", study.variants[180 * N_SNPS][2])
     ]
+
+
+@pytest.mark.parametrize("n_genes", [120, 400])  # with a level for each gene, and with one for all
+def test_the_gene_at_a_hotspot_too_weak_to_be_found_keeps_its_r2(tmp_path, monkeypatch, n_genes):
+    """Its SNP is exactly 35% of the level in 50 samples, and 30% of its eight phenotypes.
+
+    The window has 20 SNPs, so that the gene's own lead is often another.
+    """
+
+    def mean_r2():
+        found = []
+        for seed in range(12):
+            study, rng = planted(tmp_path, n_genes, 50, r2=0, seed=seed), np.random.default_rng(100 + seed)
+            snp, other = standardized(np.array([study.calls[1], rng.normal(size=50)]))
+            (other,) = standardized((other - snp * (snp @ other) / 50)[None])
+            study.values[8:] += np.sqrt(0.35) * snp + np.sqrt(0.65) * other
+            study.values[:8] += np.sqrt(0.3 / 0.7) * snp
+            for gene in study.genes[1:8]:
+                gene[:3] = study.genes[0][:3]
+            assert not study.load().preparation["overall_level"]["hotspots"]
+            found.append(scan(study, "r2_for_mean", genes=[f"g{gene}" for gene in range(8)], window="1.1Mb"))
+        return np.mean(found)
+
+    with_suspects = mean_r2()
+    assert with_suspects == pytest.approx(0.3, abs=0.04)
+    monkeypatch.setattr("hdherit.inputs.preparation.hotspots._SUSPICIOUS", 1)
+    assert mean_r2() < with_suspects - 0.02

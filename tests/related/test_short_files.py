@@ -12,11 +12,12 @@ from tests.support import as_arguments, refusal, succeed
 N, P, SPACING = 400, 400, 25_000  # 10 Mb
 
 
-def written(folder, dosages, traits, covariates=None):
+def written(folder, dosages, traits, covariates=None, spacing=SPACING):
     """The genes are at SNPs 30, 200 and 370 in turn."""
     cohort = genomes.study(dosages, traits, 3, covariates)
-    genes = [(name, chrom, at // 2, at // 2, "+") for name, chrom, at, *_ in cohort.genes]
-    return replace(cohort, genes=genes, variants=[("1", SPACING * (1 + i)) for i in range(P)]).write(folder)
+    places = (at // 2 * spacing // SPACING for _, _, at, *_ in cohort.genes)
+    genes = [(name, chrom, at, at, "+") for (name, chrom, *_), at in zip(cohort.genes, places, strict=True)]
+    return replace(cohort, genes=genes, variants=[("1", spacing * (1 + i)) for i in range(P)]).write(folder)
 
 
 def dry_run(*study):
@@ -67,12 +68,14 @@ def test_inbred_lines_along_a_cline_keep_their_component(tmp_path):
     assert decision(scan(written(tmp_path, lines, rng.normal(size=(1, N)))))["genotype_pcs"] == 1
 
 
-def test_sibs_stop_the_run_only_if_their_traits_are_alike(tmp_path):
+@pytest.mark.parametrize("spacing", [SPACING, SPACING // 10])
+def test_sibs_stop_the_run_only_if_their_traits_are_alike(tmp_path, spacing):
     rng = np.random.default_rng(4)
     dosages = genomes.sibships(rng, N // 2, 2)[:, :P]
     traits = with_qtls(rng, dosages)
-    assert "The traits show none" in succeed(*dry_run(tmp_path, dosages, traits)).stderr
-    command = dry_run(tmp_path, dosages, traits + 0.7 * rng.normal(size=(60, N // 2)).repeat(2, axis=1))
+    assert "The traits show none" in succeed(*dry_run(tmp_path, dosages, traits, None, spacing)).stderr
+    traits += 0.7 * rng.normal(size=(60, N // 2)).repeat(2, axis=1)
+    command = dry_run(tmp_path, dosages, traits, None, spacing)
     assert "samples are related" in refusal(*command)
     succeed(*command, "--kinship", "none")
 

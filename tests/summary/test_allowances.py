@@ -25,7 +25,7 @@ def test_the_interval_holds_the_truth_whatever_the_frequency_of_causal_snps(caus
     assert not plain.r2.low < 0.3 < plain.r2.high
     assert found.r2.low < 0.3 < found.r2.high
     assert found.r2.value == pytest.approx(plain.r2.value + found.frequency_shift)
-    assert abs(found.r2.value - 0.3) < abs(plain.r2.value - 0.3) / 2
+    assert abs(found.r2.value - 0.3) < 0.05 < abs(plain.r2.value - 0.3)
     assert seems in succeed("summary", saved(rows, tmp_path / "h2.tsv")).stdout
 
 

@@ -47,13 +47,15 @@ def correct(
         sources.expression,
         dict[str, Any](counts=table.are_counts, depth=None, expression_pcs=None),
     )
-    depths = table.library_sizes
+    depths, reads_per_unit = table.library_sizes, None
     n_expressed = counts.n_expressed(table.values) if table.are_counts else 0
     if depths is not None and n_expressed >= counts.LEAST_GENES:
         depths = counts.correct_for_depth(table.values, depths)
         if (missed := missed_depths(table.rows(table.panel), depths)) is not None:
             table.values /= missed
             depths = depths * missed
+        if table.often_whole:  # or they were scaled, and no longer tell their own noise
+            reads_per_unit = float(1 / np.mean(1e6 / depths))
         n_genes = int(np.count_nonzero(np.fmax.reduce(table.values, axis=1) > 0))
         fold_range = round(float(depths.max() / depths.min()), 1)
         account["depth"] = {"method": "TMM", "genes": n_genes, "fold_range": fold_range}
@@ -104,7 +106,6 @@ def correct(
                 "source": "depth" if from_depth else "file",
                 "gain": round(worth, 2) + 0.0,
             }
-    reads_per_unit = float(1 / np.mean(1e6 / depths)) if depths is not None and account["depth"] else None
     suspects = guard.suspects(given, covariates, keep_all=fitted.other_loci is not None)
     return Corrections(
         covariates, factors, weights, account, peak_bytes, fitted.other_loci, suspects, reads_per_unit

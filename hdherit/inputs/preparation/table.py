@@ -44,7 +44,10 @@ class Table:
         some = panel[:, some_samples(len(cohort.samples))]
         self.tallies: list[int] = []  # rows of counts that are no genes
         self.are_counts = sources.counts == "yes" and not expression.are_shares
-        if sources.counts == "auto" and not expression.are_shares and counts.look_like_counts(some):
+        self.often_whole = (
+            sources.counts != "no" and not expression.are_shares and counts.look_like_counts(some)
+        )
+        if sources.counts == "auto" and self.often_whole:
             self.are_counts = counts.are_counts(self._whole())
         self.library_sizes: Floats | None = None
         self.absent: list[int] = []  # genes whose zeros in some pool of samples were made missing
