@@ -18,23 +18,28 @@ from hdherit.estimators.gene import Gene
 _PROBES = 2  # each costs a pass over the window
 _RARE, _STEEPNESS, _OFFSET = 0.04, 12, 0.01
 # In a small study, a SNP with under 7 copies is rare too. One or two copies show too little of any effect.
-_RARE_COPIES, _TOO_FEW_COPIES = 7, 2.5
+_RARE_COPIES, _TOO_FEW_COPIES, _SMALL_STUDY = 7, 2.5, 100
+_GOLDEN_RATIO = 0.618034
 
 
-def rarity_of(frequencies: Floats, dimensions: int) -> Floats:
-    """Half of the weight is on frequencies under 4%, or else the lowest; half falls slowly over the rest."""
-    squares = np.square(_TOO_FEW_COPIES / np.maximum(2 * dimensions * frequencies, 1))
+def rarity_of(frequencies: Floats, n_samples: int) -> Floats:
+    """Half of the weight is on frequencies under 4%, or else the lowest; half falls slowly over the rest.
+
+    In a small study, what is missed grows too steeply with rarity for that, and the second part counts less.
+    """
+    squares = np.square(_TOO_FEW_COPIES / np.maximum(2 * n_samples * frequencies, 1))
     telling = 1 / (1 + np.square(squares * squares))
-    rare = max(_RARE, _RARE_COPIES / (2 * dimensions))
+    rare = max(_RARE, _RARE_COPIES / (2 * n_samples))
     low, gradual = telling / (1 + (frequencies / rare) ** _STEEPNESS), telling / (frequencies + _OFFSET)
-    return np.asarray(low / low.sum() + gradual / gradual.sum())
+    return np.asarray(low / low.sum() + min(n_samples / _SMALL_STUDY, 1) ** 2 * gradual / gradual.sum())
 
 
 def _fit(gene: Gene, r2_for_mean: float) -> Estimates:
     if isnan(r2_for_mean):
         return {}
     design, window, m = gene.design, gene.window, gene.design.dimensions
-    rarity = rarity_of(np.maximum(1 - np.abs(window.variants.mean - 1), 0) / 2, m)
+    n_samples = m if window.by_sample is None else window.adjustment.n_samples
+    rarity = rarity_of(np.maximum(1 - np.abs(window.variants.mean - 1), 0) / 2, n_samples)
     weights = np.bincount(window.rows, rarity) / design.copies
     weights /= weights @ design.squared_norms
     # The clear lead SNPs have had their due already.
@@ -42,9 +47,11 @@ def _fit(gene: Gene, r2_for_mean: float) -> Estimates:
     explained = float(np.sum(gene.leads.clear_signal**2)) / gene.total
     rare_score = (m + 2) / m * (weights @ squares / gene.total - (1 - explained) / m) * gene.share_factor
 
-    # Evenly spaced along the window's summed weights, so that nothing is drawn at random.
+    # Evenly spaced along the window's summed weights, so that nothing is drawn at random. The start differs
+    # between windows, since the SNPs at an edge have less LD.
+    start = len(rarity) * _GOLDEN_RATIO % 1
     summed = np.cumsum(rarity * (design.squared_norms / design.copies)[window.rows])
-    rows = window.rows[summed.searchsorted(summed[-1] * (np.arange(_PROBES) + 0.382) / _PROBES)]
+    rows = window.rows[summed.searchsorted(summed[-1] * (np.arange(_PROBES) + start) / _PROBES)]
     snps, norms = gene.covariance.span.snps, design.squared_norms[rows]
     linked = (1 / (_PROBES * norms)) @ np.square([snps @ snps[row] for row in rows])
     # What an effect adds to the rare score, if it is at any SNP and if it is at a rare one.
