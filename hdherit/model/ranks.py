@@ -8,13 +8,13 @@ This is close to the EM algorithm for the likelihood of the ranks.
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from math import ceil, exp, expm1, log, sqrt
 
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from hdherit.arrays import Floats
+from hdherit.arrays import Floats, Integers
 
 # Ranks cannot tell how far apart two groups are that do not overlap. The plain normal scores count as this
 # many samples more, which keeps such a gap finite.
@@ -109,7 +109,29 @@ class RankModel:
         return _standardized(quantiles + _PRIOR_SAMPLES / len(values) * self.scores)
 
     def _quantiles(self, means: Floats, sd: float, relative_sds: Floats | None) -> Floats:
-        """The mixture is tabulated on a grid. On the scale of normal scores it is nearly a line."""
+        """Equal values get their mean quantile. The noise that this hides must not be lost at each step."""
+        quantile = self._mixture(means, sd, relative_sds)
+        if self._ties is None:
+            return quantile(self.scores)
+        levels, sizes = self._ties
+        starts, untied = sizes.cumsum() - sizes, _normal_scores(len(means))[1::2]
+        apart = quantile(untied)
+        hidden = apart - (np.add.reduceat(apart, starts) / sizes).repeat(sizes)
+        quantile = self._mixture(means, sqrt(sd * sd + hidden @ hidden / len(hidden)), relative_sds)
+        return np.asarray(np.add.reduceat(quantile(untied), starts) / sizes)[levels]
+
+    @cached_property
+    def _ties(self) -> tuple[Integers, Integers] | None:
+        """Each sample's place among the distinct values, and the samples with each; None if all differ."""
+        untied = _normal_scores(len(self.scores))[1::2]
+        if np.array_equal(np.sort(self.scores), untied):
+            return None
+        _, levels, sizes = np.unique(self.scores, return_inverse=True, return_counts=True)
+        return levels, sizes
+
+    @staticmethod
+    def _mixture(means: Floats, sd: float, relative_sds: Floats | None) -> Callable[[Floats], Floats]:
+        """Its quantiles at any normal scores. It is tabulated on a grid, where it is nearly a line."""
         classes = _noise_classes(relative_sds)
         step = sd * classes[0][0] / _STEPS_AN_SD
         reach = ceil(_SDS_EACH_SIDE * sd * classes[-1][0] / step - 1e-9)
@@ -123,7 +145,8 @@ class RankModel:
             masses += np.convolve(counts, _normal_masses(round(sd * relative_sd / step, 6), reach))
         # The slope keeps the table increasing where groups lie far apart.
         below = np.minimum(masses.cumsum() / len(means), 1 - 1e-9) + 1e-15 * np.arange(1, len(masses) + 1)
-        return np.asarray(step * np.interp(self.scores, ndtri(below), np.arange(len(masses))))
+        table = ndtri(below)
+        return lambda scores: np.asarray(step * np.interp(scores, table, np.arange(len(masses))))
 
 
 def _noise_classes(relative_sds: Floats | None) -> list[tuple[float, Floats | float]]:

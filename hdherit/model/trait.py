@@ -31,6 +31,7 @@ _HAS_AN_EFFECT = 2  # χ² from which a term is worth its noise, as in Akaike's 
 # Of what measured gaps add to the signal, this share is its error below. They tend to fall short, so above
 # it is twice that.
 _GAP_ERROR = 0.25
+_REACHED_AT = 1.5  # standard errors
 _STANDS_OUT = 25  # χ² of the best SNP of a window
 # Of the variance that a measured level leaves, at most this share is taken to be the level still.
 _MOST_LEVEL_LEFT = 0.6
@@ -109,7 +110,8 @@ def with_leads(trait: Trait, leads: Floats, n_clear: int = 1) -> Trait:
     if after.scores is not None and len(directions) and len(further := after.departures(directions[0])):
         after = replace(after, leads=np.concatenate([directions, further])).ranked_again()
     widened = after.with_gaps_as_measured()
-    found = widened.on_the_log_scale().with_whole_snp().trait(trait.status)
+    resized = widened.on_the_log_scale()
+    found = resized.with_whole_snp().trait(trait.status)
     new = _unit(found.residuals)
     gained = found.r2_factor * np.sum((directions @ new) ** 2) - trait.r2_factor * np.sum(
         (directions @ old) ** 2
@@ -120,7 +122,7 @@ def with_leads(trait: Trait, leads: Floats, n_clear: int = 1) -> Trait:
         return found
     of_ranks = after.rank_model.added_errors(after.values, directions)
     of_gaps = 0.0 if widened is after else _GAP_ERROR * (widened.signal_over_noise - after.signal_over_noise)
-    below, above = map(hypot, found.signal_errors, of_ranks, (of_gaps, 2 * of_gaps))
+    below, above = map(hypot, found.signal_errors, of_ranks, (of_gaps, 2 * of_gaps), resized.errors_of_logs())
     return replace(found, signal_errors=(below, above))
 
 
@@ -183,16 +185,28 @@ class Preparation:
 
     @property
     def signal_over_noise(self) -> float:
-        signal = self._fitted[len(self.own) :] @ self.values
-        return float(np.linalg.norm(signal) / np.linalg.norm(self._noise(self.values)))
+        signal, noise = self._fitted[len(self.own) :] @ self.values, self._noise(self.values)
+        return sqrt(signal @ signal / max(float(noise @ noise), _CONSTANT))
 
     def on_the_log_scale(self) -> "Preparation":
         """For read counts, whose effects add up on that scale, though their noise is not equal there."""
-        leads, reads = self._clear_leads, self.nuisances.reads_per_unit
-        if self.scores is None or reads is None or not len(leads):
+        if (logs := self._log_reads) is None:
             return self
-        logs = np.log1p(reads * self.measured)
+        leads = self._clear_leads
         return self._stretched(leads, on_the_log_scale(logs, self._noise(logs), leads))
+
+    def errors_of_logs(self) -> tuple[float, float]:
+        """Below and above: enough for the interval to reach the signal of the logarithms themselves."""
+        if (logs := self._log_reads) is None:
+            return 0.0, 0.0
+        error = (replace(self, values=logs).signal_over_noise - self.signal_over_noise) / _REACHED_AT
+        return max(-error, 0), max(error, 0)
+
+    @property
+    def _log_reads(self) -> Floats | None:
+        if self.scores is None or self.nuisances.reads_per_unit is None or not len(self._clear_leads):
+            return None
+        return np.asarray(np.log1p(self.nuisances.reads_per_unit * self.measured))
 
     def with_whole_snp(self) -> "Preparation":
         """Gives the effect of a shared SNP, as far as it exceeds the noise, the variance that it had."""

@@ -243,7 +243,8 @@ class Decider:
         kernel = BySnp.of(short_genome(self.genotypes), len(self.names))
         if not len(traits) or not len(kernel.snps):
             return decision
-        if found := self._shift_of_pairs(Resemblance(traits, self.covariates, kernel, self.genotypes)):
+        seen = Resemblance(traits, self.covariates, kernel, self.genotypes)
+        if found := self._if_it_matters(seen.without_qtls.of_closest_pairs(seen.untyped_r2)):
             raise self._too_little_genome(replace(decision, shift=found), "The traits show that the")
         return replace(decision, traits_checked=True, peak_bytes=bytes_needed(*kernel.snps.shape[::-1]))
 
@@ -254,13 +255,11 @@ class Decider:
         if self._is_a_colony(evidence, components):
             found = far_shift(self.genes, seen.covariates, genome, self.flank)
             return found if found > _OF_TRAITS else 0.0
-        # In a long file strong SNPs are a small part of the allowance, and the pass over it can be saved.
-        if not evidence.ld_between_halves and not matters(seen.of_closest_pairs(), self.flank, _OF_TRAITS):
+        if not matters(seen.of_closest_pairs(), self.flank, _OF_TRAITS):
             return 0.0
-        return self._shift_of_pairs(seen)
+        return self._if_it_matters(seen.without_qtls.of_closest_pairs())
 
-    def _shift_of_pairs(self, seen: Resemblance) -> float:
-        sharing = seen.without_qtls.of_closest_pairs()
+    def _if_it_matters(self, sharing: Sharing) -> float:
         return shift(sharing, self.flank) if matters(sharing, self.flank, _OF_TRAITS) else 0.0
 
     def _is_a_colony(self, evidence: Evidence, components: Floats) -> bool:

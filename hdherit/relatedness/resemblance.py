@@ -12,7 +12,7 @@ from scipy.special import chdtri
 
 from hdherit.arrays import Floats, Integers
 from hdherit.inputs.genotypes.interface import Genotypes, Markers
-from hdherit.inputs.preparation.scores import evenly, informative, normal_scores, unit_residuals
+from hdherit.inputs.preparation.scores import evenly, informative, normal_scores, some_samples, unit_residuals
 from hdherit.model.adjustment import covariate_basis
 from hdherit.model.filters import filter_variants
 from hdherit.relatedness.genome import KINSHIP_MARKERS
@@ -23,6 +23,7 @@ _TRAITS, _PEOPLE = 200, 1000
 _MAF, _MISSING = 0.01, 0.1
 # Thinned SNPs show only a part of what all the file's variants explain.
 _UNTAGGED = 1.5
+_TAGS = 4  # neighbours, of which any may tag a variant
 _QTL, _MOST_QTLS = 25, 2  # χ², and how many are removed from a trait
 
 
@@ -61,7 +62,19 @@ class Resemblance:
             traits = _without(_without(traits, additive), _without(squares, additive))
         return replace(self, traits=traits)
 
-    def of_closest_pairs(self) -> Sharing:
+    @property
+    def untyped_r2(self) -> float:
+        """What variants that are not in the file may explain, if it tags them as well as it does its own.
+
+        In a short file, the closest strangers share whole haplotypes, and so those variants too.
+        """
+        snps = self.kernel.snps[:, some_samples(len(self.covariates))]
+        snps = unit_residuals(snps, covariate_basis(snps.T[:, :0]))
+        tagged = float(np.mean(np.max((snps @ snps.T - np.eye(len(snps))) ** 2, axis=1)))
+        of_qtls = 1 - float(np.mean(np.sum(self.traits * self.without_qtls.traits, axis=1) ** 2))
+        return (of_qtls + self.without_qtls._r2(self.covariates)) * (1 - tagged) ** _TAGS
+
+    def of_closest_pairs(self, untyped_r2: float = 0.0) -> Sharing:
         """What the traits share between a person and the one most like them, beyond the file's SNPs.
 
         Its variance is that of a kinship which would move a window's estimate as far as these pairs do.
@@ -76,7 +89,8 @@ class Resemblance:
         of_strangers = -np.einsum("ij,ij->i", basis[one], basis[other])
         alike = kinships[firsts] - of_strangers
         products = m * np.mean(self.traits[:, one] * self.traits[:, other], axis=0) - of_strangers
-        terms = times * alike * (products - _UNTAGGED * self._r2(self.covariates) * alike) / len(people)
+        allowed = _UNTAGGED * self._r2(self.covariates) + untyped_r2
+        terms = times * alike * (products - allowed * alike) / len(people)
         error = float(np.linalg.norm(terms - times * terms.sum() / len(people)))
         return Sharing(float(terms.sum()), (0, 0), m, error)
 

@@ -89,6 +89,14 @@ def test_a_gap_that_ranks_cannot_measure_is_taken_from_the_values(scale, monkeyp
     assert mean_and_coverage(studies, 0.96, "fitted")[0] < 0.92
 
 
+@pytest.mark.parametrize("step", [0.5, 1])  # in SDs of the noise
+def test_rounding_does_not_raise_the_r2_of_a_strong_qtl(step):
+    rng = np.random.default_rng(9)
+    studies = [with_a_qtl(rng, 0.9, frequency=0.3) for _ in range(40)]
+    rounded = [(snps, np.round(y / np.sqrt(0.1) / step + rng.random())) for snps, y in studies]
+    assert mean_and_coverage(rounded, 0.9, "fitted")[0] == pytest.approx(0.895, abs=0.012)
+
+
 @pytest.mark.parametrize("sign", [1, -1])
 def test_the_r2_of_counts_is_that_of_their_logarithms(sign):
     """The rarer allele raises or lowers some 30 reads, whose Poisson noise is a fifth of all the noise."""

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from tests.core.cohorts import Cohort
 from tests.related import genomes
 from tests.related.genomes import UNCORRECTED, column, decision, scan
 from tests.support import as_arguments, refusal, succeed
@@ -87,6 +88,21 @@ def test_strangers_who_share_a_haplotype_and_its_qtl_are_no_relatives(tmp_path):
     dosages = strands.sum(axis=1)
     succeed(*dry_run(tmp_path, dosages, with_qtls(rng, dosages, 1) + 3 * (dosages[:, 30] == 1)))
     succeed(*dry_run(tmp_path, dosages, dosages[:, :40].T + rng.normal(size=(40, N))))
+
+
+def test_strangers_who_share_untyped_causal_snps_in_a_sparse_file_are_no_relatives(tmp_path, monkeypatch):
+    """Each haplotype comes from one of 30 founders, and has an effect that the 12 SNPs hardly tell."""
+    rng = np.random.default_rng(8)
+    founders = rng.integers(30, size=(2, 2000))
+    dosages = (rng.random((30, 12)) < 0.5)[founders].sum(axis=0) * 1.0
+    traits = 0.4 * rng.normal(size=(60, 30))[:, founders].sum(axis=1) + rng.normal(size=(60, 2000))
+    genes = [(f"g{number}", "1", 5, 6, "+") for number in range(60)]
+    places, samples = [("1", 1 + 1000 * i) for i in range(12)], [f"s{i}" for i in range(2000)]
+    files = Cohort(dosages, places, genes, traits, np.empty((2000, 0)), samples).write(tmp_path)
+    command = "run", *as_arguments(files), "--dry-run"
+    succeed(*command)
+    monkeypatch.setattr("hdherit.relatedness.resemblance._TAGS", 100)
+    assert "samples are related" in refusal(*command)
 
 
 def test_a_colony_keeps_its_haplotypes_and_stops_if_its_traits_have_a_background(tmp_path):

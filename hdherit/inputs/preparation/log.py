@@ -38,7 +38,7 @@ def log_preparation(account: Record, n_samples: int, has_covariates: bool) -> No
             f"{counted(depth['genes'], 'gene')}. If they are not counts, give --counts no."
         )
         if depth.get("one_sided"):
-            logger.info("Depth: many genes move together in one direction, so it follows the other genes.")
+            logger.info("Depth: many genes move together in one direction, so it follows the majority.")
         for snp in depth.get("set_by", ())[:1]:
             logger.info(f"Depth: adjusted for, because the SNP at {snp['chrom']}:{snp['position']} moves it.")
     if level := account["overall_level"]:
