@@ -19,7 +19,6 @@ from hdherit.relatedness.copies import name_identical
 from hdherit.relatedness.evidence import (
     Evidence,
     Listed,
-    bytes_needed,
     fewer_snps,
     measure,
     measure_whole,
@@ -42,6 +41,8 @@ _OF_TRAITS = LARGEST_IDLE_SHIFT / 2
 _MOST_DIFFERENTIATED = 20
 # Ten times the LD of a human population between the halves of a file is that of a colony or a cross.
 _COLONY = 10
+# In a sparser short file, strangers who share a haplotype are as alike in its untyped variants as sibs are.
+_DENSE, _FEWEST_DENSE_SNPS = 0.45, 50
 
 
 @dataclass(frozen=True)
@@ -241,12 +242,13 @@ class Decider:
             return decision
         _, traits = some_traits(self.genes.values, self.covariates)
         kernel = BySnp.of(short_genome(self.genotypes), len(self.names))
-        if not len(traits) or not len(kernel.snps):
-            return decision
         seen = Resemblance(traits, self.covariates, kernel, self.genotypes)
-        if found := self._if_it_matters(seen.without_qtls.of_closest_pairs(seen.untyped_r2)):
-            raise self._too_little_genome(replace(decision, shift=found), "The traits show that the")
-        return replace(decision, traits_checked=True, peak_bytes=bytes_needed(*kernel.snps.shape[::-1]))
+        if not len(traits) or len(kernel.snps) < _FEWEST_DENSE_SNPS or seen.tagging < _DENSE:
+            return decision
+        if matters(sharing := seen.without_qtls.of_closest_pairs(seen.untyped_r2), self.flank):
+            found = replace(decision, shift=shift(sharing, self.flank))
+            raise self._too_little_genome(found, "The traits show that the")
+        return replace(decision, traits_checked=True, peak_bytes=3 * kernel.snps.nbytes)
 
     def _shift_of_traits(
         self, seen: Resemblance, genome: Genome, evidence: Evidence, components: Floats
@@ -257,9 +259,7 @@ class Decider:
             return found if found > _OF_TRAITS else 0.0
         if not matters(seen.of_closest_pairs(), self.flank, _OF_TRAITS):
             return 0.0
-        return self._if_it_matters(seen.without_qtls.of_closest_pairs())
-
-    def _if_it_matters(self, sharing: Sharing) -> float:
+        sharing = seen.without_qtls.of_closest_pairs()
         return shift(sharing, self.flank) if matters(sharing, self.flank, _OF_TRAITS) else 0.0
 
     def _is_a_colony(self, evidence: Evidence, components: Floats) -> bool:

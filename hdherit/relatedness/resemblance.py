@@ -62,17 +62,21 @@ class Resemblance:
             traits = _without(_without(traits, additive), _without(squares, additive))
         return replace(self, traits=traits)
 
+    @cached_property
+    def tagging(self) -> float:
+        """The mean r² of a SNP with its best partner."""
+        some = some_samples(len(self.covariates))
+        snps = unit_residuals(self.kernel.snps[:, some], covariate_basis(self.covariates[some]))
+        return float(np.mean(np.max(np.square(snps @ snps.T) * (1 - np.eye(len(snps))), axis=1)))
+
     @property
     def untyped_r2(self) -> float:
         """What variants that are not in the file may explain, if it tags them as well as it does its own.
 
         In a short file, the closest strangers share whole haplotypes, and so those variants too.
         """
-        snps = self.kernel.snps[:, some_samples(len(self.covariates))]
-        snps = unit_residuals(snps, covariate_basis(snps.T[:, :0]))
-        tagged = float(np.mean(np.max((snps @ snps.T - np.eye(len(snps))) ** 2, axis=1)))
         of_qtls = 1 - float(np.mean(np.sum(self.traits * self.without_qtls.traits, axis=1) ** 2))
-        return (of_qtls + self.without_qtls._r2(self.covariates)) * (1 - tagged) ** _TAGS
+        return (of_qtls + self.without_qtls._r2(self.covariates)) * (1 - self.tagging) ** _TAGS
 
     def of_closest_pairs(self, untyped_r2: float = 0.0) -> Sharing:
         """What the traits share between a person and the one most like them, beyond the file's SNPs.

@@ -73,6 +73,8 @@ def test_inbred_lines_along_a_cline_keep_their_component(tmp_path):
 def test_sibs_stop_the_run_only_if_their_traits_are_alike(tmp_path, spacing):
     rng = np.random.default_rng(4)
     dosages = genomes.sibships(rng, N // 2, 2)[:, :P]
+    if spacing < SPACING:
+        dosages[:, 1::2] = dosages[:, ::2]  # a short file must be dense
     traits = with_qtls(rng, dosages)
     assert "The traits show none" in succeed(*dry_run(tmp_path, dosages, traits, None, spacing)).stderr
     traits += 0.7 * rng.normal(size=(60, N // 2)).repeat(2, axis=1)
@@ -101,7 +103,8 @@ def test_strangers_who_share_untyped_causal_snps_in_a_sparse_file_are_no_relativ
     files = Cohort(dosages, places, genes, traits, np.empty((2000, 0)), samples).write(tmp_path)
     command = "run", *as_arguments(files), "--dry-run"
     succeed(*command)
-    monkeypatch.setattr("hdherit.relatedness.resemblance._TAGS", 100)
+    for name in ("_DENSE", "_FEWEST_DENSE_SNPS"):
+        monkeypatch.setattr(f"hdherit.relatedness.decision.{name}", 0)
     assert "samples are related" in refusal(*command)
 
 
