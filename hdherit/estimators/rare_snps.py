@@ -2,7 +2,8 @@
 
 Rare SNPs have little LD, so `r2_for_mean` sees less of their effects. The mean χ² of the rare SNPs sees
 more, and the two together give both kinds their due. One gene says too little for that, so these columns
-mean something only as sums over genes (see `results/mean.py`). Two rare SNPs stand in for all of them.
+mean something only as sums over genes (see `results/mean.py`). In each window one rare SNP stands in for
+all of them, since each costs a pass over it.
 """
 
 from math import isnan
@@ -15,7 +16,6 @@ from hdherit.estimators.estimator import Estimates, Estimator
 from hdherit.estimators.for_mean import responses, without_clear_effects
 from hdherit.estimators.gene import Gene
 
-_PROBES = 2  # each costs a pass over the window
 _RARE, _STEEPNESS, _OFFSET = 0.04, 12, 0.01
 # In a small study, a SNP with under 7 copies is rare too. One or two copies show too little of any effect.
 _RARE_COPIES, _TOO_FEW_COPIES, _SMALL_STUDY = 7, 2.5, 100
@@ -47,18 +47,16 @@ def _fit(gene: Gene, r2_for_mean: float) -> Estimates:
     explained = float(np.sum(gene.leads.clear_signal**2)) / gene.total
     rare_score = (m + 2) / m * (weights @ squares / gene.total - (1 - explained) / m) * gene.share_factor
 
-    # Evenly spaced along the window's summed weights, so that nothing is drawn at random. The start differs
-    # between windows, since the SNPs at an edge have less LD.
-    start = len(rarity) * _GOLDEN_RATIO % 1
+    # Its place along the window's summed weights differs between windows, but is not drawn at random.
     summed = np.cumsum(rarity * (design.squared_norms / design.copies)[window.rows])
-    rows = window.rows[summed.searchsorted(summed[-1] * (np.arange(_PROBES) + start) / _PROBES)]
-    snps, norms = gene.covariance.span.snps, design.squared_norms[rows]
-    linked = (1 / (_PROBES * norms)) @ np.square([snps @ snps[row] for row in rows])
+    row = window.rows[summed.searchsorted(summed[-1] * (len(rarity) * _GOLDEN_RATIO % 1), side="right")]
+    snps = gene.covariance.span.snps
+    linked = np.square(snps @ snps[row]) / design.squared_norms[row]
     # What an effect adds to the rare score, if it is at any SNP and if it is at a rare one.
     if_any, if_rare = linked.sum() / design.squared_norms.sum() - 1 / m, weights @ linked - 1 / m
     plain = window.design
-    scales = plain.copies[rows] / plain.squared_norms[rows]
-    seen = float(responses(gene, rows) @ scales) * plain.mean_square * m / _PROBES
+    scale = plain.copies[row] / plain.squared_norms[row] * plain.mean_square * m
+    seen = float(responses(gene, np.array([row]))[0] * scale)
     return {
         "rare_excess": float(rare_score - if_any * without_clear_effects(gene)),
         "rare_rate": float(if_rare - if_any * seen),

@@ -122,9 +122,9 @@ class RankModel:
 
     @cached_property
     def _ties(self) -> tuple[Integers, Integers] | None:
-        """Each sample's place among the distinct values, and the samples with each; None if all differ."""
-        untied = _normal_scores(len(self.scores))[1::2]
-        if np.array_equal(np.sort(self.scores), untied):
+        """Each sample's place among the distinct values, and the samples with each; None if few tie."""
+        hidden = np.sort(self.scores) - _normal_scores(len(self.scores))[1::2]
+        if hidden @ hidden < _SETTLED * len(hidden):
             return None
         _, levels, sizes = np.unique(self.scores, return_inverse=True, return_counts=True)
         return levels, sizes
