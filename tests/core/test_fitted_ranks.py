@@ -78,6 +78,14 @@ def test_a_strong_qtl_keeps_its_r2_and_its_interval_covers(r2):
     assert mean_and_coverage(studies[:30], r2, "rank")[0] < r2 - 0.03
 
 
+def test_the_interval_covers_a_gap_that_plain_ranks_close():
+    """Carriers do not overlap the others."""
+    rng = np.random.default_rng(3)
+    studies = [with_a_qtl(rng, 0.9, frequency=0.1) for _ in range(40)]
+    assert mean_and_coverage(studies, 0.9, "fitted")[1] >= 0.85
+    assert mean_and_coverage(studies, 0.9, "rank")[1] < 0.2
+
+
 @pytest.mark.parametrize("scale", [np.positive, np.exp, special.expit])
 def test_a_gap_that_ranks_cannot_measure_is_taken_from_the_values(scale, monkeypatch):
     rng = np.random.default_rng(3)
