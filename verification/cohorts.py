@@ -146,7 +146,13 @@ def families(rng: Generator) -> Cohort:
 
 @cohort("families in 2 Mb")
 def families_in_a_short_file(rng: Generator) -> Cohort:
-    return _sibs(rng, _haplotypes(rng, {"B": 200}, [("22", piece * 500_000) for piece in range(4)], 500_000))
+    return _sibs(rng, _chromosome(rng, {"B": 200}, pieces=4))
+
+
+@cohort("ancestries in 2 Mb")
+def ancestries_in_a_short_file(rng: Generator) -> Cohort:
+    people = _paired(_chromosome(rng, {"A": 200, "B": 200}, pieces=4))
+    return replace(people, hidden_ancestry=(np.arange(400)[:, None] >= 200) * 1.0)
 
 
 @cohort("repeated donors")
@@ -184,8 +190,8 @@ def _sibs(rng: Generator, parents: Cohort) -> Cohort:
     return replace(_paired(children), families=family)
 
 
-def _chromosome(rng: Generator, people: dict[str, int]) -> Cohort:
-    return _haplotypes(rng, people, [("22", piece * 500_000) for piece in range(60)], 500_000)
+def _chromosome(rng: Generator, people: dict[str, int], pieces: int = 60) -> Cohort:
+    return _haplotypes(rng, people, [("22", piece * 500_000) for piece in range(pieces)], 500_000)
 
 
 def _genome(rng: Generator, people: dict[str, int], pieces: int = 10, on_x: int = 0) -> Cohort:

@@ -44,7 +44,7 @@ class Trial:
     def draw(self, like: Traits | None = None) -> tuple[Traits, Floats]:
         """Traits and their values. Every other one has the genetic value that it has in `like`."""
         kinds = [kind for kind, count in self.counts.items() for _ in range(count)]
-        kinds += [UNSCORED] * (len(kinds) // 2 if self.study.nuisance == "hotspot" else 0)
+        kinds += [UNSCORED] * (len(kinds) // 2 if "hotspot" in self.study.nuisance else 0)
         if like is None:
             sites = draw_sites(self.rng, self.cohort, len(kinds))
         traits = draw_traits(self.rng, self.cohort, kinds, sites if like is None else like.sites)

@@ -9,10 +9,8 @@ from numpy.typing import NDArray
 
 # Causal SNPs are four times as dense in every fifth tile of the genome, for `partition` to find.
 TILE, OPEN_EVERY, _ENRICHMENT = 5000, 5, 4
-# A rarer SNP could fall under --maf once some samples are missing.
-_RAREST = 0.013
-# Ranks cannot tell the effect of a SNP with fewer copies from an outlier.
-_FEWEST_COPIES = 5
+# A rarer SNP could fail the default filters once some samples are missing.
+_RAREST, _FEWEST_COPIES = 0.013, 5
 
 
 @dataclass(frozen=True)

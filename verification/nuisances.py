@@ -7,7 +7,7 @@ from numpy.random import Generator
 
 from verification.traits import UNSCORED, Traits
 
-AT_A_HOTSPOT = "hotspot's SNP"
+AT_A_HOTSPOT, NULL_AT_A_HOTSPOT = "hotspot's SNP", "none at a hotspot"
 
 
 def unequal_noise(rng: Generator, traits: Traits) -> None:
@@ -76,6 +76,17 @@ def loading_and_gaps(rng: Generator, traits: Traits) -> None:
     traits.missing = rng.random(traits.genetic.shape) < 0.2
 
 
+def loading_and_hotspot(rng: Generator, traits: Traits) -> None:
+    """The mean of all traits then holds both. Half of the null traits lie at the hotspot."""
+    hotspot(rng, traits)
+    loading(rng, traits)
+    nulls = np.flatnonzero(traits.kinds == "none")[::2]
+    traits.kinds[nulls], traits.sites[nulls] = (
+        NULL_AT_A_HOTSPOT,
+        traits.sites[traits.kinds == AT_A_HOTSPOT][0],
+    )
+
+
 NUISANCES: dict[str, Callable[[Generator, Traits], None]] = {
     "none": lambda *_: None,
     "unequal noise": unequal_noise,
@@ -86,4 +97,5 @@ NUISANCES: dict[str, Callable[[Generator, Traits], None]] = {
     "swaps": swaps,
     "missing values": missing_values,
     "loading and gaps": loading_and_gaps,
+    "loading and hotspot": loading_and_hotspot,
 }

@@ -50,9 +50,11 @@ CORRECTIONS = {
 }
 
 _SINGLE = [name for name in NUISANCES if " and " not in name]
-# It can only stop, so it is crossed with nothing.
-_UNCORRECTABLE = "families in 2 Mb"
-_COHORTS = [name for name in COHORTS if name != _UNCORRECTABLE]
+# They can only stop, with these words, so they are crossed with nothing.
+_UNCORRECTABLE = {"families in 2 Mb": "samples are related", "ancestries in 2 Mb": "follow the ancestry"}
+_COHORTS = [name for name in COHORTS if name not in _UNCORRECTABLE]
+# Rounding is a check on the fitted ranks alone.
+_VALUES = [name for name in VALUES if name != "rounded"]
 _SHORT = ("none", "strong SNP")
 _SLOW = ("20,000 samples", "1 Mb, 50 covariates", "repeated donors")
 
@@ -75,7 +77,7 @@ def _makes_sense(study: Study) -> bool:
 
 def _pairs() -> list[Study]:
     """Every pair of a cohort, a kind of values, a nuisance and a size of table, with the others plain."""
-    kinds = {"cohort": _COHORTS, "values": VALUES, "nuisance": _SINGLE, "table_size": (None, FEW)}
+    kinds = {"cohort": _COHORTS, "values": _VALUES, "nuisance": _SINGLE, "table_size": (None, FEW)}
     studies = []
     for levels in product(*kinds.values()):
         study = Study(**dict(zip(kinds, levels, strict=True)))  # type: ignore[arg-type]
@@ -108,7 +110,7 @@ def _as_large_as_allowed(study: Study) -> Study:
 def _other_commands() -> list[Study]:
     """On each cohort, kind of values and nuisance."""
     singles = [Study(cohort) for cohort in _COHORTS if cohort != "one locus"]
-    singles += [Study(values=values) for values in VALUES if values != "normal"]
+    singles += [Study(values=values) for values in _VALUES if values != "normal"]
     singles += [
         Study(nuisance=nuisance) for nuisance in _SINGLE if nuisance not in ("none", "hidden factors")
     ]
@@ -149,10 +151,20 @@ _LISTED = [
     Study(nuisance="loading", table_size=2, effects=_SHORT, may_stop="one locus"),
     Study("whole genome", nuisance="loading", table_size=20, effects=_SHORT),
     Study(nuisance="loading and gaps", table_size=20, effects=_SHORT),
+    *(
+        Study(cohort, values, "loading and hotspot", effects=_SHORT, traits=traits, draws=draws)
+        for cohort, values, traits, draws in (
+            ("50 samples", "normal", 30, 32),
+            ("real LD", "skewed", 30, 32),
+            ("whole genome", "normal", 150, 8),
+            ("a cross", "normal", 100, 8),
+        )
+    ),
     Study("two ancestries", "counts", "unequal noise"),
     *(Study(values=each, effects=("separating SNP",)) for each in ("normal", "skewed", "betas")),
     *(Study(each, effects=("separating SNP",)) for each in ("50 samples", "families", "1 Mb, 50 covariates")),
-    Study(_UNCORRECTABLE, may_stop="samples are related"),
+    Study(values="rounded", effects=(*ORDINARY, "separating SNP")),
+    *(Study(cohort, may_stop=words) for cohort, words in _UNCORRECTABLE.items()),
     *_corrections_not_needed(),
     *_other_commands(),
     Study("whole genome", command="regions", traits=12),
@@ -173,6 +185,7 @@ QUICK = [
     Study("families", effects=("none", "very strong SNP")),
     Study("a cross", nuisance="loading", effects=_SHORT),
     Study("X", nuisance="hotspot", effects=_SHORT),
+    Study(nuisance="loading and hotspot", effects=_SHORT, traits=50, draws=8),
     Study("X", without="equal noise", effects=("weak SNP", "strong SNP"), traits=200),
     Study(command="finemap", effects=("strong SNP", "several SNPs"), traits=50),
     Study(command="compare", traits=80),

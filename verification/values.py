@@ -28,6 +28,13 @@ def betas(rng: Generator, traits: Traits) -> Floats:
     return np.asarray(expit(rng.normal(0, 1.5, (len(traits.kinds), 1)) + traits.latent))
 
 
+def rounded(rng: Generator, traits: Traits) -> Floats:
+    """In steps of twice the noise's SD, which leaves a few levels. The rounding is part of the truth."""
+    steps = 2 * np.sqrt(traits.noise_variances.mean(axis=1, keepdims=True))
+    traits.noise_variances = traits.noise_variances + steps**2 / 12
+    return np.asarray(np.round(traits.latent / steps + rng.random(steps.shape)) * steps)
+
+
 def splicing(rng: Generator, traits: Traits) -> Floats:
     """Clusters × 3 introns × samples of reads. The trait is the first intron's share."""
     shares, depths = expit(_LOG_SD * traits.latent - 0.5), np.exp(traits.log_depths)
@@ -44,6 +51,7 @@ VALUES: dict[str, Callable[[Generator, Traits], Floats]] = {
     "counts": counts,
     "betas": betas,
     "splicing": splicing,
+    "rounded": rounded,
 }
 
 

@@ -9,7 +9,7 @@ import click
 from hdherit.cli.parameters import Decorator, choice, file_option, take_arguments, together
 from hdherit.estimators.registry import FURTHER
 from hdherit.model.trait import NORMALIZATIONS
-from hdherit.pipeline.options import PRESETS, ScanOptions, resolve_options
+from hdherit.pipeline.options import LEAST_COPIES, PRESETS, ScanOptions, resolve_options
 from hdherit.pipeline.resources import allowed_cpus
 
 _DEFAULTS = ScanOptions()
@@ -33,7 +33,12 @@ level_option = _setting("level", "Confidence level.", type=float)
 analysis_options = together(
     _setting("window", "Flank on each side: 500000, 500kb, 1Mb or 1e6.", "1Mb", metavar="DISTANCE"),
     _setting("anchor", "What the flanks start from.", type=choice("gene", "tss", "midpoint")),
-    _setting("maf", "Keep variants with at least this minor allele frequency.", type=float),
+    _setting(
+        "maf",
+        "Keep variants with at least this minor allele frequency.",
+        f"{_DEFAULTS.maf}, and {LEAST_COPIES} copies",
+        type=float,
+    ),
     _setting("geno", "Keep variants with at most this missing rate.", type=float),
     _setting("scale", "Divide genotypes by their SD, or as GCTA does.", type=choice("sample", "hwe")),
     _setting(

@@ -29,7 +29,7 @@ from hdherit.relatedness.far_effects import far_shift
 from hdherit.relatedness.genome import FEWEST_TO_CORRECT, Extent, Genome, short_genome
 from hdherit.relatedness.kernels import BySample, BySnp, Sharing
 from hdherit.relatedness.linkage import as_if_unlinked
-from hdherit.relatedness.local import count_genome_wide
+from hdherit.relatedness.local import count_genome_wide, z_of_populations
 from hdherit.relatedness.options import CorrectionOptions
 from hdherit.relatedness.pairs import IDENTICAL
 from hdherit.relatedness.resemblance import Resemblance, some_traits
@@ -43,6 +43,10 @@ _MOST_DIFFERENTIATED = 20
 _COLONY = 10
 # In a sparser short file, strangers who share a haplotype are as alike in its untyped variants as sibs are.
 _DENSE, _FEWEST_DENSE_SNPS = 0.45, 50
+# A z at 0.0001. Faulty calls can give it too, so below twice that a QTL may be what the traits follow.
+_LIKELY_POPULATIONS = 3.72
+# Once the genotypes show populations, a trait that follows them this clearly would look heritable.
+_AS_A_TEST_WOULD = 0.05
 
 
 @dataclass(frozen=True)
@@ -82,7 +86,7 @@ class Decider:
             evidence = read
         decision = self._ancestry(evidence)
         if evidence is None:
-            return self._in_a_short_file(decision) if self.options.kinship == "auto" else decision
+            return self._in_a_short_file(decision)
         if evidence.extent is not Extent.REGION and self.options.kinship != "none":
             decision = self._with_relatives(decision, evidence)
         in_doubt = self.options.kinship == "auto" and not decision.rules_out_relatives
@@ -227,23 +231,29 @@ class Decider:
             and seen.follows(unfitted[0], allowed)
             and seen.without_qtls.follows(unfitted[0], allowed)
         ):
-            raise InputError(
-                "The traits follow the ancestry of admixed or related samples, and these genotypes hold too "
-                "little of the genome to correct it: their PCs would take local ancestry, and cis effects "
-                "with it. Give genome-wide PCs as covariates, or --kinship FILE, made by `hdherit kinship` "
-                "from the whole genome. If the covariates hold such PCs already, give --genotype-pcs 0."
-            )
+            raise _uncorrected_ancestry("admixed or related samples")
         held = 0 if kernel is evidence.halves else kernel.snps.nbytes + 3 * 8 * len(kernel.snps) ** 2
         return replace(decision, traits_checked=for_kinship, peak_bytes=decision.peak_bytes + held)
 
     def _in_a_short_file(self, decision: Decision) -> Decision:
-        """Only the traits can show relatives there."""
-        if not self.genes.values.size or not len(self.genotypes.markers(1)):
+        """Nothing can be corrected there, so this stops if the traits follow ancestry or relatives."""
+        for_kinship, for_ancestry = self.options.kinship == "auto", self.options.genotype_pcs == "auto"
+        if not (for_kinship or for_ancestry) or not self.genes.values.size:
+            return decision
+        if not len(self.genotypes.markers(1)):
             return decision
         _, traits = some_traits(self.genes.values, self.covariates)
         kernel = BySnp.of(short_genome(self.genotypes), len(self.names))
         seen = Resemblance(traits, self.covariates, kernel, self.genotypes)
-        if not len(traits) or len(kernel.snps) < _FEWEST_DENSE_SNPS or seen.tagging < _DENSE:
+        if not len(traits) or len(kernel.snps) < _FEWEST_DENSE_SNPS:
+            return decision
+        if for_ancestry:
+            first = ancestry.leading_components(kernel, self.covariates, 1)
+            if (z := z_of_populations(first, self.covariates, self.genotypes)) > _LIKELY_POPULATIONS:
+                judged = seen if z > 2 * _LIKELY_POPULATIONS else seen.without_qtls
+                if judged.follows(first[:, 0], 0, _AS_A_TEST_WOULD):
+                    raise _uncorrected_ancestry("several populations")
+        if not for_kinship or seen.tagging < _DENSE:
             return decision
         if matters(sharing := seen.without_qtls.of_closest_pairs(seen.untyped_r2), self.flank):
             found = replace(decision, shift=shift(sharing, self.flank))
@@ -278,3 +288,12 @@ class Decider:
             "genome to correct it. Give --kinship FILE, made by `hdherit kinship` from the whole genome, or "
             f"leave out {remedy} with --remove. To go on uncorrected, give --kinship none."
         )
+
+
+def _uncorrected_ancestry(whose: str) -> InputError:
+    return InputError(
+        f"The traits follow the ancestry of {whose}, and these genotypes hold too little of the genome to "
+        "correct it: their PCs would take local ancestry, and cis effects with it. Give genome-wide PCs as "
+        "covariates, or --kinship FILE, made by `hdherit kinship` from the whole genome. If the covariates "
+        "hold such PCs already, give --genotype-pcs 0."
+    )

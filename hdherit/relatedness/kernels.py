@@ -166,7 +166,8 @@ class BySnp:
         by_sample -= (by_sample @ basis) @ basis.T
         along = np.array([np.square(loadings @ gram[chosen, each]).sum(axis=1) for each in self._halves])
         total = gram[chosen, chosen].trace()
-        return Components(eigenvalues * m / total, along * m / self._traces(gram)[:, None], by_sample, m)
+        traces = np.maximum(self._traces(gram), np.finfo(float).eps)  # a short file has no second half
+        return Components(eigenvalues * m / total, along * m / traces[:, None], by_sample, m)
 
     def seen_by(self, half: int, vectors: Floats) -> Floats:
         snps = self.snps[self._halves[half]]

@@ -39,6 +39,12 @@ def count_genome_wide(components: Floats, covariates: Floats, genotypes: Genotyp
     return int(np.r_[harmful & ~_are_clusters(*by_half), True].argmax())
 
 
+def z_of_populations(component: Floats, covariates: Floats, genotypes: Genotypes) -> float:
+    """Against samples × one component being local alone. That needs no second half of a file."""
+    _, local, error = _taken_by(component, covariates, genotypes.markers(_SNPS // 10))[:, 0]
+    return float((1 - local) / error) if error else 0.0
+
+
 def _are_clusters(first: Floats, second: Floats) -> Booleans:
     """Whether components × samples, as each half sees them, lack the people with one copy of each kind.
 

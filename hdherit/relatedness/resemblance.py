@@ -98,7 +98,7 @@ class Resemblance:
         error = float(np.linalg.norm(terms - times * terms.sum() / len(people)))
         return Sharing(float(terms.sum()), (0, 0), m, error)
 
-    def follows(self, component: Floats, differentiation: float) -> bool:
+    def follows(self, component: Floats, differentiation: float, level: float = BY_CHANCE) -> bool:
         """Whether the traits vary more along this unit vector than the file's SNPs make them.
 
         The causal SNPs may follow it `differentiation` times as closely as the others.
@@ -109,7 +109,7 @@ class Resemblance:
         noise = m * np.mean(rest**2, axis=0) @ component**2  # which may differ with ancestry
         expected = max(noise, 1) + _UNTAGGED * differentiation * self._r2(covariates) * eigenvalue
         count = independent_traits(rest)
-        return bool(count * m * np.mean((self.traits @ component) ** 2) / expected > chdtri(count, BY_CHANCE))
+        return bool(count * m * np.mean((self.traits @ component) ** 2) / expected > chdtri(count, level))
 
     def _r2(self, covariates: Floats) -> float:
         """The traits' mean r² from all the file's SNPs, by Haseman–Elston regression."""

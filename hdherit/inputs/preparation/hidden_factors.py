@@ -49,7 +49,7 @@ def hidden_factors(
     number = count_factors(variances, len(genes), dimensions) if wanted == "auto" else wanted
     factors, shares = components[:, :number], variances[:number]
     left = left_without_leads(factors) if number else np.ones(number)
-    are_cis = (left < _LEAST_LEFT) & (left * shares < _by_chance(len(genes), dimensions))
+    are_cis = (left < _LEAST_LEFT) & (left * shares < by_chance(len(genes), dimensions))
     account = {
         "rule": RULE if wanted == "auto" else "given",
         "genes": len(genes),
@@ -62,10 +62,10 @@ def hidden_factors(
 
 def count_factors(shares: Floats, n_genes: int, dimensions: int) -> int:
     """How many components have a larger share of the variance than any would among independent genes."""
-    return int(np.count_nonzero(shares > _by_chance(n_genes, dimensions)))
+    return int(np.count_nonzero(shares > by_chance(n_genes, dimensions)))
 
 
-def _by_chance(n_genes: int, dimensions: int) -> float:
+def by_chance(n_genes: int, dimensions: int) -> float:
     """The upper edge of the Marchenko–Pastur law (Dobriban and Owen 2019)."""
     return float((dimensions**-0.5 + n_genes**-0.5) ** 2)
 

@@ -24,6 +24,8 @@ from hdherit.model.nuisances import SharedSnp
 _VARIANTS_SCANNED, _VARIANTS_NEARBY = 400_000, 5000
 # A false hotspot would leave a part of a real factor in every gene, as an effect of that SNP.
 _FALSE_ALARMS = 1e-3
+# A false candidate does no harm, since nothing is taken from the level but what the genes' slopes show.
+_FALSE_CANDIDATES = 20
 # Shares of the threshold: for a closer look, since a scanned SNP may only tag another, and for a suspect.
 _WORTH_A_LOOK, _SUSPICIOUS = 2 / 3, 1 / 2
 # A suspect's variance, over what is left of it. Beyond the second, too little is left to measure a slope.
@@ -55,14 +57,11 @@ class Guard:
         basis, scanner = covariate_basis(covariates), Scanner(self.gene_map.genome, self.samples)
         found: list[Hotspot] = []
         rows = unit_residuals(factors.T, basis)
-        for (chrom, males), peak, test in _regions(self._chromosomes(), scanner, rows, basis):
+        for (chrom, males), peak, test in _regions(self._chromosomes(), scanner, rows, basis, _FALSE_ALARMS):
             if test is None:
                 self._near_misses.append((chrom, peak))
                 continue
-            position = chrom.positions[peak]
-            first, stop = chrom.positions.searchsorted([position - HOTSPOT_REACH, position + HOTSPOT_REACH])
-            nearest = np.argsort(np.abs(chrom.positions[first:stop] - position), kind="stable")
-            variants = first + np.sort(nearest[:_VARIANTS_NEARBY])
+            variants = _around(chrom, peak)
             for _ in range(_MOST_SNPS_IN_ONE):
                 if not len(rows):
                     break
@@ -74,6 +73,23 @@ class Guard:
                 before, rows = len(rows), self._without(chrom, best, rows, _with_sex(basis, males))
                 found.append(Hotspot(chrom.name, int(chrom.positions[best]), len(rows) < before))
         return rows.T if found else factors, found
+
+    def candidates(self, factors: Floats, covariates: Floats) -> Floats:
+        """SNPs × samples: the calls of those that may move any of the factors."""
+        basis, scanner = covariate_basis(covariates), Scanner(self.gene_map.genome, self.samples)
+        rows, snps = np.linalg.qr(residuals(factors.T, basis).T)[0].T, np.empty((0, len(basis)))
+        regions = _regions(self._chromosomes(), scanner, rows, basis, _FALSE_CANDIDATES)
+        for (chrom, males), peak, test in regions:
+            if test is None:
+                continue
+            for _ in range(_MOST_SNPS_IN_ONE):
+                scanned, z = _scan(scanner, _ranked(scanner, rows, basis, males), chrom, _around(chrom, peak))
+                if (strengths := test.strengths(z)).max() < 1:
+                    break
+                centre(calls := self.gene_map.calls(chrom, scanned[[strengths.argmax()]], self.samples))
+                snps = np.concatenate([snps, unit_residuals(calls, _with_sex(basis, males))])
+                rows = unit_residuals(rows, covariate_basis(snps.T))
+        return snps
 
     def suspects(self, given: Floats, covariates: Floats, keep_all: bool) -> list[Suspect]:
         """The near misses so far, or those of which `covariates` take more than the `given` among them."""
@@ -122,18 +138,18 @@ class Guard:
 class _Test:
     """Of a SNP against all the factors together, and against each alone."""
 
-    n_variants: int
+    level: float  # for one SNP
     inflation: float = 1.0
 
     def strengths(self, z: Floats, joint: Floats | None = None) -> Floats:
         """For SNPs × factors: 1 or more where significant."""
-        k, level = z.shape[1], _FALSE_ALARMS / self.n_variants
+        k, level = z.shape[1], self.level
         together = np.sum((z if joint is None else joint) ** 2, axis=1) / chdtri(k, level)
         return np.asarray(np.maximum(together, (z**2).max(axis=1) / chdtri(1, level / k)) / self.inflation)
 
 
 def _regions(
-    chromosomes: Sequence[_Scanned], scanner: Scanner, rows: Floats, basis: Floats
+    chromosomes: Sequence[_Scanned], scanner: Scanner, rows: Floats, basis: Floats, false_alarms: float
 ) -> Iterator[tuple[_Scanned, int, _Test | None]]:
     """The peaks of a thinned scan, the strongest first. Those near to significance come with a test."""
     total, found = sum(len(chrom.positions) for chrom, _ in chromosomes), []
@@ -151,16 +167,23 @@ def _regions(
     variants, z = (np.concatenate(each) for each in zip(*found, strict=True))
     # A factor that follows ancestry or families correlates with SNPs everywhere (genomic control).
     axes = np.linalg.eigh(z.T @ z)[1]
-    test = _Test(max(total, _VARIANTS_NEARBY))
+    test = _Test(false_alarms / max(total, _VARIANTS_NEARBY))
     raw, strengths = test.strengths(z), test.strengths(_deflated(z), _deflated(z @ axes))
     for _ in range(_MOST_REGIONS):
         best = int(strengths.argmax())
         if strengths[best] < _SUSPICIOUS:
             return
         inflation = max(float(raw[best] / strengths[best]), 1)
-        closer = _Test(test.n_variants, inflation) if strengths[best] >= _WORTH_A_LOOK else None
+        closer = _Test(test.level, inflation) if strengths[best] >= _WORTH_A_LOOK else None
         yield chromosomes[codes[best]], int(variants[best]), closer
         strengths[(codes == codes[best]) & (np.abs(positions - positions[best]) <= HOTSPOT_REACH)] = 0
+
+
+def _around(chrom: Chromosome, peak: int) -> Integers:
+    position = chrom.positions[peak]
+    first, stop = chrom.positions.searchsorted([position - HOTSPOT_REACH, position + HOTSPOT_REACH])
+    nearest = np.argsort(np.abs(chrom.positions[first:stop] - position), kind="stable")
+    return np.asarray(first + np.sort(nearest[:_VARIANTS_NEARBY]))
 
 
 def _deflated(z: Floats) -> Floats:

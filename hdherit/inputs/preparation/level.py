@@ -5,11 +5,14 @@ normal scores measures that. In a large table it is one covariate. In a small on
 gene's own signal, so each gene gets the level of the other loci.
 """
 
+from copy import copy
+from itertools import product
 from math import sqrt
 
 import numpy as np
 
 from hdherit.arrays import Floats, Integers
+from hdherit.inputs.preparation.majority import clear_factors, closest_half
 from hdherit.inputs.preparation.scores import distinct, normal_scores, residuals, some_samples, unit_residuals
 from hdherit.inputs.study import OtherLoci
 from hdherit.model.adjustment import covariate_basis
@@ -21,18 +24,19 @@ _LOCUS = 500_000
 # One level for all genes takes 1/P of the r² of each of P places. It is used if that is at most this.
 _NEGLIGIBLE_LOSS = 0.005
 _NEGLIGIBLE_SHARE = 0.02
+# One pass falls short, since the other genes follow the level less than a hotspot's targets do.
+_PASSES = 3
 
 
 class Level:
     """Of genes × samples. Each place of the genome counts once, and so does each set of copies."""
 
     def __init__(self, genes: Floats, locations: Integers) -> None:
+        rows = distinct(scores := normal_scores(genes))
+        self._scores, self._known = scores[rows], ~np.isnan(genes)[rows]
         self._samples = some_samples(genes.shape[1])
-        scores = normal_scores(genes[:, self._samples])
-        self._genes, self._rows = genes, distinct(scores)
-        self._scores = scores[self._rows]
         self._all_places, self._places, sizes = np.unique(
-            locations[self._rows] // _PLACE, return_inverse=True, return_counts=True
+            locations[rows] // _PLACE, return_inverse=True, return_counts=True
         )
         self.n_places = len(self._all_places)
         self._first_near, self._stop_near = self._near(self._all_places)
@@ -57,16 +61,38 @@ class Level:
 
         In a table of one locus, it is that between any two places.
         """
-        return self._mean_product(unit_residuals(self._scores, covariate_basis(covariates[self._samples])))
+        basis = covariate_basis(covariates[self._samples])
+        return self._mean_product(unit_residuals(self._scores[:, self._samples], basis))
 
     def by_sample(self) -> Floats:
-        known = self._parts @ ~np.isnan(self._genes[self._rows])
-        return np.asarray(self._parts @ self._all_scores() / np.where(known > 0, known, 1))
+        known = self._parts @ self._known
+        return np.asarray(self._parts @ self._scores / np.where(known > 0, known, 1))
+
+    def other_factors(self, covariates: Floats) -> Floats:
+        """Samples × what else the genes clearly share."""
+        basis = covariate_basis(np.column_stack([covariates, self.by_sample()]))
+        return clear_factors(unit_residuals(self._scores, basis), self._parts, len(basis) - basis.shape[1])
+
+    def of_the_majority(self, snps: Floats, factors: Floats, covariates: Floats) -> "Level":
+        """Without these SNPs' effects on a minority: given the level, each gene gets the majority's slope.
+
+        A SNP's targets are told by the factors that it moves, which show them more clearly than its calls.
+        """
+        level = copy(self)
+        level._scores = self._scores.copy()
+        for snp, _ in product(snps, range(_PASSES)):
+            basis = covariate_basis(np.column_stack([covariates, level.by_sample()]))
+            calls, moved = unit_residuals(np.array([snp, factors @ (snp @ factors)]), basis)
+            loadings = self._scores @ moved
+            low, high = closest_half(loadings, self._parts)
+            majority = self._parts * ((low <= loadings) & (loadings <= high))
+            excess = level._scores @ calls - np.average(self._scores @ calls, weights=majority)
+            level._scores -= np.outer(excess, calls) * self._known
+        return level
 
     def from_other_loci(self, locations: Integers, covariates: Floats) -> OtherLoci:
         """For genes at these locations."""
-        scores, basis = self._all_scores(), covariate_basis(covariates)
-        known = ~np.isnan(self._genes[self._rows]) * 1.0
+        scores, known, basis = self._scores, self._known * 1.0, covariate_basis(covariates)
         # A missing value has a score of 0, so only pairs of known values count.
         pairs = self._mean_product(known) * (1 - basis.shape[1] / len(basis))
         variance = self._mean_product(residuals(scores, basis)) / max(pairs, 1)
@@ -74,10 +100,6 @@ class Level:
             np.cumsum(np.insert(self._by_place(rows), 0, 0, axis=0), axis=0) for rows in (scores, known)
         )
         return OtherLoci(sums, weights, np.column_stack(self._near(locations // _PLACE)), variance)
-
-    def _all_scores(self) -> Floats:
-        genes = self._genes[self._rows]
-        return self._scores if self._scores.shape == genes.shape else normal_scores(genes)
 
     def _near(self, places: Integers) -> tuple[Integers, Integers]:
         every, reach = self._all_places, _LOCUS // _PLACE

@@ -57,8 +57,12 @@ def fit_level(
             _require_snps_to_explain(level, covariates, guard, sources)
             return replace(unfitted, account=account)
 
+    if not level.is_of_one_locus and (others := level.other_factors(covariates)).size:
+        snps = guard.candidates(np.column_stack([level.by_sample(), others]), covariates)
+        level = level.of_the_majority(snps, others, covariates)
     column, hotspots = guard.protect(level.by_sample()[:, None], covariates)
-    if level.suits_every_gene or level.is_of_one_locus or share <= 0:
+    # Beside hidden factors, which would hold the level too, nothing but noise is left of a gene's own.
+    if level.suits_every_gene or level.is_of_one_locus or share <= 0 or sources.expression_pcs:
         column = reproducible(column)
         fitted = FittedLevel(column - column.mean(axis=0))
     else:

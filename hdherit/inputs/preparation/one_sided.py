@@ -10,6 +10,7 @@ from threadpoolctl import threadpool_limits
 from hdherit.arrays import Floats
 from hdherit.inputs.preparation.counts import LEAST_GENES
 from hdherit.inputs.preparation.hidden_factors import principal_components
+from hdherit.inputs.preparation.majority import closest_half
 from hdherit.inputs.preparation.scores import evenly
 
 _FACTORS = 3
@@ -28,15 +29,8 @@ def missed_depths(panel: Floats, depths: Floats) -> Floats | None:
     logs = np.log(genes + 0.5e6 / np.median(depths))
     logs, missed = np.nan_to_num(logs - np.nanmean(logs, axis=1, keepdims=True)), np.zeros(len(depths))
     for factor in factors:
-        low, high = _closest_half(logs @ factor / (factor @ factor))
+        low, high = closest_half(logs @ factor / (factor @ factor))
         if low * high > 0:
             missed += (low + high) / 2 * factor
     # Few decimals, so that chunks from different machines merge.
     return np.exp(missed).round(4) if missed.any() else None
-
-
-def _closest_half(values: Floats) -> tuple[float, float]:
-    """The shortest interval that holds more than half of them."""
-    ordered, half = np.sort(values), len(values) // 2
-    first = int((ordered[half:] - ordered[: len(values) - half]).argmin())
-    return float(ordered[first]), float(ordered[first + half])

@@ -1,0 +1,43 @@
+"""What most genes share, as against what moves only some of them.
+
+Depth and loading move every gene. A hotspot moves its targets, and if they go one way, so does the mean of
+all genes. Adjusting for that mean would give every other gene the opposite effect.
+"""
+
+from math import ceil
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from hdherit.arrays import Floats
+from hdherit.inputs.preparation.hidden_factors import by_chance, leading
+
+_MOST_FACTORS, _GENES_A_FACTOR, _DIMENSIONS_A_FACTOR = 20, 8, 3
+_FEWEST_GENES = 5  # for a majority and a minority of two
+
+
+def closest_half(values: Floats, weights: Floats | None = None) -> tuple[float, float]:
+    """The shortest interval that holds more than half of them."""
+    order = values.argsort()
+    below = np.insert((np.ones(len(values)) if weights is None else weights[order]).cumsum(), 0, 0)
+    lasts = below[1:].searchsorted(below[:-1] + below[-1] * (0.5 + 1e-9))
+    ordered = np.append(values[order], np.inf)
+    first = int((ordered[lasts] - ordered[:-1]).argmin())
+    return float(ordered[first]), float(ordered[lasts[first]])
+
+
+def clear_factors(genes: Floats, weights: Floats, dimensions: int) -> Floats:
+    """Orthonormal samples × factors: the principal components that stand out from those after them.
+
+    The genes have a length of 1, and their weights sum to 1.
+    """
+    n_genes = round(1 / float(weights @ weights))
+    most = min(_MOST_FACTORS, ceil(n_genes / _GENES_A_FACTOR), dimensions // _DIMENSIONS_A_FACTOR)
+    if n_genes < _FEWEST_GENES or most < 1 or not genes.any():
+        return genes[:0].T
+    rows, is_wide = np.sqrt(weights)[:, None] * genes, len(genes) < genes.shape[1]
+    with threadpool_limits(1):
+        shares, vectors = leading(rows @ rows.T if is_wide else rows.T @ rows, most)
+    edges = [by_chance(n_genes - 1 - earlier, dimensions - earlier) for earlier in range(most)]
+    vectors = vectors[:, np.logical_and.accumulate(shares > (1 - shares.cumsum() + shares) * edges)]
+    return np.asarray(np.linalg.qr(rows.T @ vectors)[0] if is_wide else vectors)
