@@ -12,6 +12,8 @@ _APART, _BESIDE = 3, 4
 _FEWEST_BESIDE = 5
 # A gap may be this many SDs wider than ranks make it. From twice that, it counts in full.
 _BY_CHANCE = 0.75
+# With only so many values for each group, ties hide the noise, and ranks can tell nothing of the scale.
+_FEW_LEVELS = 4
 _LEAST_VARIANCE = 0.1  # of a genotype's noise, over the mean
 _GRID = 33
 
@@ -27,6 +29,8 @@ def with_gaps_as_measured(values: Floats, noise: Floats, measured: Floats) -> Fl
         return values
     order = measured.argsort(kind="stable")
     fitted, raw = values[order], measured[order] / np.abs(measured).max()
+    if np.count_nonzero(np.diff(raw)) < _FEW_LEVELS * (len(cuts) + 1):
+        return _with_spread_of(values, measured / np.abs(measured).max())
     # A wrong call or a swapped sample moves the gap by one place.
     slack, steps, wider = 2 + len(values) // 100, np.diff(raw, prepend=raw[0]), np.zeros(len(values))
     cuts = np.unique(
@@ -44,7 +48,11 @@ def with_gaps_as_measured(values: Floats, noise: Floats, measured: Floats) -> Fl
         return values
     widened = np.empty(len(values))
     widened[order] = fitted + wider.cumsum()
-    return np.asarray((widened - widened.mean()) * values.std() / widened.std())
+    return _with_spread_of(values, widened)
+
+
+def _with_spread_of(values: Floats, others: Floats) -> Floats:
+    return np.asarray((others - others.mean()) * values.std() / others.std())
 
 
 def _logarithmic_mean(a: float, b: float) -> float:

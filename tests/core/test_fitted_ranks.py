@@ -105,6 +105,15 @@ def test_rounding_does_not_raise_the_r2_of_a_strong_qtl(step):
     assert mean_and_coverage(rounded, 0.9, "fitted")[0] == pytest.approx(0.895, abs=0.012)
 
 
+@pytest.mark.parametrize("step", [2, 3])
+def test_a_few_levels_for_each_genotype_give_the_r2_as_measured(step):
+    rng = np.random.default_rng(10)
+    for snps, y in (with_a_qtl(rng, 0.95, frequency=0.3) for _ in range(10)):
+        rounded = np.round(y / np.sqrt(0.05) / step + rng.random())
+        measured = np.corrcoef(rounded, snps[:, 0])[0, 1] ** 2
+        assert hdherit.fit(snps, rounded).r2_realized == pytest.approx(measured, abs=0.01)
+
+
 @pytest.mark.parametrize("sign", [1, -1])
 def test_the_r2_of_counts_is_that_of_their_logarithms(sign):
     """The rarer allele raises or lowers some 30 reads, whose Poisson noise is a fifth of all the noise."""

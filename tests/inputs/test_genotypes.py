@@ -7,6 +7,7 @@ import pytest
 from hdherit import InputError
 from hdherit.inputs.genotypes import plink_text
 from hdherit.inputs.genotypes.interface import Variant
+from tests.inputs.planted import N_SNPS, planted, scan
 from tests.inputs.tiny import N_SAMPLES, VCF_HEADER, all_calls, assert_differ, assert_same, plink2, run
 
 FORMS = ["bed", "pgen", "pgen zst", "vcf", "vcf.gz", "vcf.gz tbi", "vcf.gz csi", "bcf", "bcf csi"]
@@ -337,3 +338,10 @@ def test_variants_by_their_alleles(tiny, form):
     found = study.genotypes.screen(lambda counted, other: (counted, other) == ("A", "G"))
     assert found["22"].alleles_pass.tolist() == [variant[3:] == ["A", "G"] for variant in tiny.variants[1:]]
     np.testing.assert_array_equal(all_calls(study), tiny.calls[1:])
+
+
+def test_the_default_filter_needs_four_copies_and_a_given_frequency_does_not(tmp_path):
+    study = planted(tmp_path, n_genes=2, n_samples=50)
+    study.calls[:N_SNPS] = np.arange(50) < np.array([[2], [3], [4], [20]])
+    assert scan(study, "n_snps", genes=["g0"]).tolist() == [2]
+    assert scan(study, "n_snps", genes=["g0"], maf=0.01).tolist() == [4]

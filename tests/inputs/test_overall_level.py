@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy.stats import norm, rankdata
 
+from hdherit.inputs.preparation.majority import closest_half
 from tests.inputs.planted import N_SNPS, planted, scan, standardized
 
 SOME = [f"g{gene}" for gene in range(0, 200, 5)]
@@ -273,3 +274,40 @@ def test_the_gene_at_a_hotspot_too_weak_to_be_found_keeps_its_r2(tmp_path, monke
     assert with_suspects == pytest.approx(0.3, abs=0.04)
     monkeypatch.setattr("hdherit.inputs.preparation.hotspots._SUSPICIOUS", 1)
     assert mean_r2() < with_suspects - 0.02
+
+
+@pytest.mark.parametrize("n_genes", [120, 400])  # with a level for each gene, and with one for all
+def test_loading_does_not_pass_a_hotspots_effect_on_to_other_genes(tmp_path, monkeypatch, n_genes):
+    """The first 30 genes lie at the hotspot, and are none of its targets."""
+
+    def size():
+        p_values = []
+        for seed in range(5):
+            study, rng = planted(tmp_path, n_genes, 150, r2=0, seed=seed), np.random.default_rng(100 + seed)
+            study.values[-n_genes // 3 :] += 0.6 * (standardized(study.calls[1:2]) + rng.normal(size=150))
+            study.values += 0.8 * rng.normal(size=150)
+            for gene in study.genes[1:30]:
+                gene[:3] = study.genes[0][:3]
+            p_values.append(scan(study, "p_value", genes=[f"g{gene}" for gene in range(30)]))
+        return np.mean(np.array(p_values) < 0.05)
+
+    assert size() < 0.1
+    monkeypatch.setattr("hdherit.inputs.preparation.level.Level.of_the_majority", lambda level, *_: level)
+    assert size() > 0.15
+
+
+def test_beside_hidden_factors_the_level_of_few_places_is_one_covariate(tmp_path):
+    study = planted(tmp_path, n_genes=1000, n_samples=60)
+    for number, gene in enumerate(study.genes):
+        gene[:3] = study.genes[number - number % 10][:3]
+    study.values += np.random.default_rng(1).normal(size=60)
+    assert study.load(mismatched="keep").preparation["overall_level"]["from_other_loci"]
+    level = study.load(mismatched="keep", expression_pcs="auto").preparation["overall_level"]
+    assert level["adjusted"]
+    assert "from_other_loci" not in level
+
+
+def test_the_closest_half_counts_weights():
+    values = np.array([0.0, 0.1, 0.2, 5.0, 5.5])
+    assert closest_half(values) == (0.0, 0.2)
+    assert closest_half(values, np.array([1.0, 1, 1, 2, 2])) == (5.0, 5.5)

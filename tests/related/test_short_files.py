@@ -126,3 +126,23 @@ def test_separate_populations_keep_their_component_whatever_their_heterozygosity
     dosages = 2.0 * (rng.random((N, P)) < rng.beta(2, 2, (2, P)).repeat([80, N - 80], axis=0))
     dosages[rng.random((N, P)) < 0.45] = 1
     assert decision(scan(written(tmp_path, dosages, rng.normal(size=(1, N)))))["genotype_pcs"] == 1
+
+
+@pytest.mark.parametrize("n_traits", [1, 20])
+def test_populations_in_one_megabase_stop_the_run_only_if_the_traits_follow_them(tmp_path, n_traits):
+    rng, second = np.random.default_rng(9), np.arange(N) >= N // 2
+    dosages, traits = genomes.two_populations(rng, N // 2)[:, :P], rng.normal(size=(n_traits, N))
+    traits -= np.outer(traits @ (second - 0.5), second - 0.5) * 4 / N
+    succeed(*dry_run(tmp_path, dosages, traits, None, SPACING // 10))
+    traits += rng.choice([-1, 1], (n_traits, 1)) * second
+    succeed(*dry_run(tmp_path, dosages, traits, second[:, None] * 1.0, SPACING // 10))
+    command = dry_run(tmp_path, dosages, traits, None, SPACING // 10)
+    assert "ancestry of several populations" in refusal(*command)
+    succeed(*command, "--genotype-pcs", 0)
+
+
+def test_one_population_may_follow_the_first_component_of_a_short_file(tmp_path):
+    rng = np.random.default_rng(10)
+    dosages = genomes.unrelated(rng, N)[:, :P]
+    dosages[:, :100] = dosages[:, [30]]
+    succeed(*dry_run(tmp_path, dosages, dosages[:, 30] + rng.normal(size=(20, N)), None, SPACING // 10))
