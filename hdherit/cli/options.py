@@ -9,7 +9,7 @@ import click
 from hdherit.cli.parameters import Decorator, choice, file_option, take_arguments, together
 from hdherit.estimators.registry import FURTHER
 from hdherit.model.trait import NORMALIZATIONS
-from hdherit.pipeline.options import LEAST_COPIES, PRESETS, ScanOptions, resolve_options
+from hdherit.pipeline.options import LEAST_CARRIERS, PRESETS, ScanOptions, resolve_options
 from hdherit.pipeline.resources import allowed_cpus
 
 _DEFAULTS = ScanOptions()
@@ -36,7 +36,7 @@ analysis_options = together(
     _setting(
         "maf",
         "Keep variants with at least this minor allele frequency.",
-        f"{_DEFAULTS.maf}, and {LEAST_COPIES} copies",
+        f"{_DEFAULTS.maf}, and {LEAST_CARRIERS} carriers",
         type=float,
     ),
     _setting("geno", "Keep variants with at most this missing rate.", type=float),

@@ -105,10 +105,10 @@ class GeneMap:
 class Scanner:
     """Streams common SNPs in a bounded number of the samples."""
 
-    def __init__(self, genome: Genome, samples: Sequence[int]) -> None:
+    def __init__(self, genome: Genome, samples: Sequence[int], rarest: float = _COMMON) -> None:
         self.places = some_samples(len(samples))
         self._samples = [samples[place] for place in self.places]
-        self._genome = genome
+        self._genome, self._rarest = genome, rarest
 
     def budget(self, n_variants: int) -> int:
         """Fewer in a large file, since most formats decode every sample of a variant."""
@@ -130,7 +130,7 @@ class Scanner:
                 calls = reader.read(records_at(chrom.records, block), is_x)
                 frequencies = centre(calls) / 2
                 lengths = np.sqrt(np.einsum("ij,ij->i", calls, calls))
-                common = (np.abs(frequencies - 0.5) <= 0.5 - _COMMON + 1e-9) & (lengths > 1e-6)
+                common = (np.abs(frequencies - 0.5) <= 0.5 - self._rarest + 1e-9) & (lengths > 1e-6)
                 if common.any():
                     calls *= (1 / np.maximum(lengths, 1e-6))[:, None]
                     yield block[common], calls if common.all() else calls[common]

@@ -38,7 +38,7 @@ PRESETS: dict[str, dict[str, Any]] = {
 _UNITS = {"": 1, "b": 1, "bp": 1, "k": 1000, "kb": 1000, "m": 10**6, "mb": 10**6}
 _LONGEST_FLANK = 10**10
 # Unless a frequency is given. Ranks cannot tell the effect of fewer from as many outliers.
-LEAST_COPIES = 4
+LEAST_CARRIERS = 4
 
 
 @dataclass(frozen=True)
@@ -94,7 +94,7 @@ def resolve_options(preset: str | None = None, **given: Any) -> ScanOptions:
     for name, parse in parsers.items():
         if name in chosen:
             chosen[name] = parse(chosen[name])
-    return ScanOptions(**chosen, least_copies=0 if "maf" in chosen else LEAST_COPIES)
+    return ScanOptions(**chosen, least_carriers=0 if "maf" in chosen else LEAST_CARRIERS)
 
 
 def check_choice(name: str, value: str, choices: tuple[str, ...]) -> None:

@@ -32,5 +32,4 @@ def region_options(sources: Sources, options: ScanOptions) -> ScanOptions:
 
 def region_estimator(study: Study, plan: Plan, options: ScanOptions) -> Estimator:
     """It gives each region's standard error, and records what the total needs."""
-    found = leakage(study, plan.ranges, options.least_frequency(len(study.covariates)))
-    return replace(ESTIMATOR, settings={"region_leakage": round(found, 2)})
+    return replace(ESTIMATOR, settings={"region_leakage": round(leakage(study, plan.ranges, options.maf), 2)})

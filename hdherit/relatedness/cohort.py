@@ -235,7 +235,7 @@ def kinship_to_simulate(cohort: Cohort, options: CorrectionOptions, memory: int)
 def _account(decision: Decision, options: CorrectionOptions) -> str:
     advice = "If there may be any, give --kinship FILE from `hdherit kinship`"
     if decision.traits_checked:
-        advice = f"The traits show none that matter. {advice}"
+        advice = f"The traits show no relatives that matter. {advice}"
     verdict = "no background is needed" if decision.kinship is None else "a background is fitted"
     if n_pairs := _n_pairs(decision):
         verdict += f" for {counted(n_pairs, 'pair')} of relatives"
@@ -244,6 +244,7 @@ def _account(decision: Decision, options: CorrectionOptions) -> str:
     if decision.shift is None and decision.files:
         return f"{verdict}, from {options.kinship}"
     if decision.shift is None:
+        advice += "" if decision.markers else ". If ancestry may vary, give genome-wide PCs as covariates"
         unseen = "relatives or repeats" if decision.markers else "relatives, repeats or ancestry"
         return f"the genotypes hold too little of the genome to check for {unseen}. {advice}"
     found = f"shift {decision.shift:.2f} on {decision.markers:,} SNPs"

@@ -79,7 +79,9 @@ def downdated(
     sd = units * np.sqrt(np.maximum(variance, 0) * n / (n - 1))[row_of]
 
     has_gaps = np.isnan(as_read @ np.ones(n_all))[variants.indices - first]
-    fails = outcomes_of(mean, sd, np.full(len(sd), n), n, options.least_frequency(n), options.geno) > 0
+    fails = (
+        outcomes_of(mean, sd, np.full(len(sd), n), n, options.maf, options.geno, options.least_carriers) > 0
+    )
     stays = (np.bincount(row_of, has_gaps | fails, len(groups)) == 0) & (variance > _TOO_LITTLE_LEFT)
     own = stays[row_of]
     divisors = np.ones(len(sd))

@@ -16,7 +16,4 @@ class WindowOptions:
     scale: Scale = "sample"
     prune: float | Literal["paper"] | None = None
     seed: int = 0
-    least_copies: int = 0  # of the minor allele
-
-    def least_frequency(self, n_samples: int) -> float:
-        return max(self.maf, self.least_copies / (2 * max(n_samples, 1)))
+    least_carriers: int = 0  # of the minor allele

@@ -43,7 +43,7 @@ def prepare_snps(
     centre: bool = True,
 ) -> Prepared:
     """Overwrites the dosages. `gene_id` seeds the pruning, and no LD group reaches across `edges`."""
-    filtered = filter_variants(dosages.values, options.least_frequency(adjustment.n_samples), options.geno)
+    filtered = filter_variants(dosages.values, options.maf, options.geno, options.least_carriers)
     kept, centred, mean, sd = np.flatnonzero(filtered.kept), filtered.centred, filtered.mean, filtered.sd
     if options.prune is not None and len(kept):
         threshold = paper_threshold(adjustment.n_samples) if options.prune == "paper" else options.prune

@@ -1,7 +1,7 @@
 """The windows of genes in genome order, which share their decoding and their Gram matrix."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -119,7 +119,9 @@ class SlidingWindow:
         keep_as_read: bool,
     ) -> None:
         self._positions, self._ranges, self._adjustment = positions, ranges, adjustment
-        self._options = replace(options, prune=None)
+        self._options = WindowOptions(  # never pruned
+            maf=options.maf, geno=options.geno, scale=options.scale, least_carriers=options.least_carriers
+        )
         self._capacity = buffer_rows(widest_window(ranges), adjustment.n_samples)
         self._reader = StretchReader(reader, adjustment, self._options, self._capacity, keep_as_read)
         self._gram = SlidingGram()

@@ -58,13 +58,13 @@ def test_every_snp_of_every_window_has_the_test_of_plink2(files, whole, tmp_path
     for name, chrom, start, end, _ in COHORT.genes:
         header, *lines = map(str.split, (tmp_path / f"plink2.{name}.glm.linear").read_text().splitlines())
         theirs = {line[0]: dict(zip(header, line, strict=True)) for line in lines}
+        calls = COHORT.dosages[~np.isnan(COHORT.expression[[gene[0] for gene in COHORT.genes].index(name)])]
+        carriers = np.minimum((calls > 0).sum(axis=0), (calls < 2).sum(axis=0))
         ours = [row for row in whole.to_pylist() if row["phenotype_id"] == name]
         assert [row["variant_id"] for row in ours] == [
             snp
-            for snp, (on, at) in zip(theirs, COHORT.variants, strict=True)
-            if on == chrom
-            and start - 300 <= at <= end + 300
-            and 0.01 <= float(theirs[snp]["A1_FREQ"]) <= 0.99
+            for snp, (on, at), count in zip(theirs, COHORT.variants, carriers, strict=True)
+            if on == chrom and start - 300 <= at <= end + 300 and count >= 4
         ]
         for row in ours:
             line = theirs[row["variant_id"]]

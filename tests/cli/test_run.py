@@ -252,7 +252,9 @@ def test_a_gene_seen_in_one_sample_has_no_interval_and_makes_no_headline(tmp_pat
     cohort = random_cohort(0, n_covariates=0)
     cohort.expression[0] = cohort.dosages[:, 0] = np.arange(40) == 5
     cohort.genes[0] = ("once", "1", 10, 10, "+")
-    log = succeed("run", *as_arguments(cohort.write(tmp_path)), "--out", tmp_path / "h2.tsv").stderr
+    log = succeed(
+        "run", *as_arguments(cohort.write(tmp_path)), "--maf", 0, "--out", tmp_path / "h2.tsv"
+    ).stderr
     once, *others = read_results(tmp_path / "h2.tsv").table.to_pylist()
     assert (once["status"], once["ci_realized_low"], once["ci_re_high"]) == ("mostly_tied", None, None)
     assert once["r2_realized"] > 0.99

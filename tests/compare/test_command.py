@@ -45,7 +45,8 @@ def genes_of(study, folder, *options):
 def assert_dense(study, rows, flank=FLANK, kinship=None):
     for number, gene in enumerate(study.everyone.genes):
         dosages = study.everyone.window(gene, flank)[2]
-        snps = stats.zscore(dosages[:, np.abs(dosages.mean(axis=0) - 1) <= 0.98], ddof=1)
+        carriers = np.minimum((dosages > 0).sum(axis=0), (dosages < 2).sum(axis=0))
+        snps = stats.zscore(dosages[:, (np.abs(dosages.mean(axis=0) - 1) <= 0.98) & (carriers >= 4)], ddof=1)
         has = [own for own in study.tissues.values() if number in own.genes]
         known = [(own, ~np.isnan(own.values[number])) for own in has]
         expected = dense.covariances(

@@ -8,7 +8,7 @@ from tests.core.plain_realized import missed_by_moments
 CAP = 1 - 1e-9
 
 
-def standardize(dosages, maf=0.01, geno=0.1, scale="sample"):
+def standardize(dosages, maf=0.01, geno=0.1, scale="sample", carriers=0):
     """Samples × variants in, the kept columns standardized and their indices out."""
     columns, kept = [], []
     for index, column in enumerate(dosages.T):
@@ -16,6 +16,8 @@ def standardize(dosages, maf=0.01, geno=0.1, scale="sample"):
         if len(set(called)) < 2 or len(column) - len(called) > round(geno * len(column), 9):
             continue
         if min(called.sum(), 2 * len(called) - called.sum()) < round(maf * 2 * len(called), 9):
+            continue
+        if np.count_nonzero(called if called.mean() <= 1 else 2 - called) < carriers:
             continue
         filled = np.where(np.isnan(column), called.mean(), column)
         frequency = called.mean() / 2
@@ -95,11 +97,11 @@ def with_general_factor(r2, m):
     return r2 - cut + cut * (m + 2 * (1 - cut) ** 2) / (m + 2)
 
 
-def gene(dosages, y, covariates, maf=0.01, geno=0.1, scale="sample", normalize="rank", level=0.95):
+def gene(dosages, y, covariates, maf=None, geno=0.1, scale="sample", normalize="rank", level=0.95):
     """The columns of one row, the realized ones excepted."""
     complete = ~np.isnan(y)
     dosages, raw, covariates = dosages[complete], y[complete], covariates[complete]
-    X, _ = standardize(dosages, maf, geno, scale)
+    X, _ = standardize(dosages, 0.01 if maf is None else maf, geno, scale, carriers=4 if maf is None else 0)
     n, p = X.shape
     row = {"n_samples": n, "n_snps": p}
     basis = residual_basis(n, covariates) if n else np.empty((0, 0))

@@ -59,7 +59,7 @@ def scan_and_compare(cohort, folder, window, anchor="gene", **options):
     missing_values=st.sampled_from([0, 0.15]),
     scale=st.sampled_from(["sample", "hwe"]),
     normalize=st.sampled_from(["rank", "none"]),
-    maf=st.sampled_from([0, 0.01, 0.1]),
+    maf=st.sampled_from([None, 0, 0.01, 0.1]),
     level=st.sampled_from([0.8, 0.95]),
 )
 def test_sliding_windows(

@@ -212,8 +212,8 @@ def test_each_alternative_allele_is_a_variant_as_bcftools_splits_it(tiny, form):
 
 @pytest.mark.parametrize("form", ["pgen", "vcf", "vcf.gz tbi", "bcf"])
 @pytest.mark.parametrize("with_calls", [False, True])
-def test_dosages_win_over_hard_calls(tiny, clean, form, with_calls):
-    hard = tiny.vcf_rows()
+def test_dosages_win_over_hard_calls(tiny, form, with_calls):
+    hard, clean = tiny.vcf_rows(), tiny.scan(maf=0)
     # Shrinking towards 1 changes no standardized genotype, and quarters are exact in a .pgen.
     tiny.calls = 0.5 + tiny.calls / 2
     rows = tiny.vcf_rows("DS")
@@ -221,7 +221,7 @@ def test_dosages_win_over_hard_calls(tiny, clean, form, with_calls):
         row[8:] = [f"{call}:{dosage}" for call, dosage in zip(calls[8:], row[8:], strict=True)]
     files = tiny.genotypes(form, rows)
     np.testing.assert_array_equal(all_calls(tiny.load(**files)), tiny.calls)
-    assert_same(tiny.scan(**files), clean)
+    assert_same(tiny.scan(**files, maf=0), clean)
 
 
 def one_record(tiny, alternatives, fields, *calls):
@@ -340,8 +340,9 @@ def test_variants_by_their_alleles(tiny, form):
     np.testing.assert_array_equal(all_calls(study), tiny.calls[1:])
 
 
-def test_the_default_filter_needs_four_copies_and_a_given_frequency_does_not(tmp_path):
+def test_the_default_filter_needs_four_carriers_and_a_given_frequency_does_not(tmp_path):
     study = planted(tmp_path, n_genes=2, n_samples=50)
-    study.calls[:N_SNPS] = np.arange(50) < np.array([[2], [3], [4], [20]])
+    study.calls[:N_SNPS] = np.arange(50) < np.array([[3], [3], [4], [20]])
+    study.calls[0] *= 2
     assert scan(study, "n_snps", genes=["g0"]).tolist() == [2]
     assert scan(study, "n_snps", genes=["g0"], maf=0.01).tolist() == [4]

@@ -276,15 +276,15 @@ def test_the_gene_at_a_hotspot_too_weak_to_be_found_keeps_its_r2(tmp_path, monke
     assert mean_r2() < with_suspects - 0.02
 
 
-@pytest.mark.parametrize("n_genes", [120, 400])  # with a level for each gene, and with one for all
-def test_loading_does_not_pass_a_hotspots_effect_on_to_other_genes(tmp_path, monkeypatch, n_genes):
+@pytest.mark.parametrize(("n_genes", "n_targets"), [(120, 40), (400, 130), (400, 280)])
+def test_loading_does_not_pass_a_hotspots_effect_on_to_other_genes(tmp_path, monkeypatch, n_genes, n_targets):
     """The first 30 genes lie at the hotspot, and are none of its targets."""
 
     def size():
         p_values = []
         for seed in range(5):
             study, rng = planted(tmp_path, n_genes, 150, r2=0, seed=seed), np.random.default_rng(100 + seed)
-            study.values[-n_genes // 3 :] += 0.6 * (standardized(study.calls[1:2]) + rng.normal(size=150))
+            study.values[-n_targets:] += 0.6 * (standardized(study.calls[1:2]) + rng.normal(size=150))
             study.values += 0.8 * rng.normal(size=150)
             for gene in study.genes[1:30]:
                 gene[:3] = study.genes[0][:3]
@@ -294,6 +294,22 @@ def test_loading_does_not_pass_a_hotspots_effect_on_to_other_genes(tmp_path, mon
     assert size() < 0.1
     monkeypatch.setattr("hdherit.inputs.preparation.level.Level.of_the_majority", lambda level, *_: level)
     assert size() > 0.15
+
+
+def test_a_hotspot_with_a_frequency_of_3_percent_keeps_its_effect(tmp_path):
+    study = planted(tmp_path, n_genes=400, n_samples=350, r2=0)
+    study.calls[1] = np.arange(350) < 21
+    study.values[:120] += 0.65 * standardized(study.calls[1:2])
+    assert scan(study, "r2_realized", genes=["g0"])[0] == pytest.approx(0.3, abs=0.08)
+
+
+def test_one_strong_snp_is_all_that_a_few_genes_of_a_locus_share(tmp_path):
+    study = planted(tmp_path, n_genes=4, n_samples=400, r2=0)
+    study.calls[1] = np.random.default_rng(1).binomial(2, 0.15, 400)
+    study.values += 3 * standardized(study.calls[1:2])
+    for number, gene in enumerate(study.genes):
+        gene[:3] = "1", study.variants[1][2] + 30_000 * number, study.variants[1][2] + 30_000 * number + 1
+    assert not (study.load(mismatched="keep").preparation["overall_level"] or {}).get("adjusted")
 
 
 def test_beside_hidden_factors_the_level_of_few_places_is_one_covariate(tmp_path):

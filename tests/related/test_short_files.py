@@ -76,7 +76,9 @@ def test_sibs_stop_the_run_only_if_their_traits_are_alike(tmp_path, spacing):
     if spacing < SPACING:
         dosages[:, 1::2] = dosages[:, ::2]  # a short file must be dense
     traits = with_qtls(rng, dosages)
-    assert "The traits show none" in succeed(*dry_run(tmp_path, dosages, traits, None, spacing)).stderr
+    assert (
+        "The traits show no relatives" in succeed(*dry_run(tmp_path, dosages, traits, None, spacing)).stderr
+    )
     traits += 0.7 * rng.normal(size=(60, N // 2)).repeat(2, axis=1)
     command = dry_run(tmp_path, dosages, traits, None, spacing)
     assert "samples are related" in refusal(*command)

@@ -23,7 +23,7 @@ def test_a_run_is_described(run):
         "were rank-normalized",
         "53 supplied covariates",
         "20 kb on each side of",
-        "frequency of at least 1% and at most 10% missing calls",
+        "frequency of at least 1%, at least 4 carriers of that allele and at most 10% missing calls",
         "its 90% interval",
         "Cauchy rule",
         f"over the {run.table['status'].to_pylist().count('ok')} tested genes",
@@ -37,7 +37,7 @@ def test_a_run_is_described(run):
     [
         ("options", {"anchor": "tss", "window": 10**6}, "1 Mb on each side of the transcription start site"),
         ("options", {"normalize": "none"}, "not rank-normalized"),
-        ("options", {"maf": 0, "geno": 1}, "All polymorphic variants"),
+        ("options", {"maf": 0, "least_carriers": 0, "geno": 1}, "All polymorphic variants"),
         ("options", {"geno": 0}, "and no missing calls"),
         ("options", {"scale": "hwe"}, "divided by √(2f(1 − f))"),
         (

@@ -30,8 +30,11 @@ _FALSE_CANDIDATES = 20
 _WORTH_A_LOOK, _SUSPICIOUS = 2 / 3, 1 / 2
 # A suspect's variance, over what is left of it. Beyond the second, too little is left to measure a slope.
 _NOTICEABLE, _HOPELESS = 1.1, 10
+# As in a window by default. Fewer copies could not reach the threshold by their ranks.
+_RAREST, _FEWEST_COPIES = 0.01, 5
 _MOST_REGIONS, _MOST_SNPS_IN_ONE = 20, 3
 _BEYOND_CHANCE = 3  # z of a factor that has a part in a hotspot
+_OF_THE_NEXT = 0.75  # what a factor leaves of the gene that it is, over what it leaves of any other
 _MEDIAN_CHI_SQUARED = 0.455
 
 _Scanned = tuple[Chromosome, Booleans]  # with the samples that have one copy of it
@@ -54,7 +57,7 @@ class Guard:
 
     def protect(self, factors: Floats, covariates: Floats) -> tuple[Floats, list[Hotspot]]:
         """Samples × factors without the SNPs' effects, and where those SNPs are."""
-        basis, scanner = covariate_basis(covariates), Scanner(self.gene_map.genome, self.samples)
+        basis, scanner = covariate_basis(covariates), self._scanner()
         found: list[Hotspot] = []
         rows = unit_residuals(factors.T, basis)
         for (chrom, males), peak, test in _regions(self._chromosomes(), scanner, rows, basis, _FALSE_ALARMS):
@@ -74,10 +77,11 @@ class Guard:
                 found.append(Hotspot(chrom.name, int(chrom.positions[best]), len(rows) < before))
         return rows.T if found else factors, found
 
-    def candidates(self, factors: Floats, covariates: Floats) -> Floats:
-        """SNPs × samples: the calls of those that may move any of the factors."""
-        basis, scanner = covariate_basis(covariates), Scanner(self.gene_map.genome, self.samples)
+    def candidates(self, factors: Floats, covariates: Floats) -> tuple[Floats, list[Hotspot]]:
+        """SNPs × samples: the calls of those that may move any of the factors, and where they are."""
+        basis, scanner = covariate_basis(covariates), self._scanner()
         rows, snps = np.linalg.qr(residuals(factors.T, basis).T)[0].T, np.empty((0, len(basis)))
+        found: list[Hotspot] = []
         regions = _regions(self._chromosomes(), scanner, rows, basis, _FALSE_CANDIDATES)
         for (chrom, males), peak, test in regions:
             if test is None:
@@ -86,10 +90,12 @@ class Guard:
                 scanned, z = _scan(scanner, _ranked(scanner, rows, basis, males), chrom, _around(chrom, peak))
                 if (strengths := test.strengths(z)).max() < 1:
                     break
-                centre(calls := self.gene_map.calls(chrom, scanned[[strengths.argmax()]], self.samples))
+                best = scanned[strengths.argmax()]
+                found.append(Hotspot(chrom.name, int(chrom.positions[best]), factor_dropped=False))
+                centre(calls := self.gene_map.calls(chrom, np.array([best]), self.samples))
                 snps = np.concatenate([snps, unit_residuals(calls, _with_sex(basis, males))])
                 rows = unit_residuals(rows, covariate_basis(snps.T))
-        return snps
+        return snps, found
 
     def suspects(self, given: Floats, covariates: Floats, keep_all: bool) -> list[Suspect]:
         """The near misses so far, or those of which `covariates` take more than the `given` among them."""
@@ -101,6 +107,11 @@ class Guard:
                 snp = SharedSnp(calls[0], float(before / after - 1) if is_taken else 0.0)
                 found.append(Suspect(plain_chromosome(chrom.name), int(chrom.positions[variant]), snp))
         return found
+
+    def _scanner(self) -> Scanner:
+        return Scanner(
+            self.gene_map.genome, self.samples, max(_RAREST, _FEWEST_COPIES / 2 / len(self.samples))
+        )
 
     def _chromosomes(self) -> list[_Scanned]:
         genome, nobody = self.gene_map.genome, np.zeros(len(self.samples), dtype=bool)
@@ -124,14 +135,14 @@ class Guard:
         return np.insert(others, main, unit_residuals(factor[None], snp[:, None]), axis=0)
 
     def _is_a_neighbour(self, factor: Floats, chrom: Chromosome, variant: int, basis: Floats) -> bool:
-        """Whether the gene most like the factor is beside the SNP. It would lose its noise to the factor."""
+        """Whether the factor is clearly most like a gene beside the SNP, which would lose its noise to it."""
         near = self.gene_map.near(chrom, int(chrom.positions[variant]), HOTSPOT_REACH)
         likeness = []
         for genes in (near[evenly(len(near), len(self.panel))], np.setdiff1d(self.panel, near)):
             values = self.read(genes)
             scores = unit_residuals(normal_scores(values[informative(values)]), basis)
             likeness.append(np.abs(scores @ factor).max(initial=0))
-        return bool(likeness[0] > likeness[1])
+        return bool(1 - likeness[0] ** 2 < _OF_THE_NEXT * (1 - likeness[1] ** 2))
 
 
 @dataclass(frozen=True)

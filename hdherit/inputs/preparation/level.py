@@ -12,7 +12,7 @@ from math import sqrt
 import numpy as np
 
 from hdherit.arrays import Floats, Integers
-from hdherit.inputs.preparation.majority import clear_factors, closest_half
+from hdherit.inputs.preparation.majority import clear_factors, unmoved
 from hdherit.inputs.preparation.scores import distinct, normal_scores, residuals, some_samples, unit_residuals
 from hdherit.inputs.study import OtherLoci
 from hdherit.model.adjustment import covariate_basis
@@ -74,19 +74,18 @@ class Level:
         return clear_factors(unit_residuals(self._scores, basis), self._parts, len(basis) - basis.shape[1])
 
     def of_the_majority(self, snps: Floats, factors: Floats, covariates: Floats) -> "Level":
-        """Without these SNPs' effects on a minority: given the level, each gene gets the majority's slope.
+        """Without these SNPs' effects on their targets: given the level, each gene gets the others' slope.
 
         A SNP's targets are told by the factors that it moves, which show them more clearly than its calls.
         """
         level = copy(self)
         level._scores = self._scores.copy()
-        for snp, _ in product(snps, range(_PASSES)):
+        spread = residuals(self.by_sample()[None], covariate_basis(covariates)).std()
+        for (snp, z), _ in product(zip(snps, snps @ self._scores.T / spread, strict=True), range(_PASSES)):
             basis = covariate_basis(np.column_stack([covariates, level.by_sample()]))
             calls, moved = unit_residuals(np.array([snp, factors @ (snp @ factors)]), basis)
-            loadings = self._scores @ moved
-            low, high = closest_half(loadings, self._parts)
-            majority = self._parts * ((low <= loadings) & (loadings <= high))
-            excess = level._scores @ calls - np.average(self._scores @ calls, weights=majority)
+            bystanders = unmoved(self._scores @ moved, self._parts, z)
+            excess = level._scores @ calls - np.average(self._scores @ calls, weights=bystanders)
             level._scores -= np.outer(excess, calls) * self._known
         return level
 

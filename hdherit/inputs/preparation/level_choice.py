@@ -1,6 +1,7 @@
 """Whether the overall level is fitted, and how."""
 
 from dataclasses import asdict, dataclass, replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -57,9 +58,7 @@ def fit_level(
             _require_snps_to_explain(level, covariates, guard, sources)
             return replace(unfitted, account=account)
 
-    if not level.is_of_one_locus and (others := level.other_factors(covariates)).size:
-        snps = guard.candidates(np.column_stack([level.by_sample(), others]), covariates)
-        level = level.of_the_majority(snps, others, covariates)
+    level, left_out = _without_targets(level, covariates, guard)
     column, hotspots = guard.protect(level.by_sample()[:, None], covariates)
     # Beside hidden factors, which would hold the level too, nothing but noise is left of a gene's own.
     if level.suits_every_gene or level.is_of_one_locus or share <= 0 or sources.expression_pcs:
@@ -79,7 +78,18 @@ def fit_level(
         is_a_gene = any(each.factor_dropped for each in hotspots)
         fitted, account["from_other_loci"] = replace(unfitted, other_loci=None if is_a_gene else found), True
     adjusted = bool(fitted.columns.size or fitted.other_loci)
-    return replace(fitted, account=account | {"adjusted": adjusted, "hotspots": list(map(asdict, hotspots))})
+    named = list({(each.chrom, each.position): asdict(each) for each in (*left_out, *hotspots)}.values())
+    return replace(fitted, account=account | {"adjusted": adjusted, "hotspots": named})
+
+
+def _without_targets(level: Level, covariates: Floats, guard: Guard) -> tuple[Level, list[Hotspot]]:
+    """Without what any SNP does to its targets alone. Returns the SNPs for which that was clear, too."""
+    if level.is_of_one_locus or not (others := level.other_factors(covariates)).size:
+        return level, []
+    snps, places = guard.candidates(np.column_stack([level.by_sample(), others]), covariates)
+    mended = level.of_the_majority(snps, others, covariates)
+    before, after = residuals(np.array([level.by_sample(), mended.by_sample()]), covariate_basis(covariates))
+    return mended, list(compress(places, np.abs(snps @ (before - after)) > _CLEAR_Z * after.std()))
 
 
 def _moving_other_loci(
@@ -115,10 +125,13 @@ def _require_snps_to_explain(level: Level, covariates: Floats, guard: Guard, sou
         first, stop = chrom.positions.searchsorted([ends.min() - _LOCUS_FLANK, ends.max() + _LOCUS_FLANK])
         snps += [block for _, block in scanner.snps(chrom, first + evenly(stop - first, _LOCUS_VARIANTS))]
     dimensions = len(scanner.places) - 1 - covariates.shape[1]
-    _, sizes, components = np.linalg.svd(np.concatenate(snps), full_matrices=False)
+    _, sizes, components = np.linalg.svd(scanned := np.concatenate(snps), full_matrices=False)
     count = min(int(np.sum(sizes > 1e-3)), int(_MOST_LOCUS_DIMENSIONS * dimensions))
-    genetic = np.zeros((len(covariates), count))
-    genetic[scanner.places] = components[:count].T
+    # Ranks bend a strong SNP's effect alike in every phenotype, so the best one gets its square too.
+    mean = scanner.unit_rows(residuals(level.by_sample()[None], covariate_basis(covariates)))[0]
+    lead = scanned[np.abs(scanned @ mean).argsort()[-1:]]
+    genetic = np.zeros((len(covariates), count + 2 * len(lead)))
+    genetic[scanner.places] = np.concatenate([components[:count], lead, lead**2]).T
     share = level.share(np.column_stack([covariates, genetic]))
     if share > max(_TOLERABLE_SHARE, 2 * level.least_clear_share(dimensions - count)):
         raise _may_be_their_nature(sources, "lie at one locus")

@@ -14,6 +14,9 @@ from hdherit.inputs.preparation.hidden_factors import by_chance, leading
 
 _MOST_FACTORS, _GENES_A_FACTOR, _DIMENSIONS_A_FACTOR = 20, 8, 3
 _FEWEST_GENES = 5  # for a majority and a minority of two
+_ENOUGH_TO_HALVE = 100
+# A group apart: in widths of the closest quarter, which makes over two SDs; its share; and its gain in χ².
+_WIDTHS_APART, _LEAST_APART, _CLEARER = 3.5, 0.1, 4
 
 
 def closest_half(values: Floats, weights: Floats | None = None) -> tuple[float, float]:
@@ -24,6 +27,30 @@ def closest_half(values: Floats, weights: Floats | None = None) -> tuple[float, 
     ordered = np.append(values[order], np.inf)
     first = int((ordered[lasts] - ordered[:-1]).argmin())
     return float(ordered[first]), float(ordered[lasts[first]])
+
+
+def unmoved(loadings: Floats, weights: Floats, z: Floats) -> Floats:
+    """The weights of the genes that a SNP leaves alone, and 0 for the others. Mostly they are the majority.
+
+    But no SNP acts on loading. `z` is each gene's slope on it, over the error that chance gives the level's.
+    If that is clear in the majority, and not in a group apart, then the majority are the SNP's targets.
+    """
+    half = _within(closest_half(loadings, weights), loadings, weights)
+    low, high = closest_half(loadings, half)
+    # Weak targets lean on one side of the half. Enough genes can afford to leave more out.
+    found = _within((low, high), loadings, half) if np.count_nonzero(half) >= _ENOUGH_TO_HALVE else half
+    least = np.average(z, weights=found) ** 2 - _CLEARER
+    for side in (-1, 1):
+        apart = weights * (side * (loadings - (low + high) / 2) > _WIDTHS_APART * (high - low))
+        if apart.sum() >= _LEAST_APART and np.count_nonzero(apart) >= _FEWEST_GENES:
+            group = _within(closest_half(loadings, apart), loadings, apart)
+            if (chi_squared := np.average(z, weights=group) ** 2) < least:
+                found, least = group, chi_squared
+    return found
+
+
+def _within(ends: tuple[float, float], values: Floats, weights: Floats) -> Floats:
+    return np.asarray(weights * ((ends[0] <= values) & (values <= ends[1])))
 
 
 def clear_factors(genes: Floats, weights: Floats, dimensions: int) -> Floats:

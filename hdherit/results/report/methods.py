@@ -179,8 +179,8 @@ def describe_variants(run: Record, genes: pa.Table) -> Iterator[str]:
     conditions = []
     if options["maf"]:
         conditions.append(f"a minor allele frequency of at least {_percent(options['maf'])}")
-    if copies := options.get("least_copies"):
-        conditions.append(f"at least {copies} copies of that allele")
+    if carriers := options.get("least_carriers"):
+        conditions.append(f"at least {carriers} carriers of that allele")
     if options["geno"] < 1:
         missing = f"at most {_percent(options['geno'])}" if options["geno"] else "no"
         conditions.append(f"{missing} missing calls")

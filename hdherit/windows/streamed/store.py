@@ -69,8 +69,8 @@ class Store:
         mean = totals / np.maximum(called, 1)
         squares = np.array([row @ row for row in values]) - totals * mean
         sd = np.sqrt(np.where(squares > 1e-12 * totals, squares, 0) / max(n_samples - 1, 1))
-        least = self._options.least_frequency(n_samples)
-        outcomes = outcomes_of(mean, sd, called, n_samples, least, self._options.geno)
+        limits = self._options.maf, self._options.geno, self._options.least_carriers
+        outcomes = outcomes_of(mean, sd, called, n_samples, *limits)
 
         kept = np.flatnonzero((np.minimum(totals, 2 * called - totals) >= self._fewest_copies) & (sd > 0))
         if len(kept) < len(values):

@@ -81,7 +81,7 @@ def _outcomes(calls: Calls, sums: Floats, present: Booleans, options: WindowOpti
     mean = totals / np.maximum(called, 1)
     squares -= totals * mean
     sd = np.sqrt(np.where(squares > 1e-12 * totals, squares, 0) / max(n_samples - 1, 1))
-    return outcomes_of(mean, sd, called, n_samples, options.least_frequency(n_samples), options.geno)
+    return outcomes_of(mean, sd, called, n_samples, options.maf, options.geno, options.least_carriers)
 
 
 def _dense_window(
