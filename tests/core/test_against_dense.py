@@ -95,7 +95,9 @@ def test_every_shape(p, signal):
     X = rng.binomial(2, 0.4, (30, p)).astype(float)
     covariates = rng.normal(size=(30, 1))
     y = signal * X @ rng.normal(size=p) / np.sqrt(p) + rng.normal(size=30)
-    assert_matches(hdherit.fit(X, y, covariates).columns(), dense.gene(X, y, covariates, normalize="none"))
+    assert_matches(
+        hdherit.fit(X, y, covariates).columns(), dense.gene(X, y, covariates, maf=0, normalize="none")
+    )
 
 
 @pytest.mark.parametrize("p", [5, 100])
@@ -106,7 +108,7 @@ def test_both_boundaries(p):
     for y, r2 in ((directions[:, 0], 1 - 1e-9), (directions[:, 30] + 0.01 * directions[:, 0], 0.0)):
         fit = hdherit.fit(X, y)
         assert fit.r2_mle == r2
-        assert_matches(fit.columns(), dense.gene(X, y, np.empty((40, 0)), normalize="none"))
+        assert_matches(fit.columns(), dense.gene(X, y, np.empty((40, 0)), maf=0, normalize="none"))
         assert 0 <= fit.ci_realized_low <= fit.r2_realized <= fit.ci_realized_high <= 1
 
 

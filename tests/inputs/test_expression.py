@@ -98,7 +98,7 @@ def test_tables_that_lack_a_part(tiny):
 
 @pytest.mark.parametrize("cell", ["NA", "nan", ""])
 def test_a_gene_with_missing_values_uses_its_complete_samples(tiny, clean, cell):
-    tiny.calls[tiny.near(1)[0]] = [1, 1] + [0] * (N_SAMPLES - 2)  # varies only in the samples that go
+    tiny.calls[tiny.near(1)[0]] = [1] * 3 + [0] * (N_SAMPLES - 4) + [1]  # three of its four carriers go
     rows, complete = tiny.bed_rows(), tiny.scan()
     rows[2][4] = rows[2][5] = rows[2][-1] = cell
     found = tiny.scan(expression=rows)

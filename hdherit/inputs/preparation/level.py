@@ -12,7 +12,7 @@ from math import sqrt
 import numpy as np
 
 from hdherit.arrays import Floats, Integers
-from hdherit.inputs.preparation.majority import clear_factors, unmoved
+from hdherit.inputs.preparation.majority import clear_factors, median, unmoved
 from hdherit.inputs.preparation.scores import distinct, normal_scores, residuals, some_samples, unit_residuals
 from hdherit.inputs.study import OtherLoci
 from hdherit.model.adjustment import covariate_basis
@@ -34,6 +34,8 @@ class Level:
     def __init__(self, genes: Floats, locations: Integers) -> None:
         rows = distinct(scores := normal_scores(genes))
         self._scores, self._known = scores[rows], ~np.isnan(genes)[rows]
+        # Genes that were given one slope would seem to share more, so variances come from these.
+        self._as_measured = self._scores
         self._samples = some_samples(genes.shape[1])
         self._all_places, self._places, sizes = np.unique(
             locations[rows] // _PLACE, return_inverse=True, return_counts=True
@@ -62,7 +64,7 @@ class Level:
         In a table of one locus, it is that between any two places.
         """
         basis = covariate_basis(covariates[self._samples])
-        return self._mean_product(unit_residuals(self._scores[:, self._samples], basis))
+        return self._mean_product(unit_residuals(self._as_measured[:, self._samples], basis))
 
     def by_sample(self) -> Floats:
         known = self._parts @ self._known
@@ -85,7 +87,7 @@ class Level:
             basis = covariate_basis(np.column_stack([covariates, level.by_sample()]))
             calls, moved = unit_residuals(np.array([snp, factors @ (snp @ factors)]), basis)
             bystanders = unmoved(self._scores @ moved, self._parts, z)
-            excess = level._scores @ calls - np.average(self._scores @ calls, weights=bystanders)
+            excess = level._scores @ calls - median(self._scores @ calls, bystanders)
             level._scores -= np.outer(excess, calls) * self._known
         return level
 
@@ -94,7 +96,7 @@ class Level:
         scores, known, basis = self._scores, self._known * 1.0, covariate_basis(covariates)
         # A missing value has a score of 0, so only pairs of known values count.
         pairs = self._mean_product(known) * (1 - basis.shape[1] / len(basis))
-        variance = self._mean_product(residuals(scores, basis)) / max(pairs, 1)
+        variance = self._mean_product(residuals(self._as_measured, basis)) / max(pairs, 1)
         sums, weights = (
             np.cumsum(np.insert(self._by_place(rows), 0, 0, axis=0), axis=0) for rows in (scores, known)
         )

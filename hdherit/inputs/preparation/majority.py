@@ -15,8 +15,8 @@ from hdherit.inputs.preparation.hidden_factors import by_chance, leading
 _MOST_FACTORS, _GENES_A_FACTOR, _DIMENSIONS_A_FACTOR = 20, 8, 3
 _FEWEST_GENES = 5  # for a majority and a minority of two
 _ENOUGH_TO_HALVE = 100
-# A group apart: in widths of the closest quarter, which makes over two SDs; its share; and its gain in χ².
-_WIDTHS_APART, _LEAST_APART, _CLEARER = 3.5, 0.1, 4
+# A group apart: in widths of the closest quarter (over two SDs); its share and size; and its gain in χ².
+_WIDTHS_APART, _LEAST_APART, _FEWEST_APART, _CLEARER = 3.5, 0.1, 20, 10
 
 
 def closest_half(values: Floats, weights: Floats | None = None) -> tuple[float, float]:
@@ -27,6 +27,12 @@ def closest_half(values: Floats, weights: Floats | None = None) -> tuple[float, 
     ordered = np.append(values[order], np.inf)
     first = int((ordered[lasts] - ordered[:-1]).argmin())
     return float(ordered[first]), float(ordered[lasts[first]])
+
+
+def median(values: Floats, weights: Floats) -> float:
+    order = values.argsort()
+    order = order[weights[order] > 0]
+    return float(np.interp(weights.sum() / 2, weights[order].cumsum() - weights[order] / 2, values[order]))
 
 
 def unmoved(loadings: Floats, weights: Floats, z: Floats) -> Floats:
@@ -42,7 +48,7 @@ def unmoved(loadings: Floats, weights: Floats, z: Floats) -> Floats:
     least = np.average(z, weights=found) ** 2 - _CLEARER
     for side in (-1, 1):
         apart = weights * (side * (loadings - (low + high) / 2) > _WIDTHS_APART * (high - low))
-        if apart.sum() >= _LEAST_APART and np.count_nonzero(apart) >= _FEWEST_GENES:
+        if apart.sum() >= _LEAST_APART and np.count_nonzero(apart) >= _FEWEST_APART:
             group = _within(closest_half(loadings, apart), loadings, apart)
             if (chi_squared := np.average(z, weights=group) ** 2) < least:
                 found, least = group, chi_squared
