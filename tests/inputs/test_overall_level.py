@@ -152,6 +152,17 @@ def test_a_snp_that_moves_a_whole_panel_keeps_its_effect(tmp_path, n_genes):
     assert scan(study, "r2_realized", overall_level="no")[0] < clean / 2
 
 
+def test_loading_that_follows_a_panels_own_snp_by_chance_is_still_corrected(tmp_path):
+    study = planted(tmp_path, n_genes=8, n_samples=400)
+    clean = scan(study, "r2_realized", overall_level="no")[1:]
+    snp, others = standardized(study.calls[1:2])[0], study.values[1:]
+    study.values += 0.8 * np.random.default_rng(1).normal(size=400)
+    study.values[0] += snp
+    others -= np.outer(others @ snp / 400, snp)
+    others += 5.1 / np.sqrt(400) * others.mean(axis=0).std() * snp  # their level gets a z of 4.7
+    assert scan(study, "r2_realized")[1:].mean() == pytest.approx(clean.mean(), abs=0.03)
+
+
 @pytest.mark.parametrize(
     ("heritability", "n_traits", "fitted"), [(0.6, 30, False), (0, 30, True), (0, 5, False)]
 )

@@ -21,7 +21,8 @@ from hdherit.seeding import labelled_rng
 _TOLERABLE_SHARE = 0.05
 _LOCUS_FLANK, _LOCUS_VARIANTS, _MOST_LOCUS_DIMENSIONS = 500_000, 2000, 0.5
 _VARIANTS_SCANNED, _SHUFFLES, _SLIGHT_HERITABILITY = 20_000, 50, 0.1
-_CLEAR_Z = 4
+# Loading passes the first by chance in one small table of a thousand, so only the second stops a run.
+_CLEAR_Z, _CERTAIN_Z = 4, 5
 # Fewer phenotypes may all be of one pathway.
 _FEW_PLACES = 10
 
@@ -58,22 +59,24 @@ def fit_level(
             _require_snps_to_explain(level, covariates, guard, sources)
             return replace(unfitted, account=account)
 
-    level, left_out = _without_targets(level, covariates, guard)
+    as_measured, (level, left_out) = level, _without_targets(level, covariates, guard)
     column, hotspots = guard.protect(level.by_sample()[:, None], covariates)
     # Beside hidden factors, which would hold the level too, nothing but noise is left of a gene's own.
     if level.suits_every_gene or level.is_of_one_locus or share <= 0 or sources.expression_pcs:
         column = reproducible(column)
         fitted = FittedLevel(column - column.mean(axis=0))
     else:
-        gene_map = guard.gene_map
-        found = level.from_other_loci(gene_map.locations(range(len(gene_map.spans))), covariates)
-        hotspots, snps = _moving_other_loci(found, covariates, guard, hotspots)
+        locations = guard.gene_map.locations(range(len(guard.gene_map.spans)))
+        found = level.from_other_loci(locations, covariates)
+        hotspots, snps = _moving_other_loci(found, covariates, guard, hotspots, _CLEAR_Z)
         if hotspots and level.n_places < _FEW_PLACES and not fit_anyway:
-            if level.share(np.column_stack([covariates, snps])) > level.least_clear_share(dimensions):
+            if level.share(np.column_stack([covariates, snps])) <= level.least_clear_share(dimensions):
+                return replace(unfitted, account=account)
+            measured = as_measured.from_other_loci(locations, covariates)
+            if certain := _moving_other_loci(measured, covariates, guard, hotspots, _CERTAIN_Z)[0]:
                 raise _may_be_their_nature(
-                    sources, f"are few, and all follow the SNP at {hotspots[0].chrom}:{hotspots[0].position}"
+                    sources, f"are few, and all follow the SNP at {certain[0].chrom}:{certain[0].position}"
                 )
-            return replace(unfitted, account=account)
         found = replace(found, sums=residuals(found.sums, covariate_basis(snps)[:, 1:]))
         is_a_gene = any(each.factor_dropped for each in hotspots)
         fitted, account["from_other_loci"] = replace(unfitted, other_loci=None if is_a_gene else found), True
@@ -93,7 +96,7 @@ def _without_targets(level: Level, covariates: Floats, guard: Guard) -> tuple[Le
 
 
 def _moving_other_loci(
-    found: OtherLoci, covariates: Floats, guard: Guard, suspects: list[Hotspot]
+    found: OtherLoci, covariates: Floats, guard: Guard, suspects: list[Hotspot], least_z: float
 ) -> tuple[list[Hotspot], Floats]:
     """With samples × their adjusted calls. A gene's own SNP moves a small table's level too."""
     gene_map, basis = guard.gene_map, covariate_basis(covariates)
@@ -107,7 +110,7 @@ def _moving_other_loci(
         if len(near):
             elsewhere = found.for_gene(int(near[len(near) // 2]), everyone).values
             snp, level_there = unit_residuals(np.array([calls[0], elsewhere]), basis)
-            if abs(snp @ level_there) * np.sqrt(len(basis)) > _CLEAR_Z:
+            if abs(snp @ level_there) * np.sqrt(len(basis)) > least_z:
                 hotspots.append(suspect)
                 snps.append(residuals(calls, basis).T)
     return hotspots, np.column_stack(snps)
