@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy.stats import norm, rankdata
 
+from hdherit.inputs.preparation.level import Level
 from hdherit.inputs.preparation.majority import closest_half
 from tests.inputs.planted import N_SNPS, planted, scan, standardized
 
@@ -338,3 +339,14 @@ def test_the_closest_half_counts_weights():
     values = np.array([0.0, 0.1, 0.2, 5.0, 5.5])
     assert closest_half(values) == (0.0, 0.2)
     assert closest_half(values, np.array([1.0, 1, 1, 2, 2])) == (5.0, 5.5)
+
+
+def test_ancestry_that_no_covariate_names_leaves_the_level_as_it_is():
+    rng, ancestry = np.random.default_rng(0), np.repeat([-1.0, 1.0], 200)
+    genes = (
+        rng.normal(size=(600, 400)) + 0.7 * rng.normal(size=400) + np.outer(rng.normal(0, 0.7, 600), ancestry)
+    )
+    snps = standardized(rng.binomial(2, 0.5 + 0.3 * ancestry, (30, 400))) / 20
+    level, none = Level(genes, np.arange(600) * 10**6), np.empty((400, 0))
+    mended = level.of_the_majority(snps, level.other_factors(none), none)
+    assert mended.by_sample() == pytest.approx(level.by_sample(), abs=0.02)

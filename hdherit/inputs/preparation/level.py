@@ -11,8 +11,8 @@ from math import sqrt
 
 import numpy as np
 
-from hdherit.arrays import Floats, Integers
-from hdherit.inputs.preparation.majority import clear_factors, median, unmoved
+from hdherit.arrays import Booleans, Floats, Integers
+from hdherit.inputs.preparation.majority import clear_factors, has_a_majority, median, unmoved
 from hdherit.inputs.preparation.scores import distinct, normal_scores, residuals, some_samples, unit_residuals
 from hdherit.inputs.study import OtherLoci
 from hdherit.model.adjustment import covariate_basis
@@ -83,6 +83,7 @@ class Level:
         level = copy(self)
         level._scores = self._scores.copy()
         spread = residuals(self.by_sample()[None], covariate_basis(covariates)).std()
+        snps = snps[self._have_majorities(snps @ factors @ factors.T, np.column_stack([covariates, factors]))]
         for (snp, z), _ in product(zip(snps, snps @ self._scores.T / spread, strict=True), range(_PASSES)):
             basis = covariate_basis(np.column_stack([covariates, level.by_sample()]))
             calls, moved = unit_residuals(np.array([snp, factors @ (snp @ factors)]), basis)
@@ -90,6 +91,13 @@ class Level:
             excess = level._scores @ calls - median(self._scores @ calls, bystanders)
             level._scores -= np.outer(excess, calls) * self._known
         return level
+
+    def _have_majorities(self, moved: Floats, known: Floats) -> Booleans:
+        """For each of these combinations of the factors."""
+        basis = covariate_basis(np.column_stack([known, self.by_sample()])[self._samples])
+        noise = np.median(residuals(self._scores[:, self._samples], basis).std(axis=1))
+        loadings = moved @ self._scores.T / (noise * np.linalg.norm(moved, axis=1, keepdims=True))
+        return np.array([has_a_majority(each, self._parts) for each in loadings], dtype=bool)
 
     def from_other_loci(self, locations: Integers, covariates: Floats) -> OtherLoci:
         """For genes at these locations."""

@@ -15,6 +15,8 @@ from hdherit.inputs.preparation.hidden_factors import by_chance, leading
 _MOST_FACTORS, _GENES_A_FACTOR, _DIMENSIONS_A_FACTOR = 20, 8, 3
 _FEWEST_GENES = 5  # for a majority and a minority of two
 _ENOUGH_TO_HALVE = 100
+# Noise alone makes the closest quarter of the genes 0.64 wide, or twice that if half of them are targets.
+_WIDEST_QUARTER = 3.0
 # A group apart: in widths of the closest quarter (over two SDs); its share and size; and its gain in χ².
 _WIDTHS_APART, _LEAST_APART, _FEWEST_APART, _CLEARER = 3.5, 0.1, 20, 10
 
@@ -33,6 +35,12 @@ def median(values: Floats, weights: Floats) -> float:
     order = values.argsort()
     order = order[weights[order] > 0]
     return float(np.interp(weights.sum() / 2, weights[order].cumsum() - weights[order] / 2, values[order]))
+
+
+def has_a_majority(loadings: Floats, weights: Floats) -> bool:
+    """From loadings in their standard errors. Ancestry moves each gene by its own amount, and so has none."""
+    low, high = closest_half(loadings, _within(closest_half(loadings, weights), loadings, weights))
+    return high - low < _WIDEST_QUARTER
 
 
 def unmoved(loadings: Floats, weights: Floats, z: Floats) -> Floats:
