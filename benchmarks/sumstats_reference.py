@@ -27,9 +27,10 @@ from threadpoolctl import threadpool_limits
 from hdherit.estimators.prior import SnpWeights
 from hdherit.estimators.reference.analysis import Analysis, estimate_overlap
 from hdherit.estimators.reference.finemap import ReferenceMapper
-from hdherit.estimators.reference.gene import Absent, ReferenceGene, correlation_of
+from hdherit.estimators.reference.gene import Absent, ReferenceGene
 from hdherit.estimators.reference.moments import p_values
 from hdherit.estimators.reference.panel import Panel, unit_rows
+from hdherit.model.statistic import Statistic
 
 SHARES = (0.02, 0.1, 0.3, 0.5)
 HESS_EIGENVECTORS = 50
@@ -50,7 +51,7 @@ class Matched:
 
     def analysis(self, trait: Trait) -> Analysis:
         kept, prior = self.kept, self.study.prior / self.study.prior[self.kept].sum()
-        z = np.sqrt(trait.dimensions) * correlation_of(trait.t, trait.dimensions)
+        z = np.sqrt(trait.dimensions) * Statistic.WALD.correlations(trait.t, trait.dimensions)
         strong = ~kept & (np.abs(z) > 3)
         absent = Absent(z[strong], prior[strong], self.indices.searchsorted(np.flatnonzero(strong)))
         return Analysis(

@@ -20,7 +20,8 @@ OPTION_SECTIONS = {
     "Genotypes": "--bfile --pfile --vcf --bgen --sample",
     "Expression and covariates": "--expression --annotation --covariates --id-map --counts --missing "
     "--categorical --numeric --phenotype-groups",
-    "Summary statistics, in place of expression": "--sumstats --sumstats-columns --ld --n",
+    "Summary statistics, in place of expression": "--sumstats --sumstats-columns --ld --n --trait --cases "
+    "--prevalence --trait-sd --statistic",
     "Which samples, variants and genes": "--keep --remove --extract --exclude --genes --chr",
     "Windows": "--window --anchor --regions --maf --geno --scale --prune",
     "Corrections": "--normalize --overall-level --expression-pcs --sample-weights --mismatched --kinship "

@@ -11,7 +11,7 @@ import numpy as np
 from hdherit.arrays import Floats
 from hdherit.estimators.gene import Gene, GeneContext
 from hdherit.estimators.modelling import gene_of_products
-from hdherit.estimators.reference.gene import correlation_of
+from hdherit.model.statistic import Statistic
 from hdherit.model.status import Status
 from hdherit.windows.window import Window
 
@@ -26,7 +26,7 @@ def gene_of_statistics(
     """The gene and its mismatch, from each variant's t statistic and its standard error, or NaN."""
     m = window.design.dimensions
     lengths = np.sqrt(window.design.squared_norms[window.rows]) * np.abs(window.row_factors)
-    r = correlation_of(t, m)
+    r = Statistic.WALD.correlations(t, m)
     gene = gene_of_products(window, r * lengths * np.sqrt(m), m, context)
     if isinstance(gene, Status):
         return gene, np.nan

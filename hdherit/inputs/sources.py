@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from hdherit.errors import InputError
 from hdherit.inputs.study import Counts, Sources
-from hdherit.inputs.sumstats.options import parse_ld, parse_sample_size
+from hdherit.inputs.sumstats.options import take_descriptions
 from hdherit.inputs.tables.text import quoted
 
 _COUNTS: dict[str, Counts] = {"auto": "auto", "yes": "yes", "true": "yes", "no": "no", "false": "no"}
@@ -31,11 +31,10 @@ def gather_sources(
     numeric: Any = None,
     missing: Any = None,
     sumstats_columns: Any = None,
-    ld: Any = None,
-    n: Any = None,
     **paths: Any,
 ) -> Sources:
     """`covariates` is one path or several. Lists of names are one or several, which commas may join."""
+    descriptions = take_descriptions(paths)  # of summary statistics
     files: dict[str, Any] = {name: _path(name, path) for name, path in paths.items() if path is not None}
     as_given = preset == "paper"  # it corrects for nothing that it is not told of
     return Sources(
@@ -57,8 +56,7 @@ def gather_sources(
         numeric=_names("numeric", numeric),
         missing=_names("missing", missing),
         sumstats_columns=_names("sumstats_columns", sumstats_columns),
-        ld=parse_ld(ld),
-        n=parse_sample_size(n),
+        **descriptions,
         **files,
     )
 

@@ -10,7 +10,9 @@ import numpy as np
 from hdherit.arrays import Booleans, Floats, Integers
 from hdherit.inputs.chromosomes import plain_chromosome
 from hdherit.inputs.genotypes.interface import Genotypes
+from hdherit.inputs.sumstats.options import Ld, TraitKind
 from hdherit.model.nuisances import LevelElsewhere, SharedSnp
+from hdherit.model.statistic import Statistic
 
 HOTSPOT_REACH = 1_000_000
 
@@ -30,8 +32,13 @@ class Sources:
     expression: Path | None = None
     sumstats: Path | None = None
     sumstats_columns: tuple[str, ...] = ()
-    ld: Literal["reference", "in-sample"] | None = None
+    ld: Ld | None = None
     n: int | None = None
+    trait: TraitKind | None = None
+    statistic: Statistic | None = None
+    trait_sd: float | None = None
+    cases: int | None = None
+    prevalence: float | None = None
     annotation: Path | None = None
     regions: Path | None = None
     covariates: tuple[Path, ...] = ()

@@ -13,6 +13,7 @@ class Status(StrEnum):
     NO_VARIANTS = "no_variants"
     NOT_IDENTIFIABLE = "not_identifiable"
     LD_MISMATCH = "ld_mismatch"
+    IMPOSSIBLE_STATISTIC = "impossible_statistic"
 
     @property
     def has_estimate(self) -> bool:

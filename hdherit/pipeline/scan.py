@@ -106,7 +106,7 @@ def prepare_scan(
     estimators = (*of_run, *([own_estimator(cohort)] if own_estimator else []))
     prior = prior_of_genes(options.prior, study, genes)
     work = Work(cohort, options, estimators, ranges, plan.spans, own_window, prior)
-    work = summary_work(work, summary, plan.ranges) if summary else work
+    work = summary_work(work, sources, summary, allowed) if summary else work
     workers = choose_workers(estimate_memory(work, allowed), len(ranges), threads, allowed)
     cohort.adjustment()  # once, before the workers fork
     job = Job(work, ranges, costs, workers, chunk)

@@ -12,6 +12,8 @@ from hdherit.arrays import Floats, Integers
 from hdherit.estimators.fitting import GeneFit, run_estimators
 from hdherit.estimators.gene import Gene, GeneContext
 from hdherit.estimators.in_sample import gene_of_statistics, trait_sd
+from hdherit.estimators.published.binary import skews
+from hdherit.estimators.published.t_tests import Genotyped, Meaning, Published, TTests
 from hdherit.estimators.reference.analysis import LARGEST_MISMATCH, Analysis
 from hdherit.estimators.reference.estimates import WithReference
 from hdherit.estimators.reference.gene import (
@@ -20,15 +22,14 @@ from hdherit.estimators.reference.gene import (
     USUAL_SIZE,
     Absent,
     ReferenceGene,
-    correlation_of,
 )
 from hdherit.estimators.reference.panel import Panel, unit_rows
 from hdherit.estimators.reference.shared_products import SharedProducts
 from hdherit.inputs.genotypes.interface import GenotypeReader
 from hdherit.inputs.sumstats.load import SummaryStudy
-from hdherit.inputs.sumstats.store import Records
 from hdherit.model.design import Design
 from hdherit.model.filters import OUTCOMES
+from hdherit.model.statistic import Statistic
 from hdherit.model.status import Status
 from hdherit.model.trait import MIN_DIMENSIONS
 from hdherit.pipeline.fitting import GeneResult, Work
@@ -45,6 +46,7 @@ _EXPLAINED = 1e-8
 @dataclass(frozen=True)
 class SummaryWork(Work):
     summary: SummaryStudy = field(kw_only=True)
+    meaning: Meaning = field(default_factory=Meaning)
     overlap: float = 0.0  # the share of the study's people who are in a reference panel
     usual_mismatch: float = 1.0
 
@@ -75,16 +77,20 @@ class Matched:
     wanted: GeneRange
     window: Window
     places: Integers  # of the variants that have both
-    records: Records  # of those
-    absent: Records  # strongly associated variants that cannot be used
+    tests: TTests  # of those
+    absent_z: Floats  # of strongly associated variants that cannot be used
     absent_positions: Integers
     n_samples: int | None
+    published: Published
+
+    @property
+    def variants(self) -> Integers:
+        return self.window.variants.indices[self.places]
 
 
 class SummaryWorker:
     def __init__(self, work: SummaryWork, reader: GenotypeReader) -> None:
         self._work, self._reader, self._statistics = work, reader, work.summary.statistics
-        self._covariates = self._statistics.covariates.count if self._statistics.covariates else 0
         self._source: SlidingWindow | StreamedWindows
         if work.is_streamed:
             self._source = StreamedWindows(reader, work.cohort, work.options)
@@ -124,24 +130,33 @@ class SummaryWorker:
         design, indices, is_absent = window.design, window.variants.indices, records["absent_at"] > 0
         varies = (design.squared_norms > _EXPLAINED * design.dimensions * design.copies)[window.rows]
         usable = ~is_absent & np.isin(records["variant"], indices[varies], kind="table")
-        n = float(np.quantile(records["n"][usable], USUAL_SIZE, method="higher")) if usable.any() else None
+        n = _usual(records["n"][usable]) if usable.any() else None
+        places = indices.searchsorted(records["variant"][usable])
+        published = Published(records[usable], work.meaning, self._genotyped(window, places))
+        tests = published.t_tests()
         if n:
-            usable &= records["n"] - self._covariates >= FEWEST_PEOPLE * (n - self._covariates)
-        absent = records[~usable & (np.abs(records["t"]) > STRONG)]
+            enough = (tests.dimensions >= FEWEST_PEOPLE * _usual(tests.dimensions)) | np.isinf(
+                records["z"][usable]
+            )
+            usable[usable], places, tests = enough, places[enough], tests[enough]
+        absent = records[~usable & (np.abs(records["z"]) > STRONG)]
         positions = work.study.genotypes.positions[chrom].take(absent["variant"], mode="clip")
         positions = np.where(absent["absent_at"] > 0, absent["absent_at"], positions)
         start, end = work.spans[wanted.gene]
         inside = (start - work.options.window <= positions) & (positions <= end + work.options.window)
-        places = indices.searchsorted(records["variant"][usable])
+        absent_z = published.unmatched(absent[inside])
         return Matched(
-            wanted,
-            window,
-            places,
-            records[usable],
-            absent[inside],
-            positions[inside],
-            round(n) if n else None,
+            wanted, window, places, tests, absent_z, positions[inside], round(n) if n else None, published
         )
+
+    def _genotyped(self, window: Window, places: Integers) -> Genotyped:
+        variants, design = window.variants, window.design
+        if not self._work.summary.in_sample:
+            return Genotyped(
+                variants.mean[places] / 2, variants.sd[places] ** 2, len(self._work.study.samples)
+            )
+        squares = design.squared_norms[window.rows] * (window.row_factors * variants.divisors) ** 2
+        return Genotyped(variants.mean[places] / 2, squares[places] / design.dimensions, None)
 
     def fit(self, matched: Matched) -> GeneFit:
         counts = {"n_samples": matched.n_samples, "n_snps": len(matched.places)}
@@ -163,50 +178,57 @@ class SummaryWorker:
     def lacking(self, matched: Matched) -> Status | None:
         if matched.n_samples is None:
             return Status.NO_VARIANTS
-        return Status.TOO_FEW_SAMPLES if matched.n_samples - 1 - self._covariates < MIN_DIMENSIONS else None
+        if matched.n_samples - 1 - self._work.meaning.covariates < MIN_DIMENSIONS:
+            return Status.TOO_FEW_SAMPLES
+        is_finite = np.isfinite(matched.tests.t).all() and np.isfinite(matched.absent_z).all()
+        return None if is_finite else Status.IMPOSSIBLE_STATISTIC
 
     def in_sample(self, matched: Matched) -> tuple[Gene | Status, float]:
-        key = matched.wanted.variants, matched.records["variant"].tobytes()
+        key = matched.wanted.variants, matched.variants.tobytes()
         if self._latest[0] != key:
             self._latest = key, with_variants(matched.window, matched.places)
-        t, se = (matched.records[name].astype(np.float64) for name in ("t", "se"))
-        return gene_of_statistics(self._latest[1], t, se, self._context(matched.wanted))
+        return gene_of_statistics(
+            self._latest[1], matched.tests.t, matched.tests.se, self._context(matched.wanted)
+        )
 
     def analysis(self, matched: Matched) -> Analysis:
-        window, places, records = matched.window, matched.places, matched.records
+        window, places, tests, meaning = matched.window, matched.places, matched.tests, self._work.meaning
         # Phenotypes with the same variants share one panel, and so one decomposition.
-        key = matched.wanted.chrom, records["variant"].tobytes()
+        key = matched.wanted.chrom, matched.variants.tobytes()
         if self._latest[0] != key:
             self._latest = None, None  # freed before its successor is made
             snps = unit_rows(window.design.snps, window.rows[places], window.variants.sign[places])
-            products = partial(self._products.of, chrom=key[0], indices=window.variants.indices[places])
+            products = partial(self._products.of, chrom=key[0], indices=matched.variants)
             self._latest = key, Panel.of(snps, products)
         variants, context = variants_at(window.variants, places), self._context(matched.wanted)
         weights = context.prior(Window(variants, window.groups, window.design, window.scale), context)
         # A variant that cannot be used has the prior of its neighbour.
         beside = variants.positions.searchsorted(matched.absent_positions)
-        m = np.maximum(self._dimensions(matched.absent), 2)
-        z = np.sqrt(m) * correlation_of(matched.absent["t"], m)
+        frequencies = variants.mean / 2
         gene = ReferenceGene.of(
             self._latest[1],
-            records["t"],
-            self._dimensions(records),
+            tests.t,
+            tests.dimensions,
             weights,
             self._work.overlap,
-            Absent(z, weights.fine_mapping.take(beside, mode="clip"), beside),
+            Absent(matched.absent_z, weights.fine_mapping.take(beside, mode="clip"), beside),
+            tests.relative_errors,
+            skews(frequencies, meaning.case_share, tests.dimensions) if meaning.case_share else 0.0,
         )
-        return Analysis(gene, self._work.usual_mismatch)
+        return Analysis(
+            gene, self._work.usual_mismatch, (meaning.liability, frequencies) if meaning.liability else None
+        )
 
     def _with_reference(self, matched: Matched) -> GeneFit:
         analysis, context = self.analysis(matched), self._context(matched.wanted)
-        variants, records = variants_at(matched.window.variants, matched.places), matched.records
+        variants, tests = variants_at(matched.window.variants, matched.places), matched.tests
         fit = GeneFit(analysis.row(context.level))
         if analysis.status is not Status.OK:
             return fit
         fit.row["lead_snps"] = tuple(variants.indices[list(fit.row["lead_snps"])].tolist())
-        m = self._dimensions(records)
-        unit = trait_sd(records["se"] * variants.sd * np.sqrt(m), correlation_of(records["t"], m), m)[0]
-        gene = WithReference(analysis, variants, context, records["t"], unit, dict(fit.row))
+        m = tests.dimensions
+        unit = trait_sd(tests.se * variants.sd * np.sqrt(m), Statistic.WALD.correlations(tests.t, m), m)[0]
+        gene = WithReference(analysis, variants, context, tests.t, unit, dict(fit.row))
         for estimator in self._work.estimators:
             if estimator.with_reference:
                 found = dict(estimator.with_reference(gene))
@@ -216,12 +238,13 @@ class SummaryWorker:
                 fit.row.update(found)
         return fit
 
-    def _dimensions(self, records: Records) -> Floats:
-        return np.asarray(records["n"].astype(np.float64) - 1 - self._covariates)
-
     def _context(self, wanted: GeneRange) -> GeneContext:
         work = self._work
-        gene_id, span = work.study.genes.ids[wanted.gene], work.spans[wanted.gene]
+        gene_id, span = work.summary.study.genes.ids[wanted.gene], work.spans[wanted.gene]
         return GeneContext(
             work.options.level, work.options.seed, gene_id, wanted.chrom, span, None, work.prior(gene_id)
         )
+
+
+def _usual(sizes: Floats) -> float:
+    return float(np.quantile(sizes, USUAL_SIZE, method="higher"))

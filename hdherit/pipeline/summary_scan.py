@@ -1,10 +1,7 @@
 """What a scan of summary statistics settles before it starts: its options, and how well the LD fits."""
 
 import logging
-from collections.abc import Iterator, Sequence
-from contextlib import closing
 from dataclasses import replace
-from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -17,17 +14,22 @@ from hdherit.estimators.reference.columns import SUMMARY_COLUMNS
 from hdherit.estimators.reference.panel import SMALLEST_PANEL
 from hdherit.estimators.registry import DEFAULT, FURTHER
 from hdherit.inputs.study import Sources
+from hdherit.inputs.sumstats.formats import OWN_FORMAT
+from hdherit.inputs.sumstats.freedom import Covariates
 from hdherit.inputs.sumstats.load import SummaryStudy
+from hdherit.inputs.sumstats.options import OF_SUMSTATS
 from hdherit.inputs.tables.text import counted
 from hdherit.pipeline.fitting import Work
+from hdherit.pipeline.memory import estimate_memory, workers_that_fit
 from hdherit.pipeline.options import ScanOptions
-from hdherit.pipeline.summary_fitting import Matched, SummaryWork, SummaryWorker
+from hdherit.pipeline.summary_fitting import SummaryWork
+from hdherit.pipeline.summary_meaning import settle_meaning
+from hdherit.pipeline.summary_pilot import Pilot, distinct_loci
 from hdherit.relatedness.panel_structure import require_one_ancestry
-from hdherit.windows.plan import GeneRange
 
 log = logging.getLogger(__name__)
 
-_PILOT_GENES, _FEWEST_TO_POOL = 16, 3
+_FEWEST_TO_POOL = 3
 _MOST_COVARIATES = 0.75  # of the degrees of freedom that they leave
 # In single precision: the SNPs twice, their squares, and the eigenvectors with their squares.
 _WINDOW_COPIES = 3
@@ -37,7 +39,7 @@ _OF_SAMPLES = ("counts", "expression_pcs", "overall_level", "mismatched", "sampl
 def check_source(sources: Sources, options: ScanOptions, associations: Path | None) -> None:
     """Refuses the options that do not go with the source of the traits."""
     if sources.sumstats is None:
-        if given := [name for name in ("sumstats_columns", "ld", "n") if getattr(sources, name)]:
+        if given := [name for name in OF_SUMSTATS if getattr(sources, name)]:
             raise InputError(f"{_flag(given[0])} describes summary statistics. Give those with --sumstats.")
         if sources.expression is None:
             raise InputError(
@@ -74,7 +76,7 @@ def summary_options(options: ScanOptions, summary: SummaryStudy) -> ScanOptions:
     """The study has made its own corrections. Only a run of ours may have added components unasked."""
     if not summary.in_sample and options.genotype_pcs == "auto":
         require_one_ancestry(summary.study)
-    repeats_ours = summary.in_sample and summary.is_ours
+    repeats_ours = summary.in_sample and summary.files.layout.format is OWN_FORMAT
     components = 0 if options.genotype_pcs == "auto" and not repeats_ours else options.genotype_pcs
     return replace(
         options,
@@ -86,32 +88,22 @@ def summary_options(options: ScanOptions, summary: SummaryStudy) -> ScanOptions:
     )
 
 
-def summary_work(plain: Work, summary: SummaryStudy, all_ranges: Sequence[GeneRange]) -> SummaryWork:
-    """A few genes are looked at first. They are the same for every chunk."""
-    work = SummaryWork(**vars(plain), summary=summary)
-    covariates = summary.statistics.covariates
+def summary_work(plain: Work, sources: Sources, summary: SummaryStudy, allowed: int) -> SummaryWork:
+    """A few genes are looked at first, if `allowed` bytes are enough. They are the same for every chunk."""
+    own = Estimator("sumstats", SUMMARY_COLUMNS, _nothing, window_copies=_WINDOW_COPIES)
+    work = SummaryWork(**vars(replace(plain, estimators=(*plain.estimators, own))), summary=summary)
+    pilot, covariates = Pilot(work), summary.statistics.covariates
+    for each in (work, pilot.work):
+        workers_that_fit(estimate_memory(each, allowed), 1, allowed)
     with threadpool_limits(1):
         if summary.in_sample:
-            _require_own_ld(work, all_ranges)
+            meaning, record = settle_meaning(sources, summary, pilot.implied_variance)
+            work = replace(work, meaning=replace(meaning, covariates=_own_covariates(work)))
+            _require_own_ld(work, pilot)
         else:
-            if covariates and covariates.count < -1 - covariates.spread:
-                raise InputError(
-                    f"The p-values of --sumstats imply at least {counted(-covariates.count, 'more sample')} "
-                    "than the sample size that was given. Correct --n or the file's column."
-                )
-            if covariates and covariates.count > _MOST_COVARIATES * covariates.freedom:
-                log.warning(
-                    f"The p-values of --sumstats are those of a test with {covariates.freedom:,.0f} degrees "
-                    f"of freedom, which would take {covariates.count:,} covariates. The sample size is "
-                    "probably too large. The estimates follow the p-values, but check --n or the file's "
-                    "column."
-                )
-            log.info(
-                f"Covariates of the study: {covariates.count}, as its p-values show"
-                if covariates
-                else "Covariates of the study: taken as none, since the file's p-values do not tell"
-            )
-            work = _with_fit_of_reference(work, all_ranges)
+            _require_possible_covariates(covariates)
+            meaning, record = settle_meaning(sources, summary, pilot.implied_variance)
+            work = _with_fit_of_reference(replace(work, meaning=meaning), pilot)
     settings = {
         "sumstats": summary.statistics.store.digest,
         "ld": "in-sample" if summary.in_sample else "reference",
@@ -119,8 +111,30 @@ def summary_work(plain: Work, summary: SummaryStudy, all_ranges: Sequence[GeneRa
         "usual_ld_mismatch": work.usual_mismatch,
         "study_covariates": covariates and covariates.count,
     }
-    own = Estimator("sumstats", SUMMARY_COLUMNS, _nothing, settings=settings, window_copies=_WINDOW_COPIES)
-    return replace(work, estimators=(*work.estimators, own))
+    return replace(work, estimators=(*plain.estimators, replace(own, settings=settings | record)))
+
+
+def _own_covariates(work: Work) -> int:
+    return len(work.study.samples) - 1 - work.cohort.adjustment().dimensions
+
+
+def _require_possible_covariates(covariates: Covariates | None) -> None:
+    if covariates and covariates.count < -1 - covariates.spread:
+        raise InputError(
+            f"The p-values of --sumstats imply at least {counted(-covariates.count, 'more sample')} "
+            "than the sample size that was given. Correct --n or the file's column."
+        )
+    if covariates and covariates.count > _MOST_COVARIATES * covariates.freedom:
+        log.warning(
+            f"The p-values of --sumstats are those of a test with {covariates.freedom:,.0f} degrees "
+            f"of freedom, which would take {covariates.count:,} covariates. The sample size is "
+            "probably too large. The estimates follow the p-values, but check --n or the file's column."
+        )
+    log.info(
+        f"Covariates of the study: {covariates.count}, as its p-values show"
+        if covariates
+        else "Covariates of the study: taken as none, since the file's p-values do not tell"
+    )
 
 
 def _nothing(_: object) -> dict[str, object]:
@@ -128,37 +142,12 @@ def _nothing(_: object) -> dict[str, object]:
     return {}
 
 
-def _pilot(work: SummaryWork, ranges: Sequence[GeneRange]) -> Iterator[tuple[SummaryWorker, Matched]]:
-    """Genes with statistics, evenly spaced along the genome."""
-    statistics, traits = work.summary.statistics, work.summary.traits
-    placed = [each for each in ranges if each.n_variants]
-    groups = np.array_split(np.arange(len(placed)), _PILOT_GENES)
-    with_rows = (
-        (
-            each
-            for at in group.tolist()
-            if len(
-                statistics.read(traits[(each := placed[at]).gene], each.chrom or "", each.first, each.stop)
-            )
-        )
-        for group in groups
-    )
-    chosen = [each for found in with_rows for each in islice(found, 1)]
-    if ranges and placed and not chosen:
-        raise InputError(
-            "No gene has a statistic in its window. Check that --annotation or --regions is on the genome "
-            "build of --sumstats, and that the file has the genes' own (cis) variants."
-        )
-    with closing(work.study.genotypes.open()) as reader:
-        worker = SummaryWorker(replace(work, ranges=chosen), reader)
-        yield from ((worker, matched) for matched, _ in worker.matched(chosen) if not worker.lacking(matched))
-
-
-def _require_own_ld(work: SummaryWork, ranges: Sequence[GeneRange]) -> None:
+def _require_own_ld(work: SummaryWork, first: Pilot) -> None:
     n_samples, found = len(work.study.samples), work.summary.statistics.covariates
-    ours = n_samples - 1 - work.cohort.adjustment().dimensions
+    ours = work.meaning.covariates
     pilot = [
-        (worker.in_sample(matched)[1], matched.n_samples or 0) for worker, matched in _pilot(work, ranges)
+        (worker.in_sample(matched)[1], matched.n_samples or 0)
+        for worker, matched in first.genes(work.meaning)
     ]
     misfit = [n for mismatch, n in pilot if mismatch > LARGEST_MISMATCH]
     sizes = [n for _, n in pilot]
@@ -186,28 +175,29 @@ def _require_own_ld(work: SummaryWork, ranges: Sequence[GeneRange]) -> None:
     )
 
 
-def distinct_loci(ranges: Sequence[GeneRange]) -> float:
-    """Each window counts as 1 over the number of windows that its average variant is in."""
-
-    def shared(one: GeneRange, other: GeneRange) -> int:
-        return max(min(one.stop, other.stop) - max(one.first, other.first), 0) * (one.chrom == other.chrom)
-
-    return sum(one.n_variants / sum(shared(one, other) for other in ranges) for one in ranges)
-
-
-def _with_fit_of_reference(work: SummaryWork, ranges: Sequence[GeneRange]) -> SummaryWork:
+def _with_fit_of_reference(work: SummaryWork, first: Pilot) -> SummaryWork:
     if (size := work.cohort.adjustment().dimensions + 1) < SMALLEST_PANEL:
         raise InputError(
             f"A reference of {size:,} people, after any covariates, says too little about LD. It needs at "
             f"least {SMALLEST_PANEL}, and some hundreds are better."
         )
-    usable = (*DEFAULT, *FURTHER)
+    usable = (*DEFAULT, *FURTHER, "sumstats")
     if unable := [each.name for each in work.estimators if not (each.with_reference or each.name in usable)]:
         raise InputError(f"`{unable[0]}` needs the study's own LD. Give its genotypes with --ld in-sample.")
-    pilot = [(worker.analysis(matched).leftover, matched.wanted) for worker, matched in _pilot(work, ranges)]
+    if work.summary.trait == "binary" and any(each.name == "partition" for each in work.estimators):
+        raise InputError("`partition` needs many quantitative traits, each around its own gene.")
+    pilot = [
+        (worker.analysis(matched).leftover, matched.wanted) for worker, matched in first.genes(work.meaning)
+    ]
     leftovers = [leftover for leftover, _ in pilot]
     overlap = round(estimate_overlap(leftovers, distinct_loci([wanted for _, wanted in pilot])), 2)
     mismatches = [each.ratio(overlap) for each in leftovers]
+    if work.summary.statistics.has_one_sign and mismatches and np.median(mismatches) > NOTABLE_MISMATCH:
+        raise InputError(
+            f"Every effect in {work.summary.files.path} has the same sign, and they do not follow the "
+            "panel's LD. So their signs seem to be lost. Give each effect with its sign for the effect "
+            "allele."
+        )
     usual = round(float(np.median(mismatches)), 1) if len(mismatches) >= _FEWEST_TO_POOL else 1.0
     if overlap:
         log.info(

@@ -18,6 +18,7 @@ from hdherit.inputs.gene_sets import read_gene_sets
 from hdherit.inputs.genotypes.filesets import genotype_files
 from hdherit.inputs.kinship import kinship_files
 from hdherit.inputs.sources import gather_sources
+from hdherit.inputs.sumstats.options import OF_SUMSTATS
 from hdherit.inputs.tables.text import require_file
 from hdherit.inputs.tissue_sheet import Tissue, read_tissues
 from hdherit.pipeline.options import ScanOptions, resolve_options
@@ -29,10 +30,9 @@ _SAMPLE = {"tissues": _HERE / "sample_tissues.tsv", "bfile": _HERE.parents[1] / 
 _FORMATS = ("bfile", "pfile", "vcf", "bgen")
 _GENOTYPES = (*_FORMATS, "sample")
 _SHARED_FILES = ("sample", "regions", "annotation", "keep", "remove", "extract", "exclude", "id_map", "genes")
-_WORDS = ("counts", "overall_level", "mismatched", "ld")
-_LISTS = ("expression_pcs", "categorical", "numeric", "missing", "sumstats_columns", "n")
+_WORDS = ("counts", "overall_level", "mismatched")
+_LISTS = ("expression_pcs", "categorical", "numeric", "missing", *OF_SUMSTATS)
 _WORD_OR_FILE = ("sample_weights", "phenotype_groups")
-_OF_SUMSTATS = ("sumstats_columns", "ld", "n")
 _OF_RUN_ALONE = ("also", "prior", "phenotype_groups")
 # Snakemake reads braces in its inputs and outputs as wildcards, and its job scripts do not protect the rest.
 _UNSAFE_FOR_SNAKEMAKE = re.compile(r"""[{}'"$`\\\x00-\x1f]|^-""")
@@ -129,7 +129,7 @@ def plan_commands(config: dict[str, Any]) -> Plan:
     tissues = read_tissues(sheet, allow_sumstats=True)
     runs = {tissue.label: command(tissue.files, tissue.n) for tissue in tissues}
     of_samples = "expression" in tissues[0].files
-    if of_samples and (misplaced := [key for key in _OF_SUMSTATS if key in given]):
+    if of_samples and (misplaced := [key for key in OF_SUMSTATS if key in given]):
         raise InputError(f"Config: {misplaced[0]} describes summary statistics, and the sheet names none.")
     if given["associations"] and (resolved.negative_control or not of_samples):
         raise InputError("Config: associations needs each sample's expression, and no negative_control.")

@@ -7,7 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from hdherit.arrays import Floats
 from hdherit.estimators.intervals import Interval
+from hdherit.estimators.published.binary import Liability
 from hdherit.estimators.realized.posterior import named_leads
 from hdherit.estimators.reference.gene import STRONG, Leftover, ReferenceGene
 from hdherit.estimators.reference.leads import Leads
@@ -25,9 +27,17 @@ _UNTAGGED = 0.3
 
 
 class Analysis:
-    def __init__(self, gene: ReferenceGene, usual_mismatch: float = 1.0) -> None:
-        """`usual_mismatch` is that of the study's other genes, which this one cannot beat but by chance."""
-        self.gene, self._usual_mismatch = gene, usual_mismatch
+    def __init__(
+        self,
+        gene: ReferenceGene,
+        usual_mismatch: float = 1.0,
+        liability: tuple[Liability, Floats] | None = None,
+    ) -> None:
+        """`usual_mismatch` is that of the study's other genes, which this one cannot beat but by chance.
+
+        A `liability` comes with the SNPs' frequencies.
+        """
+        self.gene, self._usual_mismatch, self._liability = gene, usual_mismatch, liability
 
     @cached_property
     def for_mean(self) -> tuple[float, float]:
@@ -97,16 +107,28 @@ class Analysis:
         if self.status is not Status.OK:
             return row
         median, interval = self._realized_r2(level)
-        named = named_leads(self.leads.log_supports, self.realized.weights.sum(axis=0).tolist())
+        median, low, high, mean = self.reported(median, interval.low, interval.high, self.for_mean[0])
         p_value, p_polygenic = p_values(gene, self.allowance**0.5)
         return row | {
-            "r2_realized": median,
-            **interval.columns("realized"),
-            "lead_snps": tuple(self.leads.snps[:named].tolist()),
+            "r2_realized": min(median, 1.0),
+            **Interval(min(low, 1.0), min(high, 1.0)).columns("realized"),
+            "lead_snps": tuple(self.leads.snps[: self._n_named].tolist()),
             "p_value": p_value,
             "p_polygenic": p_polygenic,
-            "r2_for_mean": self.for_mean[0],
+            "r2_for_mean": mean,
         }
+
+    @cached_property
+    def _n_named(self) -> int:
+        return named_leads(self.leads.log_supports, self.realized.weights.sum(axis=0).tolist())
+
+    def reported(self, *values: float) -> list[float]:
+        """These values of r², on the scale of any liability."""
+        if self._liability is None:
+            return list(values)
+        (liability, frequencies), fit, named = self._liability, self.realized, slice(self._n_named)
+        leads = self.leads.effects[named] / sqrt(self.gene.dimensions), frequencies[self.leads.snps[named]]
+        return list(liability.r2(np.array(values), fit.mean(fit.of_leads + fit.rest), *leads).tolist())
 
     def _realized_r2(self, level: float) -> tuple[float, Interval]:
         gene = self.gene

@@ -16,6 +16,7 @@ from hdherit.estimators.prior import SnpWeights
 from hdherit.estimators.reference.agreement import Reconciled, reconcile
 from hdherit.estimators.reference.leads import Leads, select_leads
 from hdherit.estimators.reference.panel import Expected, Panel
+from hdherit.model.statistic import Statistic
 
 STRONG = 3.0  # the |t| from which a SNP that the panel lacks is counted
 USUAL_SIZE = 0.9  # the quantile of the SNPs' sample sizes that counts as the study's
@@ -64,6 +65,8 @@ class ReferenceGene:
     weights: SnpWeights
     overlap: float = 0.0  # the share of the study's people who are in the panel
     absent: Absent = field(default_factory=Absent)
+    relative_errors: Floats | float = 0.0  # the variance of each z over z², where its n is uncertain
+    skews: Floats | float = 0.0  # of each z without any effect, if the trait is binary
 
     @classmethod
     def of(
@@ -74,11 +77,13 @@ class ReferenceGene:
         weights: SnpWeights,
         overlap: float = 0.0,
         absent: Absent | None = None,
+        relative_errors: Floats | float = 0.0,
+        skews: Floats | float = 0.0,
     ) -> "ReferenceGene":
         """From each SNP's t statistic and its own m."""
         m = float(np.quantile(dimensions, USUAL_SIZE, method="higher"))
-        z, shares = np.sqrt(m) * correlation_of(t, dimensions), np.minimum(dimensions / m, 1)
-        return cls(panel, z, m, shares, weights, overlap, absent or Absent())
+        z, shares = np.sqrt(m) * Statistic.WALD.correlations(t, dimensions), np.minimum(dimensions / m, 1)
+        return cls(panel, z, m, shares, weights, overlap, absent or Absent(), relative_errors, skews)
 
     @property
     def prior(self) -> Floats:
@@ -96,7 +101,11 @@ class ReferenceGene:
 
     @cached_property
     def reconciled(self) -> Reconciled:
-        return reconcile(self.panel, self.given, 1 / self.shares - 1)
+        return reconcile(self.panel, self.given, self._own_noise)
+
+    @cached_property
+    def _own_noise(self) -> Floats:
+        return np.asarray(1 / self.shares - 1 + self.relative_errors * self.given**2)
 
     @property
     def z(self) -> Floats:
@@ -105,7 +114,7 @@ class ReferenceGene:
     @cached_property
     def noise(self) -> Floats:
         """The variance of each z about what all the people would have given."""
-        return np.asarray(1 / self.shares - 1 + self.reconciled.replaced)
+        return np.asarray(self._own_noise + self.reconciled.replaced)
 
     @cached_property
     def mean_noise(self) -> tuple[float, float]:
@@ -113,9 +122,8 @@ class ReferenceGene:
 
         That is half way between SNPs that all lack the same people and SNPs that each lack others.
         """
-        noise = 1 / self.shares - 1
-        alike = float(np.sqrt(noise).mean() ** 2) / 2
-        return alike, float(noise.mean()) - alike
+        alike = float(np.sqrt(1 / self.shares - 1).mean() ** 2) / 2
+        return alike, float(self._own_noise.mean()) - alike
 
     @cached_property
     def variances(self) -> Floats:
@@ -147,7 +155,3 @@ class ReferenceGene:
             max(_LEAST_SPREAD, sqrt(8 / panel.n_leading)),
             min((panel.size + 1) / m, 1.0),
         )
-
-
-def correlation_of(t: Floats, dimensions: Floats | Integers | float) -> Floats:
-    return np.asarray(t / np.sqrt(t * t + dimensions - 1))

@@ -12,6 +12,7 @@ import numpy as np
 from scipy.special import stdtr
 
 from hdherit.arrays import Floats
+from hdherit.estimators.published.binary import root_of_likelihood_ratio
 from hdherit.estimators.reference.gene import ReferenceGene
 from hdherit.estimators.tests.combined import cauchy_rule
 from hdherit.estimators.tests.quadratic_form import probability_positive
@@ -71,7 +72,8 @@ def p_values(gene: ReferenceGene, mismatch: float) -> tuple[float, float]:
     )
     p_polygenic = max(probability_positive(weights, counts), sys.float_info.min) if observed > 0 else 1.0
 
-    squares, freedom = np.minimum(gene.z**2 / m, 1 - 1e-15), m * gene.shares - 1
+    normal = root_of_likelihood_ratio(own_z, gene.skews) if np.any(gene.skews) else own_z
+    squares, freedom = np.minimum(normal**2 / (m * gene.shares), 1 - 1e-15), m * gene.shares - 1
     single = 2 * stdtr(freedom, -np.sqrt(freedom * squares / (1 - squares)))
     independent_snps = panel.n_snps**2 / float(gene.variances @ gene.variances)
     return size_corrected(cauchy_rule(single, gene.weights.test, p_polygenic), independent_snps), p_polygenic

@@ -31,7 +31,7 @@ class Freedom:
         self._rows = np.empty((3, 0))
 
     def add(self, t: Floats, p: Floats, n: Floats) -> None:
-        telling = (p > _SMALLEST_P) & (p < _LARGEST_P)
+        telling = (p > _SMALLEST_P) & (p < _LARGEST_P) & (n > 0)
         rows = np.hstack([self._rows, [t[telling], p[telling], n[telling]]])
         distinct, firsts = np.unique(rows[1], return_index=True)
         decades = np.floor(np.log10(distinct))
@@ -39,19 +39,32 @@ class Freedom:
 
     def covariates(self) -> Covariates | None:
         """None if the p-values are missing, too coarse, or not those of a t test."""
-        t, p, n = self._rows
-        if len(t) < _FEWEST:
+        if len(low := self._freedom()) < _FEWEST:
             return None
-        low, high = np.ones(len(t)), np.full(len(t), _MOST_FREEDOM)
-        for _ in range(50):
-            middle = np.sqrt(low * high)
-            too_few = 2 * stdtr(middle, -np.abs(t)) > p
-            low, high = np.where(too_few, middle, low), np.where(too_few, high, middle)
-        counts = n - 2 - low
-        spread = float(np.ptp(np.quantile(counts, [0.25, 0.75])))
+        n = self._rows[2]
+        spread = _spread(counts := n - 2 - low)
         if np.median(low) > _MOST_FREEDOM / 2 or spread > max(_AGREEMENT * np.median(np.minimum(n, low)), 1):
             return None
         # Rounding matters least where p is smallest.
         return Covariates(
             round(float(np.median(counts[: len(counts) // 2 + 1]))), spread, float(np.median(low))
         )
+
+    def contradicts_sizes(self) -> bool:
+        """Whether every test has the same degrees of freedom, although the rows' n differ widely."""
+        if len(freedom := self._freedom()) < _FEWEST or (usual := np.median(freedom)) > _MOST_FREEDOM / 2:
+            return False
+        return bool(10 * _spread(freedom) < 10 * _AGREEMENT * usual < _spread(self._rows[2]))
+
+    def _freedom(self) -> Floats:
+        t, p, _ = self._rows
+        low, high = np.ones(len(t)), np.full(len(t), _MOST_FREEDOM)
+        for _ in range(50):
+            middle = np.sqrt(low * high)
+            too_few = 2 * stdtr(middle, -np.abs(t)) > p
+            low, high = np.where(too_few, middle, low), np.where(too_few, high, middle)
+        return low
+
+
+def _spread(values: Floats) -> float:
+    return float(np.ptp(np.quantile(values, [0.25, 0.75])))

@@ -18,14 +18,14 @@ from hdherit.inputs.genotypes.load import load_genotypes
 from hdherit.inputs.phenotype_groups import phenotype_groups
 from hdherit.inputs.regions import in_regions, read_regions
 from hdherit.inputs.samples import GenotypedSamples
-from hdherit.inputs.study import Sources, Study
+from hdherit.inputs.study import Genes, Sources, Study
 from hdherit.inputs.study_tables import genes_at
-from hdherit.inputs.sumstats.formats import OWN_FORMAT
+from hdherit.inputs.sumstats.options import TraitKind
 from hdherit.inputs.sumstats.rows import SumstatsFiles
 from hdherit.inputs.sumstats.statistics import Statistics, Traits, no_sample_size, read_statistics
 from hdherit.inputs.tables.covariates import check_names
 from hdherit.inputs.tables.id_map import read_id_map
-from hdherit.inputs.tables.text import counted, remarks_on
+from hdherit.inputs.tables.text import counted, quoted, remarks_on
 
 log = logging.getLogger(__name__)
 
@@ -40,7 +40,11 @@ class SummaryStudy:
     statistics: Statistics
     traits: list[int]  # by gene: its number in the statistics
     in_sample: bool
-    is_ours: bool  # whether `run --associations` wrote the file
+    files: SumstatsFiles
+    trait: TraitKind | None  # if the options or the headings tell
+    # Those from which a few are looked at first, and their traits. They do not depend on --genes.
+    pilot_genes: Genes
+    pilot_traits: list[int]
 
 
 @dataclass
@@ -52,8 +56,9 @@ class _Labels:
 
 def load_summary_study(sources: Sources) -> SummaryStudy:
     assert sources.sumstats is not None
-    files, in_sample = SumstatsFiles(sources.sumstats, sources.sumstats_columns), sources.ld == "in-sample"
-    if not (sources.n or in_sample or files.layout.columns.keys() & {"n", "alleles_called"}):
+    files = SumstatsFiles(sources.sumstats, sources.sumstats_columns, sources.n)
+    in_sample, trait = sources.ld == "in-sample", _stated_trait(sources, files)
+    if not (sources.n or in_sample or files.layout.has_sizes):
         raise no_sample_size(files)
     if not (sources.annotation or sources.regions):
         raise InputError(
@@ -72,11 +77,12 @@ def load_summary_study(sources: Sources) -> SummaryStudy:
     genotypes, keys = load_genotypes(sources, genome, cohort.samples, {s.chrom for s in spans if s}, counts)
 
     n = sources.n or (len(cohort.samples) if in_sample else None)
-    statistics = read_statistics(files, genotypes, n, not (in_sample or sources.extract or sources.exclude))
+    statistics = read_statistics(files, genotypes, sources, n)
     phenotypes, traits = _phenotypes(statistics.traits, annotation, files)
     if annotation and "gene" in files.layout.columns:
         labels = _Labels(files.path, phenotypes.ids, statistics.traits.groups)
         phenotypes = phenotypes._replace(groups=phenotype_groups(sources.phenotype_groups, labels))
+    every = sorted(range(len(traits)), key=phenotypes.ids.__getitem__)
     chosen = listed_genes([phenotypes], sources.genes)[0] if sources.genes else range(len(traits))
     if sources.chromosomes and annotation:
         chosen = [gene for gene in chosen if (span := phenotypes.spans[gene]) and span.chrom in keys]
@@ -97,7 +103,7 @@ def load_summary_study(sources: Sources) -> SummaryStudy:
         )
         log.info(f"Genes: {len(chosen):,} selected, of {len(traits):,} read.{remarks}")
     account = {
-        "format": files.layout.name,
+        "format": files.layout.format.name,
         "covariates": statistics.covariates and statistics.covariates.count,
     }
     preparation = {"sumstats": account, "categorical": cohort.categorical}
@@ -107,7 +113,58 @@ def load_summary_study(sources: Sources) -> SummaryStudy:
     )
     study = in_regions(study, sources)
     by_gene = np.repeat([traits[gene] for gene in chosen], study.counts.get("regions", 1)).tolist()
-    return SummaryStudy(study, statistics, by_gene, in_sample, files.layout.name == OWN_FORMAT)
+    if annotation:
+        pilot = genes_at(phenotypes, every, keys, np.empty((len(every), 0)))
+    else:
+        pilot, every = _regions_for_pilot(study, every)
+    return SummaryStudy(
+        study, statistics, by_gene, in_sample, files, trait, pilot, [traits[at] for at in every]
+    )
+
+
+def _regions_for_pilot(study: Study, traits: list[int]) -> tuple[Genes, list[int]]:
+    """Every region with one of the traits, and as often as it takes to have each of those."""
+    genes, n_regions = study.genes, study.counts["regions"]
+    rows = np.arange(count := max(n_regions, len(traits))) * n_regions // count
+    chroms = [genes.genotyped_chrom[row] for row in rows.tolist()]
+    places = genes.start[rows], genes.end[rows], genes.strand[rows], genes.values[rows]
+    return Genes([""] * count, [None] * count, chroms, chroms, *places), np.resize(traits, count).tolist()
+
+
+def _stated_trait(sources: Sources, files: SumstatsFiles) -> TraitKind | None:
+    of_cases = [
+        flag for flag, given in (("--cases", sources.cases), ("--prevalence", sources.prevalence)) if given
+    ]
+    if sources.trait == "quantitative" and of_cases:
+        raise InputError(f"{of_cases[0]} is for a binary trait. Leave it out, or give --trait binary.")
+    if sources.trait == "quantitative" and files.sign_of_binary:
+        raise InputError(
+            f"{files.path} has the column {quoted(files.sign_of_binary)}, so its trait is binary. Leave out "
+            "--trait quantitative."
+        )
+    trait = (
+        "binary"
+        if of_cases
+        else sources.trait or files.trait or ("quantitative" if sources.trait_sd else None)
+    )
+    if sources.ld == "in-sample":
+        if trait == "binary":
+            raise InputError(
+                "--ld in-sample needs a linear regression of a quantitative trait. Leave it out; the study's "
+                "own genotypes may serve as the reference."
+            )
+        return "quantitative"  # no other statistics pass the check of the LD
+    if trait is None and "se" not in files.layout.columns:
+        raise unknown_trait(files, is_mixed=False)
+    return trait
+
+
+def unknown_trait(files: SumstatsFiles, is_mixed: bool) -> InputError:
+    return InputError(
+        f"{files.path} does not show whether its trait is a measurement or a disease. Give --trait "
+        f"quantitative{' with --trait-sd' * is_mixed}, or --trait binary. For the r² of a disease's "
+        "liability, give --cases and --prevalence too."
+    )
 
 
 def _phenotypes(
@@ -131,7 +188,7 @@ def _require_same_build(phenotypes: Phenotypes, traits: Traits, annotation: Path
     """Only genes with a whole window count: one at the end of a chromosome is off centre anyway."""
     placed = [gene for gene, span in enumerate(phenotypes.spans) if span]
     spans = [span for span in phenotypes.spans if span]
-    firsts, lasts = traits.extents[:, placed]
+    firsts, lasts = traits.extents[:2, placed]
     starts, ends = np.array([(span.start, span.end) for span in spans]).T
     widths, middles = lasts - firsts, (firsts + lasts) / 2
     chroms = np.unique([span.chrom for span in spans], return_inverse=True)[1]

@@ -1,7 +1,8 @@
-"""Finds the rows' variants among the genotypes, by position and alleles."""
+"""Finds the rows' variants among the genotypes, by position or ID, and by alleles."""
 
 import zlib
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from enum import IntEnum
 
 import numpy as np
@@ -13,8 +14,8 @@ from hdherit.inputs.genotypes.interface import Genotypes
 from hdherit.inputs.sumstats.rows import Rows, Words
 
 # A base's code and that of its partner on the other strand add up to 3.
-_BASES = {"A": 0, "C": 1, "G": 2, "T": 3}
-_POSITION_BITS = 34
+_BASES = {"A": 0, "C": 1, "G": 2, "T": 3, "1": 0, "2": 1, "3": 2, "4": 3}
+_POSITION_BITS, _IDS_AT_A_TIME = 34, 100_000
 
 
 class Match(IntEnum):
@@ -35,10 +36,11 @@ class Matches:
     kinds: Integers
     variants: Integers  # numbered through all the chromosomes; without a match, the nearest after the row
     shows_strand: Booleans  # one base for another, but not A/T or C/G
+    is_indel: Booleans
 
 
 class VariantIndex:
-    def __init__(self, genotypes: Genotypes) -> None:
+    def __init__(self, genotypes: Genotypes, with_ids: bool) -> None:
         positions = genotypes.positions
         self._numbers = {plain_chromosome(chrom): number for number, chrom in enumerate(positions)}
         self._starts = np.cumsum([0, *map(len, positions.values())])
@@ -51,6 +53,27 @@ class VariantIndex:
             np.concatenate([_codes_of(tables[chrom][name]) for chrom in positions])
             for name in ("effect_allele", "other_allele")
         )
+        self.examples = next(iter(tables.values())).slice(0, 3).to_pylist()
+        # A hash takes a fraction of the memory of an ID, and two of 64 bits hardly ever agree.
+        batches = (
+            batch for table in tables.values() for batch in table.to_batches(_IDS_AT_A_TIME) if with_ids
+        )
+        hashes = np.concatenate([_hashes([""]), *(_hashes(batch["snp"].to_pylist()) for batch in batches)])
+        self._hashes, self._named = np.unique(hashes, return_index=True)
+
+    def named(self, ids: Sequence[str]) -> Integers:
+        """The first variant with each ID, or −1."""
+        places = self._hashes.searchsorted(hashes := _hashes(ids)).clip(max=len(self._hashes) - 1)
+        return np.where(self._hashes[places] == hashes, self._named[places] - 1, -1)
+
+    def located(self, rows: Rows) -> Rows:
+        """A row whose ID the genotypes have takes their position for it. Another keeps any in its ID."""
+        if rows.ids is None:
+            return rows
+        variants = self.named(rows.ids.values)[rows.ids.places]
+        chroms, positions = np.divmod(self._keys[variants], 1 << _POSITION_BITS)
+        chrom = rows.chrom.unless(variants >= 0, Words(list(self.offsets), chroms))
+        return replace(rows, chrom=chrom, position=np.where(variants >= 0, positions, rows.position))
 
     @property
     def ambiguous(self) -> Booleans:
@@ -78,7 +101,12 @@ class VariantIndex:
                 self._keys[np.minimum(candidates + 1, lasts[left])] == keys[left]
             )
             left, candidates = left[more], candidates[more] + 1
-        return Matches(kinds, variants, (np.maximum(effect, other) < 4) & (effect + other != 3))
+        is_indel = np.maximum(effect, other) >= 4
+        return Matches(kinds, variants, ~is_indel & (effect + other != 3), is_indel)
+
+
+def _hashes(ids: Sequence[str]) -> Integers:
+    return np.fromiter(map(hash, ids), np.int64, len(ids))
 
 
 def _compare(effect: Integers, other: Integers, their_effect: Integers, their_other: Integers) -> Integers:

@@ -1,46 +1,149 @@
-"""Whether a file's statistics can be those of a linear regression, as its other columns show."""
+"""Whether a file's columns can be what their headings say. Each check is of the whole file."""
 
-from pathlib import Path
+import re
+from collections import Counter
+from collections.abc import Sequence
 
 import numpy as np
 
-from hdherit.arrays import Floats
+from hdherit.arrays import Booleans, Floats
 from hdherit.errors import InputError
+from hdherit.inputs.sumstats.rows import Rows, SumstatsFiles
+from hdherit.inputs.tables.text import counted, examples, quoted
 
 # A row is strong from p = 0.001, and weak from p = 0.1. No kind of test turns one into the other.
-_STRONG_T, _STRONG_P, _WEAK_T, _WEAK_P = 3.3, 1e-3, 1.6, 0.1
-_ROWS_TO_TELL = 5
-# 2f(1 − f)·n·se² is a linear trait's variance. For log odds it is 1 / (φ(1 − φ)) with a share φ of cases,
-# and so at least 4, less what departures from Hardy-Weinberg proportions take.
-_LEAST_OF_LOG_ODDS, _COMMON = 3.0, 0.05
+_STRONG_Z, _STRONG_P, _WEAK_Z, _WEAK_P = 3.3, 1e-3, 1.6, 0.1
+_ROWS_TO_TELL, _SIGNS_TO_TELL = 5, 20
+# Without any effect, two in three |z| are below 1.
+_FEWEST_WEAK, _ROWS_TO_JUDGE = 0.02, 10
+# The root mean square of what rounding does to z. A reference panel tolerates .07 by itself.
+_MOST_ROUNDING = 0.1
+_FEWEST_PEOPLE, _SAME_SIZE = 10, 0.05
+_FITTED_WITH_ADD = re.compile(r"DOMDEV$|GENO_2DF$|ADDx")
+_LIKE_A_VARIANT = re.compile(r"rs\d+(_\w+)?|(chr)?\w{1,2}[:_]\d{4,}([:_].*)?")
+_MOST_TESTS = 1000
 
 
 class Plausibility:
-    def __init__(self) -> None:
-        self._strong = self._contradicted = self._common = self._like_log_odds = 0
+    def __init__(self, files: SumstatsFiles) -> None:
+        self._files, self._path, self.counts = files, files.path, Counter[str]()
+        self.tests: dict[str, None] = {}  # those other than the SNP's own
+        self.largest_n = self._total_n = self._case_shares = self._rounding = 0.0
 
-    def add(self, t: Floats, se: Floats, p: Floats, n: Floats, frequency: Floats) -> None:
-        by_t, by_p = (np.abs(t) > _STRONG_T) & np.isfinite(p), p < _STRONG_P
-        self._strong += int((by_t | by_p).sum())
-        self._contradicted += int((by_t & (p > _WEAK_P) | by_p & (np.abs(t) < _WEAK_T)).sum())
-        common = (frequency > _COMMON) & (frequency < 1 - _COMMON)
-        self._common += int(common.sum())
-        self._like_log_odds += int(
-            (common & (2 * frequency * (1 - frequency) * n * se**2 > _LEAST_OF_LOG_ODDS)).sum()
+    def add(self, rows: Rows, usable: Booleans, sizes: Floats) -> None:
+        if rows.tests is not None and len(self.tests) < _MOST_TESTS:
+            others = np.unique(rows.tests.places[~rows.additive])[:_MOST_TESTS].tolist()
+            self.tests |= dict.fromkeys(rows.tests.values[place] for place in others)
+            if joint := [test for test in self.tests if _FITTED_WITH_ADD.match(test)]:
+                raise InputError(
+                    f"{self._path} has the test {quoted(joint[0])}, so its ADD rows are not each SNP's own "
+                    "effect. Run --glm again without 'genotypic' or 'interaction'."
+                )
+        z, p, own_n = rows.z[usable], rows.p[usable], rows.n[usable & (rows.n > 0)]
+        by_z, by_p = (np.abs(z) > _STRONG_Z) & np.isfinite(p), p < _STRONG_P
+        shares, moderate = (rows.cases / sizes)[usable & (rows.cases > 0)], np.abs(z) < _STRONG_Z
+        flags = {
+            "usable": usable,
+            "with_statistic": rows.additive & ~np.isnan(rows.z),
+            "with_n": usable & (rows.n > 0),
+            "with_cases": shares > 0,
+            "with_se": rows.se[usable] > 0,
+            "strong": by_z | by_p,
+            "contradicted": by_z & (p > _WEAK_P) | by_p & (np.abs(z) < _WEAK_Z),
+            "weak": np.abs(z) < 1,
+            "moderate": moderate,
+            "positive": z > 0,
+            "negative": z < 0,
+        }
+        self.counts.update(
+            {name: int(np.count_nonzero(each)) for name, each in flags.items()}, read=len(usable)
+        )
+        self.largest_n, self._total_n = own_n.max(initial=self.largest_n), self._total_n + own_n.sum()
+        self._case_shares += float(np.nansum(shares))
+        self._rounding += float(np.sum(np.fmin(rows.z_errors[usable][moderate], 1) ** 2)) / 3
+
+    @property
+    def case_share(self) -> float | None:
+        return self._case_shares / self.counts["with_cases"] if self.counts["with_cases"] else None
+
+    @property
+    def has_one_sign(self) -> bool:
+        """Which is right only if each effect allele was chosen for it."""
+        fewer, more = sorted(self.counts[name] for name in ("positive", "negative"))
+        return not fewer and more >= _SIGNS_TO_TELL
+
+    def require_rows(self) -> None:
+        counts = self.counts
+        if counts["usable"]:
+            return
+        cause = "Check that it is the right file, and whole"
+        if self.tests and not counts["with_statistic"]:
+            cause = f"Its tests are {examples(self.tests)}, and the SNP's own is called ADD"
+        elif counts["with_statistic"]:
+            cause = "Those with a statistic lack a position or a sample size"
+        elif counts["read"]:
+            cause = (
+                f"Its column {self._files.layout.heading('beta', 'odds_ratio', 'z')} or its errors are empty"
+            )
+        raise InputError(
+            f"{self._path} has no row with a position and a statistic of an additive test, among its "
+            f"{counted(counts['read'], 'row')}. {cause}."
         )
 
-    def check(self, path: Path, is_t_test: bool) -> None:
-        if self._contradicted >= _ROWS_TO_TELL and 2 * self._contradicted > self._strong:
+    def require_agreement(self) -> None:
+        counts = self.counts
+        if counts["contradicted"] >= _ROWS_TO_TELL and 2 * counts["contradicted"] > counts["strong"]:
             raise InputError(
-                f"In {path}, z (or beta / se) and the p-value contradict each other in "
-                f"{self._contradicted:,} of the {self._strong:,} rows where either is strong. Check that "
-                "each column is what its heading or --sumstats-columns says: beta is not an odds ratio, z is "
-                "not an effect, and p is neither a logarithm nor adjusted."
+                f"In {self._path}, z (or beta / se) and the p-value contradict each other in "
+                f"{counts['contradicted']:,} of the {counts['strong']:,} rows where either is strong. Check "
+                "that each column is what its heading or --sumstats-columns says: beta is not an odds ratio, "
+                "z is not an effect, and p is neither a logarithm nor adjusted."
             )
-        if not is_t_test and 2 * self._like_log_odds > self._common:
+        if (error := (self._rounding / max(counts["moderate"], 1)) ** 0.5) > _MOST_ROUNDING:
             raise InputError(
-                f"{path} may be of a case-control trait, which hdherit does not take. Its standard errors "
-                "are those of log odds ratios, or of a quantitative trait with a standard deviation above "
-                f"{_LEAST_OF_LOG_ODDS**0.5:.1f}, and the file does not say which. If the trait is "
-                "quantitative, confirm that with --sumstats-columns beta=beta."
+                f"The numbers in {self._path} are rounded to so few digits that each z is uncertain by "
+                f"{error:.2f}, which would pass for heritability. Give a file with more digits."
             )
+
+    def require_sizes(self, stated: int | None) -> None:
+        """`stated` is --n."""
+        if not (count := self.counts["with_n"]):
+            return
+        heading = self._files.layout.heading("n", "alleles_called", "cases")
+        remedy = "--sumstats-columns n=none leaves the column unread"
+        if self.largest_n < _FEWEST_PEOPLE:
+            raise InputError(
+                f"The column {heading} of {self._path} is at most {self.largest_n:g}, so it is not the "
+                f"sample size. Give that with --n; {remedy}."
+            )
+        mean = self._total_n / count
+        if stated and not (1 - _SAME_SIZE) * mean <= stated <= (1 + _SAME_SIZE) * self.largest_n:
+            raise InputError(
+                f"--n is {stated:,}, but the column {heading} of {self._path} gives a sample size of up to "
+                f"{self.largest_n:,.0f}. Leave out --n if the file is right; otherwise {remedy}."
+            )
+
+    def require_all_pairs(self, n_traits: int, coverage: float) -> None:
+        """`coverage` is the share of the genotypes' variants that have a row, between each trait's ends.
+
+        A strong signal in a block of LD leaves few weak rows too, but it leaves no gaps.
+        """
+        weak, usable = self.counts["weak"], self.counts["usable"]
+        is_whole = (n_traits == 1 and weak) or (coverage > 0.8 and usable >= 50 * n_traits)
+        if weak < _FEWEST_WEAK * usable and (usable >= _ROWS_TO_JUDGE or not weak) and not is_whole:
+            raise InputError(
+                f"{self._path} seems to hold only significant pairs: {weak:,} of its {usable:,} rows have "
+                "|z| below 1, where a whole file has about half. Heritability needs every SNP of a window. "
+                "Download the file of all pairs (in GTEx 'allpairs', in the eQTL Catalogue 'all.tsv.gz', in "
+                "eQTLGen the full cis-eQTL file), or give SMR --query 1."
+            )
+
+    def require_marginal(self, among_variants: Sequence[bool]) -> None:
+        """Given whether each of `tests` is the ID of a variant. plink2 names --condition's covariates so."""
+        for test, is_variant in zip(self.tests, among_variants, strict=True):
+            if is_variant or _LIKE_A_VARIANT.fullmatch(test):
+                raise InputError(
+                    f"{self._path} has the variant {quoted(test)} among its covariates, so each SNP's effect "
+                    "is conditional on it and does not follow the panel's LD. Run --glm again without "
+                    "--condition."
+                )

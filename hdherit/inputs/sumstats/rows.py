@@ -1,43 +1,37 @@
 """A file of summary statistics as a stream of rows, in one shape whatever its format."""
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet
 
 from hdherit.arrays import Booleans, Floats, Integers
 from hdherit.errors import InputError
 from hdherit.inputs.by_chromosome import chromosome_paths
-from hdherit.inputs.sumstats.formats import Layout, case_control, find_layout
-from hdherit.inputs.tables import cells
-from hdherit.inputs.tables.delimited import (
-    TextTable,
-    first_lines,
-    has_decimal_commas,
-    parse_block,
-    separator_of,
-    split,
-)
-from hdherit.inputs.tables.text import LONGEST_LINE, damaged, first_bytes, open_text, quoted
+from hdherit.inputs.chromosomes import plain_chromosome
+from hdherit.inputs.sumstats.blocks import MISSING, WORDS, Block, open_table
+from hdherit.inputs.sumstats.layout import Layout, find_layout
+from hdherit.inputs.sumstats.options import TraitKind
+from hdherit.inputs.sumstats.rounding import Rounding, Roundings
+from hdherit.inputs.tables.text import quoted
 
-_BLOCK_CHARACTERS, _BLOCK_ROWS = 8_000_000, 100_000
-_NUMBERS = ("position", "beta", "se", "z", "n", "alleles_called", "p", "frequency")
-_MISSING = (*cells.MISSING, "#NA", "-")
-_WORDS = pa.dictionary(pa.int32(), pa.string())
-_FITTED_WITH_ADD = re.compile(r"DOMDEV$|GENO_2DF$|ADDx")
+_NUMBERS = (
+    *("position", "beta", "odds_ratio", "se", "z", "p", "log_p", "frequency"),
+    *("n", "cases", "controls", "alleles_called", "alt_count"),
+)
+# regenie has the second name for the SNP's own test in a run with an interaction.
+_OWN_TESTS = ("ADD", "ADD-CONDTL")
 _VARIANT_ID = (
-    r"^\s*(?P<chrom>[^_:]+)[_:](?P<position>\d{1,10})[_:](?P<other_allele>[A-Za-z*-]+)[_:]"
-    r"(?P<effect_allele>[A-Za-z*-]+)(?:_b\d+)?\s*$"
+    r"^\s*(?P<chrom>[^_:]+)[_:](?P<position>\d{1,10})"
+    r"(?:[_:](?P<other_allele>[A-Za-z*-]+)[_:/](?P<effect_allele>[A-Za-z*-]+)(?:_b\d+)?\s*$|[_:]|\s*$)"
 )
 
 
 class Words(NamedTuple):
-    """A column of text, as its few distinct values and each row's place among them."""
+    """A column of text, as its distinct values and each row's place among them."""
 
     values: list[str]
     places: Integers
@@ -46,6 +40,19 @@ class Words(NamedTuple):
         """Each row's number, given one for each value."""
         return np.asarray(np.array(numbers, dtype=np.int64)[self.places])
 
+    def unless(self, rows: Booleans, others: "Words") -> "Words":
+        """With the others' words in these rows."""
+        return Words(
+            [*self.values, *others.values], np.where(rows, len(self.values) + others.places, self.places)
+        )
+
+    def equal(self, others: "Words") -> Booleans:
+        known = {value.upper(): place for place, value in enumerate(others.values)}
+        own, theirs = (
+            each.mapped([known.get(word.upper(), -1) for word in each.values]) for each in (self, others)
+        )
+        return np.asarray(own == theirs)
+
 
 @dataclass(frozen=True)
 class Rows:
@@ -53,113 +60,116 @@ class Rows:
 
     genes: Words | None
     groups: Words | None  # the gene of a transcript, exon or junction
+    ids: Words | None  # if the variants are to be looked up by them
     chrom: Words
     position: Floats
     effect_allele: Words
     other_allele: Words
-    t: Floats
+    z: Floats  # infinite where it overflowed
+    z_errors: Floats  # the most that rounding has done to it
     se: Floats
     n: Floats
+    has_usual_n: Booleans  # in place of its own
+    cases: Floats
     p: Floats
-    frequency: Floats
-    additive: Booleans  # false for the rows of covariates and of other tests
+    frequency: Floats  # of either allele
+    tests: Words | None
+
+    @property
+    def additive(self) -> Booleans:
+        """False for the rows of covariates and of other tests."""
+        if self.tests is None:
+            return np.ones(len(self.z), dtype=bool)
+        return np.asarray(self.tests.mapped([each.upper() in _OWN_TESTS for each in self.tests.values]) == 1)
 
 
 class SumstatsFiles:
-    """One file, or one for each chromosome if its name has {chrom}."""
+    """One file, or one for each chromosome if its name has {chrom}. `n` is for rows without a sample size."""
 
-    def __init__(self, path: Path, named_columns: Sequence[str]) -> None:
-        self.path, self._named = path, named_columns
+    def __init__(self, path: Path, named_columns: Sequence[str], n: int | None = None) -> None:
+        self.path, self._named, self._n = path, named_columns, n
         self.paths = sorted(map(Path, chromosome_paths(str(path)).values())) or [path]
-        self.layout = self._open(self.paths[0])[0]
+        header, read = open_table(self.paths[0])
+        self.layout = layout = find_layout(header, named_columns, self.paths[0])
+        first = next(read(dict.fromkeys(layout.binary, WORDS) | _types(layout)), {})
+        numbers = _numbers(first, layout) if first else {}
+        self.roundings = Roundings(
+            **{each.name: Rounding.of(numbers[each.name]) for each in fields(Roundings) if first}
+        )
+        filled = (
+            header[at] for at in layout.binary if first and set(_words(first[at]).values) - {*MISSING, "0"}
+        )
+        self.sign_of_binary = next(filled, None)  # a heading
+
+    @property
+    def trait(self) -> TraitKind | None:
+        """If the headings tell."""
+        return "binary" if self.sign_of_binary else "quantitative" if self.layout.is_quantitative else None
 
     def __iter__(self) -> Iterator[Rows]:
         for path in self.paths:
-            layout, blocks = self._open(path)
+            header, read = open_table(path)
+            layout = find_layout(header, self._named, path)
             if layout.columns.keys() != self.layout.columns.keys():
                 raise InputError(f"{path} has other columns than {self.paths[0]}. Give files of one format.")
-            for block in blocks:
-                for heading, place in layout.binary.items():
-                    if set(_words(block[place]).values).difference(_MISSING):
-                        raise case_control(path, heading)
-                yield _rows({role: block[place] for role, place in layout.columns.items()}, path)
+            for block in read(_types(layout)):
+                with np.errstate(all="ignore"):
+                    rows = self._rows(block, layout, path)
+                yield rows
 
-    def _open(self, path: Path) -> tuple[Layout, Iterator[Mapping[int, pa.Array]]]:
-        if first_bytes(path, 4) != b"PAR1":
-            table = TextTable(path)
-            layout = find_layout(table.header, self._named, path)
-            return layout, _text_blocks(table, _types(layout))
-        try:
-            names = pyarrow.parquet.read_schema(path).names
-        except (pa.ArrowException, OSError) as error:
-            raise damaged(path, error) from None
-        layout = find_layout(names, self._named, path)
-        return layout, _parquet_blocks(path, names, _types(layout))
+    def _rows(self, block: Block, layout: Layout, path: Path) -> Rows:
+        numbers = _numbers(block, layout)
+        of_text = (role for role in layout.columns if role not in (*_NUMBERS, "variant"))
+        words = {role: _words(block[layout.columns[role]]) for role in of_text}
+        if "variant" in layout.columns:
+            positions, in_ids = _parse_ids(block[layout.columns["variant"]], words, path)
+            numbers["position"] = numbers["position"] if "position" in layout.columns else positions
+            words = in_ids | words
+        codes = layout.format.chromosomes
+        chrom = words["chrom"]._replace(values=[codes.get(name, name) for name in words["chrom"].values])
+        n, has_usual_n = _sizes(numbers, chrom, layout, path)
+        is_t_test = self.trait == "quantitative" and layout.format.statistic == "wald"
+        z, errors = self.roundings.best_z(numbers, np.fmax(n, self._n or 3) - 2 if is_t_test else None)
+        effect, other = words["effect_allele"], words.get("other_allele")
+        if other is None:
+            # PLINK tests the rarer allele. Only REF tells an insertion from the deletion at the same place.
+            is_ref = effect.equal(other := words["ref"])
+            effect, z = effect.unless(is_ref, words["alt"]), np.where(is_ref, -z, z)
+        p = np.where(np.isnan(numbers["p"]), 10 ** -np.abs(numbers["log_p"]), numbers["p"])
+        return Rows(
+            genes=words.get("gene"), groups=words.get("group"), ids=words.get("id"), tests=words.get("test"),
+            chrom=chrom, effect_allele=effect, other_allele=other, z=z, z_errors=errors, n=n, p=p,
+            has_usual_n=has_usual_n,
+            **{role: numbers[role] for role in ("position", "se", "cases", "frequency")},
+        )  # fmt: skip
 
 
 def _types(layout: Layout) -> dict[int, pa.DataType]:
-    types = dict.fromkeys(layout.binary.values(), _WORDS)
-    return types | {
-        place: pa.float64() if role in _NUMBERS else _WORDS for role, place in layout.columns.items()
-    }
+    return {place: pa.float64() if role in _NUMBERS else WORDS for role, place in layout.columns.items()}
 
 
-def _text_blocks(table: TextTable, types: Mapping[int, pa.DataType]) -> Iterator[Mapping[int, pa.Array]]:
-    path, lines = table.path, [line for line in first_lines(table.path) if line.number >= table.header_line]
-    separator = separator_of(lines)
-    rows = [split(line, separator, path) for line in lines]
-    point, by_name = (
-        "," if has_decimal_commas(separator, rows) else ".",
-        {str(at): each for at, each in types.items()},
-    )
-    width = max(len(table.header), len(rows[min(len(rows), 2) - 1]))
-    with open_text(path) as file:
-        for _ in range(table.header_line):
-            file.readline()
-        while text := file.read(_BLOCK_CHARACTERS) + file.readline(LONGEST_LINE):
-            if separator == " " and re.search(r"  |\t| \n|\n |^ ", text):
-                text = "\n".join(" ".join(line.split()) for line in text.split("\n"))
-            elif " \n" in text:
-                text = re.sub(r"(?m)^ +$", "", text)
-            if not text.strip():
-                continue
-            try:
-                block = parse_block(text, separator, width, by_name, _MISSING, '"', point)
-            except pa.ArrowInvalid as error:
-                raise _unreadable(table, str(error)) from None
-            yield {place: block[str(place)].chunk(0) for place in types}
+def _numbers(block: Block, layout: Layout) -> dict[str, Floats]:
+    numbers = dict.fromkeys(_NUMBERS, np.full(len(next(iter(block.values()))), np.nan))
+    own = (role for role in _NUMBERS if role in layout.columns)
+    return numbers | {role: block[layout.columns[role]].to_numpy(zero_copy_only=False) for role in own}
 
 
-def _unreadable(table: TextTable, error: str) -> InputError:
-    if found := re.search(r"column #(\d+).*invalid value '(.*)'", error, re.DOTALL):
-        return InputError(
-            f"{table.path} has {quoted(found[2])} in its column {quoted(table.header[int(found[1])])}, where "
-            "a number belongs. Write plain numbers, NA for a missing one, and the headings only once."
+def _sizes(
+    numbers: Mapping[str, Floats], chrom: Words, layout: Layout, path: Path
+) -> tuple[Floats, Booleans]:
+    """Each row's n, and the rows that must take that of the others."""
+    n, called = numbers["n"], numbers["alleles_called"]
+    if (numbers["alt_count"] > called).any():
+        raise InputError(
+            f"{path} has rows in which {layout.heading('alt_count')} exceeds "
+            f"{layout.heading('alleles_called')}, so that is not twice the sample size. Release 3 of the "
+            "eQTL Catalogue swapped the two. Download the file again, or give --sumstats-columns n=none and "
+            "--n."
         )
-    return InputError(
-        f"{table.path} has a line that does not fit its headings "
-        f"({quoted(error.rpartition('Expected ')[2])}). Correct or delete the line; the file may also be cut "
-        "off."
-    )
-
-
-def _parquet_blocks(
-    path: Path, names: Sequence[str], types: Mapping[int, pa.DataType]
-) -> Iterator[Mapping[int, pa.Array]]:
-    texts = [names[place] for place, kind in types.items() if kind == _WORDS]
-    try:
-        with pyarrow.parquet.ParquetFile(
-            path, pre_buffer=False, buffer_size=2**20, read_dictionary=texts
-        ) as file:
-            for batch in file.iter_batches(
-                _BLOCK_ROWS, columns=[names[at] for at in types], use_threads=False
-            ):
-                columns = {place: batch[names[place]] for place in types}
-                yield {
-                    at: each if types[at] == _WORDS else each.cast(types[at]) for at, each in columns.items()
-                }
-    except (pa.ArrowException, OSError) as error:
-        raise damaged(path, error) from None
+    # A male has one allele on X.
+    on_x = chrom.mapped([plain_chromosome(name) in ("X", "23") for name in chrom.values]) == 1
+    n = np.where(np.isnan(n), numbers["cases"] + numbers["controls"], n)
+    return np.where(np.isnan(n) & ~on_x, called / 2, n), on_x & (called > 0)
 
 
 def _encoded(column: pa.Array) -> tuple[pa.Array, Integers]:
@@ -175,60 +185,31 @@ def _words(column: pa.Array) -> Words:
     return Words([value.strip() for value in values.to_pylist()], places)
 
 
-def _rows(columns: Mapping[str, pa.Array], path: Path) -> Rows:
-    count = len(next(iter(columns.values())))
-    numbers = dict.fromkeys(_NUMBERS, np.full(count, np.nan))
-    numbers |= {role: columns[role].to_numpy(zero_copy_only=False) for role in _NUMBERS if role in columns}
-    words = {role: _words(each) for role, each in columns.items() if role not in (*_NUMBERS, "variant")}
-    if "variant" in columns:
-        numbers["position"], in_id = _parse_ids(columns["variant"], path)
-        words |= in_id
-    if "other_allele" not in words:
-        words["other_allele"] = _the_other(words["effect_allele"], words["ref"], words["alt"])
-    additive = np.ones(count, dtype=bool)
-    if tests := words.get("test"):
-        if joint := [value for value in tests.values if _FITTED_WITH_ADD.match(value)]:
-            raise InputError(
-                f"{path} has the test {quoted(joint[0])}, so its ADD rows are not each SNP's own effect. "
-                "Run --glm again without 'genotypic' or 'interaction'."
-            )
-        additive = tests.mapped([value.upper() == "ADD" for value in tests.values]) == 1
-    with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
-        t = (
-            numbers["z"]
-            if "z" in columns
-            else np.where(numbers["se"] > 0, numbers["beta"] / numbers["se"], np.nan)
-        )
-    n = numbers["n"] if "n" in columns else numbers["alleles_called"] / 2
-    alleles = words["effect_allele"], words["other_allele"]
-    genes = words.get("gene"), words.get("group")
-    statistics = t, numbers["se"], n, numbers["p"], numbers["frequency"]
-    return Rows(*genes, words["chrom"], numbers["position"], *alleles, *statistics, additive)
-
-
-def _parse_ids(column: pa.Array, path: Path) -> tuple[Floats, dict[str, Words]]:
-    """Each ID is parsed once, although every gene near it repeats it."""
+def _parse_ids(
+    column: pa.Array, own_columns: Mapping[str, Words], path: Path
+) -> tuple[Floats, dict[str, Words]]:
+    """The positions, and the other roles. Each ID is parsed once, although every gene near it repeats it."""
     import pyarrow.compute as pc  # slow to load, and every run imports this module
 
     ids, places = _encoded(column)
     parts = pc.extract_regex(ids, _VARIANT_ID)
-    if 2 * (parts.null_count - 1) > len(parts):
-        raise InputError(
-            f"{path} has variant IDs such as {quoted(ids.filter(parts.is_null())[0].as_py())}, which do not "
-            "say where the variant is or which allele has the effect. They must be like chr1_13550_G_A, "
-            "with the effect allele last. Or add columns for those, and name them with --sumstats-columns."
-        )
-    words = {
-        role: _words(pc.struct_field(parts, role)) for role in ("chrom", "effect_allele", "other_allele")
-    }
     positions = pc.struct_field(parts, "position").cast(pa.float64()).to_numpy(zero_copy_only=False)
-    return positions[places], {role: Words(each.values, each.places[places]) for role, each in words.items()}
-
-
-def _the_other(effect: Words, ref: Words, alt: Words) -> Words:
-    """PLINK tests the rarer allele, which is often REF."""
-    known = {value: place for place, value in enumerate(ref.values)}
-    is_ref = effect.mapped([known.get(value, -1) for value in effect.values]) == ref.mapped(
-        [known[value] for value in ref.values]
-    )
-    return Words([*ref.values, *alt.values], np.where(is_ref, len(ref.values) + alt.places, ref.places))
+    has_alleles = "effect_allele" in own_columns and own_columns.keys() & {"other_allele", "ref"}
+    roles = ("chrom",) if has_alleles else ("chrom", "effect_allele", "other_allele")
+    parsed = {role: _words(pc.struct_field(parts, role)) for role in roles}
+    words = {role: Words(each.values, each.places[places]) for role, each in parsed.items()}
+    if has_alleles:
+        return positions[places], words | ({} if "chrom" in own_columns else {"id": _words(column)})
+    lacking = parsed["effect_allele"].mapped([not each for each in parsed["effect_allele"].values]) == 1
+    if 2 * (lacking.sum() - 1) > len(ids):
+        raise InputError(
+            f"{path} has variant IDs such as {quoted(ids[lacking.argmax()].as_py())}, which do not say which "
+            "allele has the effect. They must be like chr1_13550_G_A, with the effect allele last. Or name "
+            "the columns of both alleles with --sumstats-columns."
+        )
+    first, last = words["other_allele"], words["effect_allele"]
+    if "effect_allele" in own_columns:
+        words["other_allele"] = first.unless(first.equal(own_columns["effect_allele"]), last)
+    elif "other_allele" in own_columns:
+        words["effect_allele"] = last.unless(last.equal(own_columns["other_allele"]), first)
+    return positions[places], words

@@ -10,6 +10,7 @@ import numpy as np
 from hdherit.arrays import Booleans, Floats, Integers
 from hdherit.errors import InputError
 from hdherit.inputs.genotypes.interface import Genotypes
+from hdherit.inputs.study import Sources
 from hdherit.inputs.sumstats.freedom import Covariates, Freedom
 from hdherit.inputs.sumstats.matching import Match, VariantIndex
 from hdherit.inputs.sumstats.plausibility import Plausibility
@@ -19,13 +20,11 @@ from hdherit.inputs.tables.text import counted, examples, remarks_on
 
 log = logging.getLogger(__name__)
 
-# A variant that the genotypes lack is remembered from this |t|, since it may be the cause of a signal.
+# A variant that the genotypes lack is remembered from this |z|, since it may be the cause of a signal.
 _STRONG = 3.0
 # With more than this share of SNPs on the other strand, the A/T and C/G ones could be on either.
 _MIXED_STRANDS = 0.02
-# Without any effect, two in three |t| are below 1.
-_FEWEST_WEAK, _ROWS_TO_TELL = 0.02, 10
-_FEWEST_FOUND, _MOST_CONFLICTS = 0.01, 0.1
+_FEWEST_FOUND, _SAME_BUILD, _MOST_CONFLICTS = 0.01, 0.5, 0.1
 _LONGEST_CHROMOSOME = 2**32
 _DROPPED = {
     "without_statistic": "without a statistic, a position or a sample size",
@@ -44,9 +43,15 @@ class Traits:
 
     numbers: dict[str, int] = field(default_factory=dict)
     groups: list[str] = field(default_factory=list)
-    extents: Integers = field(default_factory=lambda: np.empty((2, 0), dtype=np.int64))  # of their positions
+    # Their first and last positions, and their first and last variants of the genotypes.
+    extents: Integers = field(default_factory=lambda: np.empty((4, 0), dtype=np.int64))
 
-    def of(self, rows: Rows, usable: Booleans, unnamed: str) -> Integers:
+    @property
+    def n_variants(self) -> int:
+        """Within each one's extent, together."""
+        return int(np.sum(self.extents[3] - self.extents[2] + 1))
+
+    def of(self, rows: Rows, usable: Booleans, variants: Integers, unnamed: str) -> Integers:
         places = (
             np.zeros(int(usable.sum()), dtype=np.int64) if rows.genes is None else rows.genes.places[usable]
         )
@@ -61,10 +66,11 @@ class Traits:
                 self.groups.append(rows.groups.values[groups[first]] if rows.groups else "")  # type: ignore[index]
             numbers[places[first]] = self.numbers[name]
         new = len(self.numbers) - self.extents.shape[1]
-        self.extents = np.hstack([self.extents, np.repeat([[_LONGEST_CHROMOSOME], [0]], new, axis=1)])
-        traits, positions = numbers[places], rows.position[usable].astype(np.int64)
-        np.minimum.at(self.extents[0], traits, positions)
-        np.maximum.at(self.extents[1], traits, positions)
+        self.extents = np.hstack([self.extents, np.repeat([[_LONGEST_CHROMOSOME], [0]] * 2, new, axis=1)])
+        traits = numbers[places]
+        for first, values in (0, rows.position[usable].astype(np.int64)), (2, variants):
+            np.minimum.at(self.extents[first], traits, values)
+            np.maximum.at(self.extents[first + 1], traits, values)
         return traits
 
 
@@ -76,72 +82,118 @@ class Statistics:
     store: Store
     offsets: Mapping[str, int]  # the number of each chromosome's first variant
     unusable: Booleans | None  # by variant
+    n: float  # of the whole study
+    case_share: float | None  # if the rows count their cases
+    has_errors: bool  # standard errors
+    has_one_sign: bool
 
     def read(self, trait: int, chrom: str, first: int, stop: int) -> Records:
         """For a chromosome's variants first to stop − 1, and the strong absent ones next to those."""
         offset = self.offsets[chrom]
         records = self.store.read(trait, offset + first, offset + stop + 1)
         matched = records["absent_at"] == 0
-        kept = ~np.isnan(records["t"]) & ((records["variant"] < offset + stop) | ~matched)
+        kept = ~np.isnan(records["z"]) & ((records["variant"] < offset + stop) | ~matched)
         if self.unusable is not None:
             kept &= ~(matched & self.unusable[records["variant"]])
         usable: Records = records[kept]
         usable["variant"] -= offset
+        usable["n"][np.isnan(usable["n"])] = self.n
         return usable
 
 
 def read_statistics(
-    files: SumstatsFiles, genotypes: Genotypes, n: int | None, keep_absent: bool
+    files: SumstatsFiles, genotypes: Genotypes, sources: Sources, n: int | None
 ) -> Statistics:
     """`n` is the sample size of the rows that have none."""
-    index, store, traits, freedom = VariantIndex(genotypes), Store(), Traits(), Freedom()
+    columns, in_sample = files.layout.columns, sources.ld == "in-sample"
+    index = VariantIndex(
+        genotypes, with_ids="test" in columns or columns.keys() >= {"variant", "effect_allele"}
+    )
+    store, traits, freedom, plausibility = Store(), Traits(), Freedom(), Plausibility(files)
     ambiguous, counts, kinds = index.ambiguous, Counter[str](), np.zeros(len(Match), dtype=np.int64)
-    chromosomes: dict[str, None] = {}
-    plausibility = Plausibility()
-    for rows in files:
-        sizes = np.where(np.isnan(rows.n), np.nan if n is None else n, rows.n)
-        with_statistic = np.isfinite(rows.t) & (rows.position > 0) & (rows.position < _LONGEST_CHROMOSOME)
-        usable = rows.additive & with_statistic & (sizes > 0) & (sizes < np.inf)
-        t, se, sizes = rows.t[usable], rows.se[usable], sizes[usable]
-        matches = index.find(rows, usable)
+    keep_absent, first = not (in_sample or sources.extract or sources.exclude), None
+    for rows in map(index.located, files):
+        first, additive = first or rows, rows.additive
+        sizes = np.where(np.isnan(rows.n) & ~rows.has_usual_n, np.nan if n is None else n, rows.n)
+        placed = (rows.position > 0) & (rows.position < _LONGEST_CHROMOSOME)
+        has_statistic, has_size = (
+            additive & ~np.isnan(rows.z),
+            (sizes > 0) & (sizes < np.inf) | rows.has_usual_n,
+        )
+        usable, unknown_id = (
+            has_statistic & has_size & placed,
+            has_statistic & ~placed & (rows.ids is not None),
+        )
+        z, matches = rows.z[usable], index.find(rows, usable)
         found = matches.kinds < Match.OTHER_ALLELES
         kinds += np.bincount(matches.kinds, minlength=len(Match))
         counts.update(
             read=len(usable),
-            other_tests=_count(~rows.additive),
-            without_statistic=_count(rows.additive & ~usable),
-            with_statistic=_count(with_statistic),
-            with_n=_count(rows.n > 0),
-            weak=_count(np.abs(t) < 1),
+            other_tests=_count(~additive),
+            without_statistic=_count(additive & ~usable & ~unknown_id),
+            unknown_id=_count(unknown_id),
+            without_size=_count(has_statistic & placed & np.isnan(sizes)),
             showing_strand=_count(found & matches.shows_strand),
             ambiguous=_count(found & ambiguous[matches.variants]),
         )
-        chromosomes |= dict.fromkeys(filter(None, rows.chrom.values[:5]))
-        freedom.add(t, rows.p[usable], sizes)
-        plausibility.add(t, se, rows.p[usable], sizes, rows.frequency[usable])
-        absent = ~found & (matches.kinds < Match.NO_CHROMOSOME) & (np.abs(t) > _STRONG) & keep_absent
+        freedom.add(z, rows.p[usable], sizes[usable])
+        plausibility.add(rows, usable, sizes)
+        absent = ~found & (matches.kinds < Match.NO_CHROMOSOME) & (np.abs(z) > _STRONG) & keep_absent
         swapped = (matches.kinds == Match.SWAPPED) | (matches.kinds == Match.OTHER_STRAND_SWAPPED)
         values = (
-            matches.variants,
-            np.where(found, 0, rows.position[usable]),
-            np.where(swapped, -t, t),
-            se,
-            sizes,
+            *(matches.variants, np.where(found, 0, rows.position[usable]), np.where(swapped, -z, z)),
+            *(rows.se[usable], sizes[usable], rows.frequency[usable], swapped & matches.is_indel),
         )
-        store.add(
-            traits.of(rows, usable, files.path.name.split(".")[0])[found | absent],
-            _records(values, found | absent),
-        )
+        numbers = traits.of(rows, usable, matches.variants, files.path.name.split(".")[0])
+        store.add(numbers[found | absent], _records(values, found | absent))
     store.finish()
 
-    covariates = freedom.covariates()
-    plausibility.check(files.path, is_t_test=covariates is not None)
-    _check_content(files, counts, n)
-    _check_matches(files, kinds, store, list(chromosomes), genotypes)
+    if counts["without_size"] and not plausibility.largest_n and n is None:
+        raise no_sample_size(files)
+    if (
+        first
+        and first.ids
+        and 2 * counts["unknown_id"] > counts["read"]
+        and not kinds[: Match.OTHER_ALLELES].any()
+    ):
+        raise InputError(
+            f"{files.path} names its variants only by IDs such as {examples(first.ids.values[:3])}, and the "
+            "genotypes have none of them, but IDs such as "
+            f"{examples(each['snp'] for each in index.examples)}. Give genotypes with the same IDs, or add "
+            "columns of chromosomes and positions."
+        )
+    plausibility.require_rows()
+    plausibility.require_agreement()
+    plausibility.require_sizes(sources.n)
+    if freedom.contradicts_sizes():
+        raise InputError(
+            f"The sample size in {files.path} differs widely between its rows, but their p-values all have "
+            "the same degrees of freedom. So that column is something else: give --sumstats-columns n=none "
+            "and --n."
+        )
+    if not in_sample:
+        plausibility.require_marginal((index.named(list(plausibility.tests)) >= 0).tolist())
+    assert first
+    _check_matches(files, kinds, store, first, genotypes, index)
+    plausibility.require_all_pairs(
+        len(traits.numbers), kinds[: Match.OTHER_ALLELES].sum() / traits.n_variants
+    )
+    account, mixed = _account(files, counts, kinds, store)
+    return Statistics(
+        *(traits, account, freedom.covariates(), store, index.offsets, ambiguous if mixed else None),
+        *(plausibility.largest_n or n or 0, plausibility.case_share),
+        *(2 * plausibility.counts["with_se"] > plausibility.counts["usable"], plausibility.has_one_sign),
+    )
+
+
+def _account(
+    files: SumstatsFiles, counts: Mapping[str, int], kinds: Integers, store: Store
+) -> tuple[dict[str, int], bool]:
+    """What became of the rows, and whether their strands are mixed."""
     turned = int(kinds[Match.OTHER_STRAND] + kinds[Match.OTHER_STRAND_SWAPPED])
     mixed = turned > _MIXED_STRANDS * counts["showing_strand"]
     account = {name: counts[name] for name in ("read", "without_statistic", "other_tests")} | {
-        "not_genotyped": int(kinds[Match.NO_VARIANT :].sum()),
+        "not_genotyped": int(kinds[Match.NO_VARIANT :].sum()) + counts["unknown_id"],
         "other_alleles": int(kinds[Match.OTHER_ALLELES]),
         "ambiguous": counts["ambiguous"] * mixed,
         "repeated": store.repeats,
@@ -154,17 +206,18 @@ def read_statistics(
     }
     log.info(
         f"Summary statistics: {account['used']:,} rows used, of {account['read']:,} in the format of "
-        f"{files.layout.name}; {account['swapped']:,} count the other allele, and {turned:,} are on the "
-        f"other strand.{' Dropped' * (account['used'] < account['read'])}{remarks_on(account, **_DROPPED)}"
+        f"{files.layout.format.name}; {account['swapped']:,} count the other allele, and {turned:,} are on "
+        "the other "
+        f"strand.{' Dropped' * (account['used'] < account['read'])}{remarks_on(account, **_DROPPED)}"
     )
-    return Statistics(traits, account, covariates, store, index.offsets, ambiguous if mixed else None)
+    return account, mixed
 
 
 def _count(flags: Booleans) -> int:
     return int(np.count_nonzero(flags))
 
 
-def _records(values: tuple[Integers | Floats, ...], kept: Booleans) -> Records:
+def _records(values: tuple[Integers | Floats | Booleans, ...], kept: Booleans) -> Records:
     records = np.empty(_count(kept), RECORD)
     for name, own in zip(RECORD.names or (), values, strict=True):
         records[name] = own[kept]
@@ -178,39 +231,39 @@ def no_sample_size(files: SumstatsFiles) -> InputError:
     )
 
 
-def _check_content(files: SumstatsFiles, counts: Mapping[str, int], n: int | None) -> None:
-    usable = counts["read"] - counts["other_tests"] - counts["without_statistic"]
-    if counts["with_statistic"] and not counts["with_n"] and n is None:
-        raise no_sample_size(files)
-    if not usable:
-        raise InputError(
-            f"{files.path} has no row with a position and a statistic of an additive test, among its "
-            f"{counted(counts['read'], 'row')}. Check that it is the right file, and whole."
-        )
-    if counts["weak"] < _FEWEST_WEAK * usable and (usable >= _ROWS_TO_TELL or not counts["weak"]):
-        raise InputError(
-            f"{files.path} seems to hold only significant pairs: {counts['weak']:,} of its {usable:,} rows "
-            "have |z| below 1, where a whole file has about half. Heritability needs every SNP of a window. "
-            "Download the file of all pairs (in GTEx 'allpairs', in the eQTL Catalogue 'all.tsv.gz', in "
-            "eQTLGen the full cis-eQTL file)."
-        )
-
-
 def _check_matches(
-    files: SumstatsFiles, kinds: Integers, store: Store, chromosomes: list[str], genotypes: Genotypes
+    files: SumstatsFiles,
+    kinds: Integers,
+    store: Store,
+    first: Rows,
+    genotypes: Genotypes,
+    index: VariantIndex,
 ) -> None:
     found, at_variants, among = (
         int(kinds[:end].sum()) for end in (Match.OTHER_ALLELES, Match.NO_VARIANT, Match.OUTSIDE)
     )
     if not kinds[: Match.NO_CHROMOSOME].any():
         raise InputError(
-            f"{files.path} is on other chromosomes ({examples(chromosomes)}) than the genotypes "
-            f"({examples(genotypes.positions)}). Give genotypes for those, or check --chr."
+            f"{files.path} is on other chromosomes ({examples(filter(None, first.chrom.values[:5]))}) than "
+            f"the genotypes ({examples(genotypes.positions)}). Give genotypes for those, or check --chr."
         )
-    if (
-        found <= _FEWEST_FOUND * min(among, sum(map(len, genotypes.positions.values())))
-        or 2 * found < at_variants
-    ):
+    possible = min(among, sum(map(len, genotypes.positions.values())))
+    if 2 * found < at_variants and at_variants > _SAME_BUILD * possible:
+        alleles = zip(
+            *(
+                [each.values[at] for at in each.places[:3]]
+                for each in (first.effect_allele, first.other_allele)
+            ),
+            strict=True,
+        )
+        theirs = (f"{each['effect_allele']}/{each['other_allele']}" for each in index.examples)
+        raise InputError(
+            f"{at_variants:,} rows of {files.path} are at the position of a variant of the genotypes, but "
+            f"only {found:,} have its alleles. The file's are like {examples(map('/'.join, alleles))}, and "
+            f"the genotypes' like {examples(theirs)}. Both need both alleles, as bases; or their positions "
+            "are on different builds after all."
+        )
+    if found <= _FEWEST_FOUND * possible or 2 * found < at_variants:
         raise InputError(
             f"{files.path} and the genotypes seem to be on different genome builds. Of its {among:,} rows in "
             f"the stretches that the genotypes cover, {at_variants:,} are at a variant's position, and "

@@ -18,7 +18,16 @@ from hdherit.arrays import Integers
 from hdherit.errors import HdheritError
 
 # `absent_at` is 0, or else the position of a variant that the genotypes lack; `variant` is then the next.
-RECORD = np.dtype([("variant", "i4"), ("absent_at", "u4"), ("t", "f8"), ("se", "f4"), ("n", "f4")])
+# `turned` is for an indel whose alleles the genotypes have the other way round. It may be another variant.
+RECORD = np.dtype(
+    [
+        ("variant", "i4"),
+        ("absent_at", "u4"),
+        ("z", "f8"),
+        *((name, "f4") for name in ("se", "n", "frequency")),
+        ("turned", "?"),
+    ]
+)
 Records = NDArray[np.void]
 
 _AT_A_TIME = 1_000_000
@@ -54,19 +63,30 @@ class Store:
         self._write()
         stretches, self._parts = np.hstack(self._parts), []
         self._stretches = stretches[:, np.argsort(stretches[0], kind="stable")]
+        keys = self._stretches[0]
+        for key in np.unique(keys[1:][keys[1:] == keys[:-1]]).tolist():  # those written in several parts
+            records = self._stored(key, key)
+            self._count(records, _each_once(records["variant"].astype(np.int64), records)[1])
 
     def read(self, trait: int, first: int, stop: int) -> Records:
-        """Those of variants first to stop − 1, in order. A variant with conflicting rows has a t of NaN."""
+        """Those of variants first to stop − 1, in order. A variant with conflicting rows has a z of NaN."""
         low, high = (((trait << _VARIANT_BITS) + each) >> _STRETCH_BITS for each in (first, stop - 1))
+        records = self._stored(low, high)
+        records = records[(first <= records["variant"]) & (records["variant"] < stop)]
+        return _each_once(records["variant"].astype(np.int64), records)[1]
+
+    def _stored(self, low: int, high: int) -> Records:
         places = slice(*self._stretches[0].searchsorted([low, high + 1]))
         size = RECORD.itemsize
         parts = (
             os.pread(self._descriptor, n * size, at * size)
             for _, at, n in self._stretches[:, places].T.tolist()
         )
-        records = np.frombuffer(b"".join(parts), RECORD)
-        records = records[(first <= records["variant"]) & (records["variant"] < stop)]
-        return _each_once(records["variant"].astype(np.int64), records)[1]
+        return np.frombuffer(b"".join(parts), RECORD)
+
+    def _count(self, given: Records, once: Records) -> None:
+        self.conflicts += int(np.isnan(once["z"]).sum() - np.isnan(given["z"]).sum())
+        self.repeats += len(given) - len(once)
 
     def _write(self) -> None:
         if not self._waiting:
@@ -74,9 +94,7 @@ class Store:
         given_keys, given = (np.concatenate(each) for each in zip(*self._waiting, strict=True))
         self._waiting = []
         keys, records = _each_once(given_keys, given)
-        conflicts = int(np.isnan(records["t"]).sum())
-        self.conflicts += conflicts
-        self.repeats += len(given) - len(records)
+        self._count(given, records)
         stretches, firsts, counts = np.unique(keys >> _STRETCH_BITS, return_index=True, return_counts=True)
         self._parts.append(np.array([stretches, self._written + firsts, counts]))
         self._written += len(records)
@@ -95,15 +113,17 @@ class Store:
 
 def _each_once(keys: Integers, records: Records) -> tuple[Integers, Records]:
     """Sorted, with the absent variants after the one that they are filed under."""
-    order = np.lexsort((records["absent_at"], keys))
+    order = np.lexsort((records["turned"], records["absent_at"], keys))
     keys, records = keys[order], records.take(order)
-    absent, t = records["absent_at"], records["t"]
+    absent, z, turned = records["absent_at"], records["z"], records["turned"]
     again = np.flatnonzero((keys[1:] == keys[:-1]) & (absent[1:] == absent[:-1])) + 1
     if not len(again):
         return keys, records
     is_first = np.ones(len(keys), dtype=bool)
     is_first[again] = False
-    differs = again[~np.isclose(t[again], t[again - 1], _SAME, _SAME) & (absent[again] == 0)]
+    firsts = np.flatnonzero(is_first)[is_first.cumsum()[again] - 1]
+    rivals = (absent[again] == 0) & (turned[again] == turned[firsts])
+    differs = again[rivals & ~np.isclose(z[again], z[firsts], _SAME, _SAME)]
     keys, records = keys[is_first], records[is_first]
-    records["t"][is_first.cumsum()[differs] - 1] = np.nan
+    records["z"][is_first.cumsum()[differs] - 1] = np.nan
     return keys, records

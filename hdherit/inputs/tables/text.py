@@ -107,6 +107,22 @@ def read_lines(path: Path) -> Iterator[Line]:
                 yield Line(number, text.rstrip("\n"))
 
 
+def read_blocks(path: Path, skipped: int, size: int) -> Iterator[str]:
+    """Whole lines of about `size` characters together, from after the first `skipped` lines."""
+    with _open_stored(path) as (stored, content), _as_text(content) as file:
+        for _ in range(skipped):
+            file.readline()
+        number, total = skipped, 0
+        while text := file.read(size):
+            text += (rest := file.readline(LONGEST_LINE + 1))
+            number, total = number + text.count("\n"), total + len(text)
+            if total > _CHECKED_EVERY or len(rest) > LONGEST_LINE:
+                _check_size(
+                    path, number + (not text.endswith("\n")), len(rest), expansion=total / stored.tell()
+                )
+            yield text
+
+
 def _check_size(path: Path, number: int, length: int, expansion: float) -> None:
     if length > LONGEST_LINE:
         raise InputError(

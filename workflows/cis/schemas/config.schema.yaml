@@ -33,7 +33,12 @@ properties:
 
   sumstats_columns: *names
   ld: *word
-  n: {type: [string, integer, "null"]}
+  n: *number_or_auto
+  trait: *word
+  cases: *number_or_auto
+  prevalence: &number {type: [string, number, "null"]}
+  trait_sd: *number
+  statistic: *word
 
   kinship: *path
   genotype_pcs: *number_or_auto

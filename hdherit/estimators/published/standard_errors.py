@@ -1,0 +1,80 @@
+"""What standard errors say of the trait's variance, and of each SNP's own sample size.
+
+Since r = β·sd(x)/sd(y), each SNP implies the variance var(x)·se²·z²/r² for the trait. That is the same for
+all SNPs, if all have the people that they are said to have. One that has half of them implies twice as much.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from hdherit.arrays import Floats
+from hdherit.inputs.preparation.scores import evenly
+
+_SNPS_FOR_THE_LEVEL = 400
+_LEVELS = np.linspace(0.02, 0.7, 18)  # quantiles
+# The frequencies may be further from the study's than chance allows, as if from so few people.
+_DRIFTS = 1 / np.array([np.inf, 8000, 2000, 500, 125, 30])
+# While the level is sought: the chances that a SNP has all the people, fewer, and more than were stated.
+_ALL, _FEWER, _MORE = 0.7, 0.3, 0.001
+# Other sample sizes, as logarithms of the stated one over them; and their chance if no SNP clearly has one.
+_STEP, _UNEXPECTED = 0.1, 0.002
+_OTHERS = np.arange(-7, 60) * _STEP + _STEP / 2
+_WELL_MEASURED, _CLEAR, _NEGLIGIBLE = 0.06, 3.5, 0.02
+
+
+@dataclass(frozen=True)
+class ImpliedVariances:
+    """Logarithms, for each SNP; NaN where it has no standard error."""
+
+    logs: Floats
+    errors: Floats
+    level: float  # of the SNPs that have all the people
+    fit: float  # a log likelihood
+
+    @classmethod
+    def of(cls, logs: Floats, errors: Floats, frequencies: Floats, least_drift: Floats) -> "ImpliedVariances":
+        """Beside these errors, each frequency has that of a sample of at most 1 / `least_drift` people."""
+        sensitivities = (1 - 2 * frequencies) ** 2 / (2 * frequencies * (1 - frequencies))
+        drifts = least_drift + _DRIFTS[:, None]
+        sds = np.sqrt(errors**2 + drifts * (sensitivities + 2 * drifts))
+        if not len(known := np.flatnonzero(np.isfinite(logs + sds[0]))):
+            return cls(logs, errors, np.nan, 0.0)
+        chosen = known[evenly(len(known), _SNPS_FOR_THE_LEVEL)]
+        own, own_sds = logs[chosen], sds[:, chosen]
+        levels = np.quantile(own[own_sds[1] <= np.median(own_sds[1])], _LEVELS)
+        excess = own - levels[:, None, None]
+        alike = _ALL * _normal(excess, own_sds)
+        densities = alike + np.where(excess > 0, _FEWER, _MORE) * np.exp(-np.abs(excess)) + 1e-300
+        fits = np.log(densities).sum(axis=2)
+        at = np.unravel_index(fits.argmax(), fits.shape)
+        weights = alike[at] / densities[at] / own_sds[at[1]] ** 2 + 1e-300
+        return cls(logs, sds[at[1]], float(np.average(own, weights=weights)), float(fits[at]))
+
+    def shortfalls(self) -> tuple[Floats, Floats]:
+        """The logarithm of each SNP's stated sample size over its own, and the variance of that.
+
+        These are posterior moments. The SNPs that are measured well give the prior for the others.
+        """
+        known = np.isfinite(self.logs + self.errors)
+        excess, sds = np.where(known, self.logs - self.level, 0), np.where(known, self.errors, 1e3)
+        telling = sds < _WELL_MEASURED
+        clear = excess[telling & (np.abs(excess) > _CLEAR * sds)]
+        steps = np.clip((clear - _OTHERS[0]) / _STEP, 0, len(_OTHERS) - 1).round().astype(np.int64)
+        prior = np.bincount(steps, minlength=len(_OTHERS)) / (np.count_nonzero(telling) + 1)
+        prior += _UNEXPECTED * _STEP * np.exp(-np.abs(_OTHERS)) * np.where(_OTHERS > 0, 1, 0.1)
+
+        means, variances = np.zeros(len(excess)), np.zeros(len(excess))
+        rows = np.flatnonzero((np.abs(excess) > 2 * sds) | bool(len(clear)))
+        own, squares, width = excess[rows, None], sds[rows, None] ** 2, (_STEP / 2) ** 2
+        chances = prior * _normal(own.clip(_OTHERS[0], _OTHERS[-1]) - _OTHERS, np.sqrt(squares + width))
+        chances /= chances.sum(axis=1, keepdims=True) + (1 - prior.sum()) * _normal(own, np.sqrt(squares))
+        within = _OTHERS + (own - _OTHERS) * width / (width + squares)
+        chances *= chances.sum(axis=1, keepdims=True) > _NEGLIGIBLE
+        means[rows] = (chances * within).sum(axis=1)
+        variances[rows] = (chances * (within**2 + width * squares / (width + squares))).sum(axis=1)
+        return means, np.maximum(variances - means**2, 0)
+
+
+def _normal(values: Floats, sds: Floats) -> Floats:
+    return np.asarray(np.exp(-np.minimum((values / sds) ** 2, 1000) / 2) / (sds * np.sqrt(2 * np.pi)))

@@ -1,0 +1,163 @@
+"""A window's statistics as the t tests of a linear regression, each with its own degrees of freedom."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from math import exp, isnan, sqrt
+
+import numpy as np
+
+from hdherit.arrays import Floats
+from hdherit.estimators.published import binary
+from hdherit.estimators.published.standard_errors import ImpliedVariances
+from hdherit.inputs.sumstats.rounding import Roundings
+from hdherit.inputs.sumstats.store import Records
+from hdherit.model.statistic import Statistic, t_of
+
+# A SNP's variance is 2f(1 − f) to within about this share, in a large study.
+_HARDY_WEINBERG = 0.012
+_COMMON = 0.1
+# By how many of its errors the two tests must differ at a SNP, for its standard error to tell them apart.
+_TELLING = 3
+
+
+@dataclass(frozen=True)
+class Meaning:
+    """What a file's numbers are."""
+
+    statistic: Statistic = Statistic.WALD
+    is_certain: bool = True  # or else a strong SNP's standard error decides between Wald and score
+    covariates: int = 0
+    own_sizes: bool = False  # whether standard errors may show that a SNP has fewer people than stated
+    trait_variance: float | None = None  # in the unit of beta; with it, they give the effective n
+    is_logistic: bool = False
+    case_share: float | None = None
+    liability: binary.Liability | None = None
+    roundings: Roundings = field(default_factory=Roundings)
+
+
+@dataclass(frozen=True)
+class Genotyped:
+    """What the genotypes say of the window's SNPs."""
+
+    frequencies: Floats  # of the allele that z is for
+    variances: Floats
+    n_people: int | None  # None if they are the study's own, and the variances are what its covariates leave
+
+
+@dataclass(frozen=True)
+class TTests:
+    t: Floats  # infinite if no trait could give the statistic
+    se: Floats
+    dimensions: Floats
+    relative_errors: Floats  # variances, from not knowing a SNP's sample size
+
+    def __getitem__(self, rows: object) -> "TTests":
+        return TTests(*(each[rows] for each in vars(self).values()))
+
+
+class Published:
+    def __init__(self, records: Records, meaning: Meaning, genotyped: Genotyped) -> None:
+        self._records, self._meaning, self._genotyped = records, meaning, genotyped
+        self._z, self._se = records["z"], records["se"].astype(np.float64)
+        self._stated = np.maximum(records["n"].astype(np.float64) - 1 - meaning.covariates, 2)
+
+    @property
+    def implied_variance(self) -> float:
+        """Of the trait, for the stated people and no mixed model. NaN without standard errors."""
+        return exp(self._implied.level)
+
+    @cached_property
+    def effective_share(self) -> float:
+        """The effective sample size over the stated one."""
+        variance = self._meaning.trait_variance
+        return 1.0 if variance is None or isnan(self.implied_variance) else variance / self.implied_variance
+
+    def t_tests(self) -> TTests:
+        meaning, z, zeros = self._meaning, self._z, np.zeros(len(self._z))
+        shortfalls, doubts = self._implied.shortfalls() if meaning.own_sizes else (zeros, zeros)
+        if (
+            self.statistic is Statistic.WALD
+            and not (meaning.is_logistic or shortfalls.any())
+            and self.effective_share == 1
+        ):
+            return TTests(z, self._se, self._stated, zeros)
+        shares = self.effective_share * np.exp(-shortfalls)
+        dimensions = np.maximum(self._stated * shares, 2)
+        with np.errstate(invalid="ignore", divide="ignore"):
+            linear = self._score(dimensions) if meaning.is_logistic else z
+            r = self._linear_test.correlations(linear, self._stated) / np.sqrt(shares)
+            t = np.where(np.abs(r) < 1, t_of(r, dimensions), np.inf)
+            return TTests(t, np.where(z == 0, self._se, self._se * z / t), dimensions, doubts / 4)
+
+    def unmatched(self, records: Records) -> Floats:
+        """√m·r for other SNPs of the window, which the genotypes lack."""
+        m = np.maximum(records["n"].astype(np.float64) - 1 - self._meaning.covariates, 2)
+        with np.errstate(invalid="ignore"):
+            return np.asarray(np.sqrt(m) * self._linear_test.correlations(records["z"], m))
+
+    @cached_property
+    def statistic(self) -> Statistic:
+        stated = self._meaning.statistic
+        if self._meaning.is_certain or self._meaning.is_logistic or stated is Statistic.FROM_P:
+            return stated
+        own, other = self._implied_by(stated), Statistic.SCORE if stated is Statistic.WALD else Statistic.WALD
+        if not (telling := np.log1p(self._z**2 / self._stated) > _TELLING * own.errors).any():
+            return stated
+        rival = self._implied_by(other)
+        closer = np.abs(rival.logs - rival.level) < np.abs(own.logs - own.level)
+        return other if closer[telling].mean() > 0.5 and rival.fit > own.fit else stated
+
+    @property
+    def _linear_test(self) -> Statistic:
+        return Statistic.SCORE if self._meaning.is_logistic else self.statistic
+
+    def _score(self, dimensions: Floats) -> Floats:
+        share, frequencies = self._meaning.case_share or 0.5, self._genotyped.frequencies
+        if self.statistic is Statistic.FROM_P:
+            return binary.score_of_likelihood_ratio(self._z, binary.skews(frequencies, share, dimensions))
+        if self.statistic is Statistic.WALD:
+            return binary.score_of_wald(self._z, self._se, frequencies, share)
+        return np.asarray(self._z)
+
+    @property
+    def _implied(self) -> ImpliedVariances:
+        return self._implied_by(self._linear_test)
+
+    def _implied_by(self, statistic: Statistic) -> ImpliedVariances:
+        if statistic not in self._implied_by_test:
+            frequencies, variances, errors, drifts = self._of_snps
+            with np.errstate(invalid="ignore", divide="ignore"):
+                logs = np.log(variances * self._se**2 * statistic.per_unit_r2(self._z, self._stated))
+            self._implied_by_test[statistic] = ImpliedVariances.of(logs, errors, frequencies, drifts)
+        return self._implied_by_test[statistic]
+
+    @cached_property
+    def _implied_by_test(self) -> dict[Statistic, ImpliedVariances]:
+        return {}
+
+    @cached_property
+    def _of_snps(self) -> tuple[Floats, Floats, Floats, Floats]:
+        """The study's frequencies and variances, the errors of their logarithms, and the least drift."""
+        genotyped, roundings, se, m = self._genotyped, self._meaning.roundings, self._se, self._stated
+        with np.errstate(invalid="ignore", divide="ignore"):
+            squares = (2 * roundings.se.errors(se) / se) ** 2 / 3
+        if genotyped.n_people is None:
+            return np.full(len(se), 0.5), genotyped.variances, np.sqrt(squares + 1e-8), 0 * m
+        stated, of_panel = self._records["frequency"].astype(np.float64), genotyped.frequencies
+        is_stated = (stated > 0) & (stated < 1)
+        f = np.where(is_stated, stated, of_panel)
+        squares += _HARDY_WEINBERG**2 + 1 / m + 2 * self._meaning.covariates / m**2
+        squares += is_stated * (roundings.frequency.errors(f) * (1 - 2 * f) / (f * (1 - f))) ** 2 / 3
+        if (
+            self._meaning.is_logistic
+        ):  # an effect changes the allele's frequency in the cases, and so its error
+            squares += (self._z * se * (np.abs(1 - 2 * f) + np.abs(self._z * se) / 4)) ** 2
+        drifts = np.where(is_stated, 0, 1 / genotyped.n_people + 1 / m)
+        return f, 2 * f * (1 - f) * self._homozygosity(), np.sqrt(squares), drifts
+
+    def _homozygosity(self) -> float:
+        """The panel's variances over 2f(1 − f), which is 2 in inbred lines. Within chance of 1, it is 1."""
+        f, n_people = self._genotyped.frequencies, self._genotyped.n_people or 1
+        ratios = (self._genotyped.variances / (2 * f * (1 - f)))[np.minimum(f, 1 - f) > _COMMON]
+        ratio = float(np.median(ratios)) if len(ratios) else 1.0
+        return ratio if ratio > 1 + 3 / sqrt(n_people) else 1.0

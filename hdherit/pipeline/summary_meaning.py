@@ -1,0 +1,137 @@
+"""Settles what a file's statistics are: from the options, its format, and what its standard errors imply."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import replace
+from math import isnan, sqrt
+from typing import Any
+
+from hdherit.errors import InputError
+from hdherit.estimators.published.binary import Liability
+from hdherit.estimators.published.t_tests import Meaning
+from hdherit.inputs.study import Sources
+from hdherit.inputs.sumstats.load import SummaryStudy, unknown_trait
+from hdherit.model.statistic import Statistic
+
+log = logging.getLogger(__name__)
+
+# With a share φ of cases, the standard errors of a 0/1 trait imply the variance φ(1 − φ), which is at most ¼.
+# Those of log odds imply its inverse. Both limits leave room for the errors of frequencies.
+_MOST_OF_0_1, _LEAST_OF_LOG_ODDS = 0.3, 3.0
+# Where a mixed model leaves a variance this near 1, it took next to nothing from a standardized trait.
+_AS_GOOD_AS_1 = 0.05
+# The effective sample size over the stated one. Cohorts with other shares of cases can only lower it.
+_EFFECTIVE, _EFFECTIVE_OF_CASES = (0.2, 5.0), (0.2, 1.3)
+
+
+def settle_meaning(
+    sources: Sources, summary: SummaryStudy, implied_variance: Callable[[Meaning], float]
+) -> tuple[Meaning, dict[str, Any]]:
+    """With its record for the provenance. `implied_variance` is the trait's, in a typical window."""
+    form, statistics, trait = summary.files.layout.format, summary.statistics, summary.trait
+    is_t_test = statistics.covariates is not None
+    statistic = Statistic.WALD if is_t_test else form.statistic
+    statistic = (trait == "binary" and form.binary_statistic) or statistic
+    if not statistics.has_errors and "z" not in summary.files.layout.columns:
+        statistic = Statistic.FROM_P
+    meaning = Meaning(
+        sources.statistic or statistic,
+        is_certain=bool(sources.statistic) or is_t_test or not statistics.has_errors,
+        covariates=statistics.covariates.count if statistics.covariates else 0,
+        own_sizes=statistics.has_errors and not (form.one_cohort or summary.in_sample),
+        roundings=summary.files.roundings,
+    )
+    sd = sources.trait_sd or form.trait_sd
+    if sources.trait_sd and (summary.in_sample or not statistics.has_errors):
+        raise InputError("--trait-sd needs standard errors, and --ld reference. Leave it out.")
+    is_mixed = form.mixed and not summary.in_sample
+    needed = statistics.has_errors and (trait != "quantitative" or sd or is_mixed)
+    variance = implied_variance(meaning) if needed else float("nan")
+    # Only a linear regression has the p-values of a t test.
+    if trait is None and (
+        variance <= _MOST_OF_0_1 or (variance >= _LEAST_OF_LOG_ODDS and not is_t_test) or not needed
+    ):
+        raise unknown_trait(summary.files, is_mixed)
+
+    if trait == "binary":
+        meaning = _of_cases(meaning, sources, summary, variance, is_t_test)
+    elif is_mixed and not sd and abs(variance - 1) > _AS_GOOD_AS_1:
+        raise InputError(
+            f"{summary.files.path} is in the format of {form.name}, whose mixed model tests each SNP against "
+            "what a genome-wide background leaves. To make r² a share of the trait, give the trait's "
+            "standard deviation after covariates with --trait-sd, in the unit of beta. That is 1 if its "
+            f"residuals were rank-normalized. The standard errors imply {sqrt(variance):.3g} for what the "
+            "model leaves."
+        )
+    elif sd and not summary.in_sample:
+        meaning = replace(meaning, trait_variance=sd**2)
+    share = meaning.trait_variance / variance if meaning.trait_variance and not isnan(variance) else None
+    if share:
+        _require_plausible(share, sources, summary)
+    record = {
+        "trait": trait or "quantitative",
+        "statistic": meaning.statistic.value,
+        "trait_sd": sd,
+        "effective_n": share and round(share * statistics.n),
+        "case_share": meaning.case_share and round(meaning.case_share, 6),
+        "prevalence": sources.prevalence,
+    }
+    _log(record, meaning)
+    return meaning, record
+
+
+def _of_cases(
+    meaning: Meaning, sources: Sources, summary: SummaryStudy, variance: float, is_t_test: bool
+) -> Meaning:
+    statistics = summary.statistics
+    if sources.cases and sources.cases >= statistics.n:
+        raise InputError(
+            f"--cases is {sources.cases:,}, and the study has only {statistics.n:,.0f} people in all."
+        )
+    share = sources.cases / statistics.n if sources.cases else statistics.case_share
+    if share and not 0 < share < 1:
+        raise InputError(f"{summary.files.path} counts as many cases as people. Give the cases with --cases.")
+    if sources.prevalence and not share:
+        raise InputError("--prevalence needs the number of cases in the study too. Give it with --cases.")
+    is_logistic = not is_t_test and not variance < 1
+    meaning = replace(meaning, is_logistic=is_logistic, case_share=share)
+    if share:
+        spread = share * (1 - share)
+        own = sources.trait_sd**2 if sources.trait_sd else 1 / spread if is_logistic else spread
+        liability = Liability(sources.prevalence, share) if sources.prevalence else None
+        return replace(meaning, trait_variance=own, liability=liability)
+    if (
+        is_logistic and variance > 4
+    ):  # which tells the share well enough for the tests, if cases are the fewer
+        return replace(meaning, case_share=(1 - sqrt(1 - 4 / variance)) / 2)
+    return meaning
+
+
+def _require_plausible(share: float, sources: Sources, summary: SummaryStudy) -> None:
+    by_cases = summary.trait == "binary" and not sources.trait_sd
+    least, most = _EFFECTIVE_OF_CASES if by_cases else _EFFECTIVE
+    if not least <= share <= most:
+        remedy = (
+            "Check the numbers of people and of cases. If beta is neither a log odds ratio nor an effect on "
+            "a 0/1 trait, give the trait's standard deviation in its unit with --trait-sd"
+            if by_cases
+            else "Check the sample size, and that --trait-sd is in the unit of beta"
+        )
+        raise InputError(
+            f"The standard errors of {summary.files.path} are those of {share * summary.statistics.n:,.0f} "
+            f"people, and the study is said to have {summary.statistics.n:,.0f}. {remedy}."
+        )
+
+
+def _log(record: dict[str, Any], meaning: Meaning) -> None:
+    tests = {"wald": "Wald or t tests", "score": "score tests", "from-p": "normal quantiles of p-values"}
+    words = [f"Trait: {record['trait']}, with {tests[record['statistic']]}."]
+    if record["effective_n"]:
+        words.append(f"The standard errors imply an effective sample size of {record['effective_n']:,}.")
+    if meaning.liability:
+        words.append(f"r² is that of the liability, for a prevalence of {record['prevalence']:g}.")
+    elif record["trait"] == "binary":
+        words.append(
+            "r² is that of the 0/1 trait in this sample; --cases and --prevalence give that of the liability."
+        )
+    log.info(" ".join(words))
