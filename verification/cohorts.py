@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 SAMPLE = Path(__file__).parent.parent / "data" / "sample"
 _MORGANS_A_BASE = 1.2e-8
+LOCUS = 1_500_000  # each chromosome of the population
 
 
 @dataclass(frozen=True)
@@ -180,6 +181,13 @@ def chromosome_x(rng: Generator) -> Cohort:
     return replace(
         _paired(haplotypes), males=males, covariates=sex[:, None], group=sex, gene_chromosomes=("X",)
     )
+
+
+@cohort("a population")
+def population(rng: Generator) -> Cohort:
+    """From which studies of summary statistics and their panels are drawn."""
+    starts = [(str(chrom), 0) for chrom in range(1, 23)]
+    return replace(_paired(_haplotypes(rng, {"B": 5000}, starts, LOCUS)), flank=500_000)
 
 
 def _sibs(rng: Generator, parents: Cohort) -> Cohort:

@@ -20,7 +20,7 @@ import hdherit
 from verification import measures
 from verification.cohorts import Cohort
 from verification.effects import OPEN_EVERY, TILE
-from verification.measures import Cell
+from verification.measures import USUAL, Cell, Limits
 from verification.nuisances import NUISANCES
 from verification.studies import CORRECTIONS, Study
 from verification.traits import UNSCORED, Floats, Traits, draw_sites, draw_traits
@@ -95,13 +95,19 @@ def run(trial: Trial) -> list[Cell]:
             )
             for kind in dict.fromkeys(kinds)
         ]
+    return estimates(trial, table, kinds, truth)
+
+
+def estimates(
+    trial: Trial, table: pa.Table, kinds: NDArray[np.object_], truth: Floats, limits: Limits = USUAL
+) -> list[Cell]:
     pq.write_table(table, results := trial.folder / "results.parquet")
     members = zip(table["gene_id"].to_pylist(), kinds, strict=True)
     (sets := trial.folder / "sets.tsv").write_text("".join(f"{gene}\t{kind}\n" for gene, kind in members))
-    summary = _command("summary", results, "--tsv", groups=sets)
-    means = {row["set"]: row for row in _rows(io.BytesIO(summary.encode()))}
+    summary = command_line("summary", results, "--tsv", groups=sets)
+    means = {row["set"]: row for row in rows_of(io.BytesIO(summary.encode()))}
     return [
-        measures.of_estimates(kind, table.filter(kinds == kind), truth[kinds == kind], means[kind])
+        measures.of_estimates(kind, table.filter(kinds == kind), truth[kinds == kind], means[kind], limits)
         for kind in dict.fromkeys(kinds)
     ]
 
@@ -135,7 +141,13 @@ def _scan(trial: Trial, traits: Traits, values: Floats, **options: Any) -> Scann
 def finemap(trial: Trial) -> list[Cell]:
     traits, values = trial.draw()
     (files, row_of), out = trial.write(traits, values, "expression"), trial.folder / "out"
-    _command("finemap", **trial.options(traits), **files, cv_max_p=0, out=out)
+    command_line("finemap", **trial.options(traits), **files, cv_max_p=0, out=out)
+    return credible_sets(out, traits, row_of)
+
+
+def credible_sets(
+    out: Path, traits: Traits, row_of: Mapping[str, int], at_least: float = -np.inf
+) -> list[Cell]:
     members: dict[tuple[int, int], set[int]] = {}
     for snp in pq.read_table(out / "snps.parquet").to_pylist():
         if snp["credible_set"] is not None:
@@ -149,6 +161,7 @@ def finemap(trial: Trial) -> list[Cell]:
                 for (row, _), own in members.items()
                 if traits.kinds[row] == kind
             ],
+            at_least,
         )
         for kind in dict.fromkeys(traits.kinds[list(row_of.values())])
     ]
@@ -162,14 +175,14 @@ def compare(trial: Trial) -> list[Cell]:
         files, row_of = trial.write(traits, values, name)
         lines.append(f"{name},{files['expression'].name},{files['genes'].name}\n")
     (sheet := trial.folder / "sheet.csv").write_text("".join(["tissue,expression,genes\n", *lines]))
-    _command("compare", **trial.options(traits), tissues=sheet, out=out)
+    command_line("compare", **trial.options(traits), tissues=sheet, out=out)
     rows, weighted = list(row_of.values()), "counts" in trial.study.values
     a, b = (each.true_r2(weighted)[rows] for each, _ in tissues.values())
     one, other = (each.adjusted(each.genetic)[rows] for each, _ in tissues.values())
     cosines = (one * other).sum(axis=1) / np.maximum(
         np.sqrt((one**2).sum(axis=1) * (other**2).sum(axis=1)), 1e-30
     )
-    (pair,), means = _rows(out / "pairs.tsv"), _rows(out / "means.tsv")
+    (pair,), means = rows_of(out / "pairs.tsv"), rows_of(out / "means.tsv")
     return [
         measures.of_pooled("rg", pair, "rg", float(cosines @ np.sqrt(a * b) / np.sqrt(a.sum() * b.sum()))),
         measures.of_pooled("difference", pair, "r2_difference", float(np.mean(a - b))),
@@ -189,12 +202,12 @@ def partition(trial: Trial) -> list[Cell]:
     }
     lines = [f"{c}\t{t * TILE}\t{(t + 1) * TILE}\topen\n" for c, t in sorted(tiles) if t % OPEN_EVERY == 0]
     (sets := trial.folder / "open.bed").write_text("".join(lines))
-    _command("partition", **trial.options(traits), **files, snp_sets=sets, out=out)
+    command_line("partition", **trial.options(traits), **files, snp_sets=sets, out=out)
     rows = list(row_of.values())
     truth = traits.true_r2(_is_weighted((out / "shares.tsv.json").read_bytes()))[rows]
-    (share,) = (row for row in _rows(out / "shares.tsv") if row["name"] == "open")
+    (share,) = (row for row in rows_of(out / "shares.tsv") if row["name"] == "open")
     return [
-        measures.of_pooled("mean", _rows(out / "mean.tsv")[0], "r2_mean", float(truth.mean())),
+        measures.of_pooled("mean", rows_of(out / "mean.tsv")[0], "r2_mean", float(truth.mean())),
         measures.of_pooled("share", share, "r2_share", float(truth @ traits.open_shares[rows] / truth.sum())),
     ]
 
@@ -213,8 +226,11 @@ def regions(trial: Trial) -> list[Cell]:
         "".join(f"{c}\t{at}\t{at + 10**6}\n" for c, at in pieces)
     )
     results = trial.folder / "results.parquet"
-    _command("run", pfile=trial.genotypes, expression=expression, regions=bed, threads=1, out=results)
-    table, totals = pq.read_table(results), _rows(io.BytesIO(_command("summary", results, "--tsv").encode()))
+    command_line("run", pfile=trial.genotypes, expression=expression, regions=bed, threads=1, out=results)
+    table, totals = (
+        pq.read_table(results),
+        rows_of(io.BytesIO(command_line("summary", results, "--tsv").encode())),
+    )
     is_null = [not heritable[int(trait[1:])] for trait in table["gene_name"].to_pylist()]
     (total,) = (row for row in totals if row["trait"] == "t1")
     ends = total["r2_total"] + np.array([-1.96, 1.96]) * total["r2_total_se"]
@@ -227,7 +243,7 @@ COMMANDS: dict[str, Callable[[Trial], list[Cell]]] = {
 }
 
 
-def _command(*words: object, **options: object) -> str:
+def command_line(*words: object, **options: object) -> str:
     flags = [each for name, value in options.items() if value is not None for each in (_flag(name), value)]
     command = [sys.executable, "-P", "-m", "hdherit", *map(str, (*words, *flags))]
     done = subprocess.run(command, capture_output=True, text=True)
@@ -242,7 +258,7 @@ def _flag(name: str) -> str:
     return f"--{name.replace('_', '-')}"
 
 
-def _rows(source: Path | io.BytesIO) -> list[dict[str, Any]]:
+def rows_of(source: Path | io.BytesIO) -> list[dict[str, Any]]:
     return list(
         pyarrow.csv.read_csv(source, parse_options=pyarrow.csv.ParseOptions(delimiter="\t")).to_pylist()
     )

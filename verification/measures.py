@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from math import inf, nan, sqrt
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -11,9 +11,18 @@ import pyarrow as pa
 from verification.traits import Floats
 
 LARGEST_SIZE, LEAST_COVERAGE = 0.06, 0.93
-RELATIVE_BIAS, ABSOLUTE_BIAS = 0.05, 0.005
+LEAST_RIGHT_SETS = 0.92  # from a reference panel
 LARGEST_COST, LARGEST_MOVE = 0.02, 0.003
 MONTE_CARLO_ERRORS, FURTHEST_POOLED = 2, 4
+
+
+class Limits(NamedTuple):
+    coverage: float
+    relative_bias: float
+    absolute_bias: float
+
+
+USUAL, OF_LIABILITY = Limits(LEAST_COVERAGE, 0.05, 0.005), Limits(0.92, 0.1, 0.0005)
 
 
 @dataclass(frozen=True)
@@ -42,7 +51,9 @@ class Cell:
         return [name for name, measure in self.measures.items() if measure.misses]
 
 
-def of_estimates(effect: str, table: pa.Table, truth: Floats, summary: Mapping[str, Any]) -> Cell:
+def of_estimates(
+    effect: str, table: pa.Table, truth: Floats, summary: Mapping[str, Any], limits: Limits = USUAL
+) -> Cell:
     """A trait without an interval counts as not covered."""
 
     def covered(method: str) -> Floats:
@@ -50,7 +61,7 @@ def of_estimates(effect: str, table: pa.Table, truth: Floats, summary: Mapping[s
         return ((low <= truth) & (truth <= high)) * 1.0
 
     mean, p_values = float(truth.mean()), _column(table, "p_value")
-    allowed = max(RELATIVE_BIAS * mean, ABSOLUTE_BIAS)
+    allowed = max(limits.relative_bias * mean, limits.absolute_bias)
     error = _mean(_column(table, "r2_for_mean") - truth).error
     measures = {
         "truth": Measure(mean),
@@ -59,7 +70,7 @@ def of_estimates(effect: str, table: pa.Table, truth: Floats, summary: Mapping[s
             if mean
             else {"size": share(p_values < 0.05, at_most=LARGEST_SIZE)}
         ),
-        "coverage": share(covered("realized"), at_least=LEAST_COVERAGE),
+        "coverage": share(covered("realized"), at_least=limits.coverage),
         "bias": Measure(summary["r2_mean"] - mean, error, -allowed, allowed),
         "length": _mean(_column(table, "ci_realized_length")),
         "realized bias": _mean(_column(table, "r2_realized") - truth),
@@ -72,8 +83,12 @@ def of_null_tests(table: pa.Table) -> Cell:
     return Cell("none", len(table), {"size": share(_column(table, "p_value") < 0.05, at_most=LARGEST_SIZE)})
 
 
-def of_sets(effect: str, n_traits: int, are_right: Sequence[bool]) -> Cell:
-    return Cell(effect, n_traits, {"sets": Measure(len(are_right)), "right sets": share(np.array(are_right))})
+def of_sets(effect: str, n_traits: int, are_right: Sequence[bool], at_least: float = -inf) -> Cell:
+    return Cell(
+        effect,
+        n_traits,
+        {"sets": Measure(len(are_right)), "right sets": share(np.array(are_right), at_least)},
+    )
 
 
 def of_pooled(name: str, row: Mapping[str, Any], column: str, truth: float) -> Cell:

@@ -18,7 +18,8 @@ import hdherit
 from verification import cohorts
 from verification.commands import COMMANDS, Trial
 from verification.measures import Cell
-from verification.studies import Study
+from verification.studies import Study, Summarized
+from verification.summarized import OF_STATISTICS
 
 _RERUN = 4  # times the traits
 
@@ -82,7 +83,7 @@ class Runner:
         rng = self._rng(replace(study, may_stop=None), counts)
         with tempfile.TemporaryDirectory() as folder:
             try:
-                return COMMANDS[study.command](
+                return (OF_STATISTICS if isinstance(study, Summarized) else COMMANDS)[study.command](
                     Trial(study, cohort, genotypes, Path(folder), rng, counts, scored)
                 )
             except hdherit.InputError as error:

@@ -6,6 +6,7 @@ from itertools import product
 from verification.cohorts import COHORTS
 from verification.effects import ORDINARY
 from verification.nuisances import NUISANCES
+from verification.statistics import STATISTICS
 from verification.values import VALUES
 
 FEW = 8
@@ -38,6 +39,32 @@ class Study:
         return f"{self.command}: " + " + ".join(filter(None, parts))
 
 
+@dataclass(frozen=True)
+class Summarized(Study):
+    """Summary statistics of the traits, beside a panel of 500."""
+
+    cohort: str = "a population"
+    effects: tuple[str, ...] = tuple(kind for kind in ORDINARY if kind != "very strong SNP")
+    traits: int = 300
+    statistics: str = "linear"
+    people: int = 20_000
+    own_ld: bool = False  # in place of the panel
+    untyped: float = 0.0  # the share of the SNPs that the panel lacks
+    prevalence: float | None = None  # of a disease, whose effects are a tenth of the usual
+    case_share: float | None = None  # unless the study is a cohort
+    inflation: float = 1.0
+
+    @property
+    def name(self) -> str:
+        parts = [self.statistics, f"{self.people:,} people", self.own_ld and "own LD"]
+        parts += [self.untyped and "untyped SNPs", self.prevalence and f"prevalence {self.prevalence:g}"]
+        parts += [
+            self.case_share and f"cases {self.case_share:g}",
+            self.inflation != 1 and f"inflation {self.inflation:g}",
+        ]
+        return f"{self.command} --sumstats: " + " + ".join(each for each in parts if isinstance(each, str))
+
+
 # The options that switch each automatic correction off.
 CORRECTIONS = {
     "fitted ranks": {"normalize": "rank"},
@@ -52,7 +79,7 @@ CORRECTIONS = {
 _SINGLE = [name for name in NUISANCES if " and " not in name]
 # They can only stop, with these words, so they are crossed with nothing.
 _UNCORRECTABLE = {"families in 2 Mb": "samples are related", "ancestries in 2 Mb": "follow the ancestry"}
-_COHORTS = [name for name in COHORTS if name not in _UNCORRECTABLE]
+_COHORTS = [name for name in COHORTS if name not in (*_UNCORRECTABLE, "a population")]
 # Rounding is a check on the fitted ranks alone.
 _VALUES = [name for name in VALUES if name != "rounded"]
 _SHORT = ("none", "strong SNP")
@@ -140,6 +167,41 @@ def _corrections_not_needed() -> list[Study]:
     ]
 
 
+def _summary_statistics() -> list[Study]:
+    sparse = ("weak SNP", "strong SNP", "rare SNP", "several SNPs")
+    sizes = [Summarized(people=people, untyped=0.1) for people in (200, 1000, 20_000, 500_000)]
+    kinds = [
+        Summarized(statistics=kind, traits=200)
+        for kind in STATISTICS
+        if "logistic" not in kind and kind != "linear"
+    ]
+    diseases = [
+        Summarized(statistics=kind, traits=200, people=people, prevalence=prevalence, case_share=share)
+        for kind, people, prevalence, share in (
+            ("logistic", 200_000, 0.01, None),
+            ("logistic", 20_000, 0.01, 0.5),
+            ("logistic", 20_000, 0.3, 0.5),
+            ("logistic score", 50_000, 0.05, None),
+            ("logistic score", 20_000, 0.3, None),
+            ("logistic likelihood ratio", 200_000, 0.01, None),
+        )
+    ]
+    return [
+        *sizes,
+        *kinds,
+        *(Summarized(statistics=kind, people=1000, own_ld=True, traits=100) for kind in ("linear", "score")),
+        *diseases,
+        *(
+            Summarized(statistics=kind, effects=("none",), traits=1500, prevalence=0.0099)
+            for kind in ("logistic", "logistic score")
+        ),
+        *(
+            replace(each, command="finemap", effects=sparse, traits=100)
+            for each in (*sizes, *kinds[2:], *diseases[::5])
+        ),
+    ]
+
+
 def _with_possible_effects(study: Study) -> Study:
     """A cross has no rare SNPs."""
     possible = (kind for kind in study.effects if (study.cohort, kind) != ("a cross", "rare SNP"))
@@ -169,6 +231,7 @@ _LISTED = [
     *_other_commands(),
     Study("whole genome", command="regions", traits=12),
     Study("20,000 samples", command="regions", traits=20),
+    *_summary_statistics(),
 ]
 FULL = list(map(_with_possible_effects, _LISTED))
 

@@ -75,7 +75,7 @@ def draw_traits(rng: Generator, cohort: Cohort, kinds: list[str], sites: NDArray
         sites.copy(),
     )
     genetic, causal, open_shares = np.zeros(shape), [], np.zeros(len(kinds))
-    windows = {site: _window(cohort, site) for site in np.unique(sites).tolist()}
+    windows = {site: window_at(cohort, site) for site in np.unique(sites).tolist()}
     effects = [EFFECTS[kind or "none"] for kind in kinds]
     for trait, effect in enumerate(effects):
         for site in [sites[trait], *rng.choice(list(windows), 100)]:
@@ -117,7 +117,7 @@ def draw_sites(rng: Generator, cohort: Cohort, count: int) -> NDArray[np.int64]:
     return np.asarray(loci[rng.permutation(count) % _LOCI])
 
 
-def _window(cohort: Cohort, site: int) -> NDArray[np.int64]:
+def window_at(cohort: Cohort, site: int) -> NDArray[np.int64]:
     near = np.flatnonzero(np.abs(cohort.position - cohort.position[site]) < cohort.flank - 1000)
     return near[cohort.chrom[near] == cohort.chrom[site]]
 

@@ -28,11 +28,10 @@ def _from_own_ld(gene: Gene, r2_for_mean: float) -> Estimates:
 
 def _from_reference(gene: WithReference) -> Estimates:
     own = gene.analysis.gene
-    r2, null_se = gene.analysis.for_mean
+    r2, null_se = gene.analysis.moments
     growth = own.dimensions * gene.analysis.allowance * own.strangers / own.panel.size
     se = _column(r2, null_se**2, 4 / own.dimensions, growth)[SE_FOR_MEAN.name]
-    low, high = gene.analysis.reported(r2 - se, r2 + se)
-    return {SE_FOR_MEAN.name: (high - low) / 2}
+    return {SE_FOR_MEAN.name: gene.analysis.scale(gene.context.level).error(se)}
 
 
 def _column(r2: float, null_variance: float, by_r2: float, noise_by_r2: float) -> Estimates:

@@ -7,7 +7,7 @@ from math import isnan, sqrt
 from typing import Any
 
 from hdherit.errors import InputError
-from hdherit.estimators.published.binary import Liability
+from hdherit.estimators.published.liability import Liability
 from hdherit.estimators.published.t_tests import Meaning
 from hdherit.inputs.study import Sources
 from hdherit.inputs.sumstats.load import SummaryStudy, unknown_trait

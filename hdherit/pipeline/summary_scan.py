@@ -30,6 +30,8 @@ from hdherit.relatedness.panel_structure import require_one_ancestry
 log = logging.getLogger(__name__)
 
 _FEWEST_TO_POOL = 3
+# The default --maf, in a panel. A SNP of just that frequency in the study is rarer there half of the time.
+_OF_THE_PANEL = 0.5
 _MOST_COVARIATES = 0.75  # of the degrees of freedom that they leave
 # In single precision: the SNPs twice, their squares, and the eigenvectors with their squares.
 _WINDOW_COPIES = 3
@@ -80,6 +82,7 @@ def summary_options(options: ScanOptions, summary: SummaryStudy) -> ScanOptions:
     components = 0 if options.genotype_pcs == "auto" and not repeats_ours else options.genotype_pcs
     return replace(
         options,
+        maf=_OF_THE_PANEL * options.maf if options.least_carriers and not summary.in_sample else options.maf,
         normalize="none",
         kinship="none",
         equalize_sexes=False,

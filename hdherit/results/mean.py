@@ -28,9 +28,8 @@ _LD_ERROR, _ENOUGH_SAMPLES = 0.02, 200
 _SHIFT_ERROR = 0.45
 # A kinship is measured with error, so about this share of the background passes for cis.
 _KINSHIP_ERROR = 0.01
-# With a reference panel, the true mean was up to this share higher in simulations: with 200 samples, and
-# with very many.
-_PANEL_SHORTFALL, _LEAST_PANEL_SHORTFALL = 0.2, 0.1
+# Weak effects at the SNPs that a reference panel lacks take about this share from the mean.
+_PANEL_ERROR = 0.03
 _AT_ZERO = 1e-6
 
 
@@ -97,21 +96,12 @@ def average(n_genes: Floats, total: Floats) -> Floats:
 
 
 def _means(ok: pa.Table, sums: Floats, level: float) -> list[MeanR2]:
-    """With a reference panel, each interval also spans that of a mean that is higher by what panels miss."""
-    means = means_of(sums, level, ld_error(ok))
+    # Only the study's own LD gives an MLE.
+    has_panel = "ld_mismatch" in ok.column_names and not np.isfinite(numbers(ok, "r2_mle")).any()
+    means = means_of(sums, level, hypot(ld_error(ok), _PANEL_ERROR * has_panel))
     if background := float(np.nan_to_num(numbers(ok, "r2_background")).sum()) / max(len(ok), 1):
         means = [replace(each, r2=_with_error(each.r2, _KINSHIP_ERROR * background)) for each in means]
-    # Only the study's own LD gives an MLE.
-    if "ld_mismatch" not in ok.column_names or np.isfinite(numbers(ok, "r2_mle")).any():
-        return means
-    n_samples = np.nanmax(numbers(ok, "n_samples"), initial=1)
-    shortfall = max(_PANEL_SHORTFALL * sqrt(_ENOUGH_SAMPLES / n_samples), _LEAST_PANEL_SHORTFALL)
-
-    def widened(mean: Estimate) -> Estimate:
-        missed = shortfall * max(mean.value, 0.0)
-        return _spanning(mean, replace(mean, value=mean.value + missed, high=mean.high + missed))
-
-    return [replace(each, r2=widened(each.r2)) for each in means]
+    return means
 
 
 def means_of(sums: Floats, level: float, shared_error: float) -> list[MeanR2]:

@@ -8,6 +8,7 @@ import numpy as np
 
 from hdherit.arrays import Floats
 from hdherit.estimators.published import binary
+from hdherit.estimators.published.liability import Liability
 from hdherit.estimators.published.standard_errors import ImpliedVariances
 from hdherit.inputs.sumstats.rounding import Roundings
 from hdherit.inputs.sumstats.store import Records
@@ -31,7 +32,7 @@ class Meaning:
     trait_variance: float | None = None  # in the unit of beta; with it, they give the effective n
     is_logistic: bool = False
     case_share: float | None = None
-    liability: binary.Liability | None = None
+    liability: Liability | None = None
     roundings: Roundings = field(default_factory=Roundings)
 
 
@@ -77,7 +78,7 @@ class Published:
         shortfalls, doubts = self._implied.shortfalls() if meaning.own_sizes else (zeros, zeros)
         if (
             self.statistic is Statistic.WALD
-            and not (meaning.is_logistic or shortfalls.any())
+            and not (meaning.is_logistic or meaning.liability or shortfalls.any())
             and self.effective_share == 1
         ):
             return TTests(z, self._se, self._stated, zeros)
@@ -86,6 +87,8 @@ class Published:
         with np.errstate(invalid="ignore", divide="ignore"):
             linear = self._score(dimensions) if meaning.is_logistic else z
             r = self._linear_test.correlations(linear, self._stated) / np.sqrt(shares)
+            if meaning.liability:
+                r = meaning.liability.in_population(r, self._genotyped.frequencies)
             t = np.where(np.abs(r) < 1, t_of(r, dimensions), np.inf)
             return TTests(t, np.where(z == 0, self._se, self._se * z / t), dimensions, doubts / 4)
 

@@ -9,11 +9,11 @@ import numpy as np
 
 from hdherit.arrays import Floats
 from hdherit.estimators.intervals import Interval
-from hdherit.estimators.published.binary import Liability
+from hdherit.estimators.published.liability import Converted, Lead, Liability
 from hdherit.estimators.realized.posterior import named_leads
 from hdherit.estimators.reference.gene import STRONG, Leftover, ReferenceGene
 from hdherit.estimators.reference.leads import Leads
-from hdherit.estimators.reference.moments import for_mean, p_values
+from hdherit.estimators.reference.moments import Form, by_moments, form_for_mean, p_values, responses
 from hdherit.estimators.reference.realized import Realized, fit_realized
 from hdherit.model.status import Status
 
@@ -24,6 +24,8 @@ _OVERLAP_FROM = 2.5  # standard errors
 _SHARED_AT_A_LOCUS = 0.25  # of the variance of what a gene leaves unexplained
 # Of the signal at a variant that the panel lacks, the share that the other variants may well miss.
 _UNTAGGED = 0.3
+# Of what such a variant explains beyond its best tag, the share that the moments do not find in other tags.
+_UNSEEN = 0.85
 
 
 class Analysis:
@@ -40,16 +42,32 @@ class Analysis:
         self.gene, self._usual_mismatch, self._liability = gene, usual_mismatch, liability
 
     @cached_property
-    def for_mean(self) -> tuple[float, float]:
+    def _form(self) -> Form:
+        return form_for_mean(self.gene)
+
+    @cached_property
+    def moments(self) -> tuple[float, float]:
         """The estimate, and its standard error if r² is 0."""
-        return for_mean(self.gene)
+        return by_moments(self.gene, self._form)
+
+    @cached_property
+    def for_mean(self) -> float:
+        """The moments, and what they miss of the SNPs that stand out."""
+        missed = self.realized.lead_shares @ (1 - responses(self.gene, self._form, self.leads.snps))
+        return self.moments[0] + float(missed) + _UNSEEN * self._beyond_the_panel
+
+    @property
+    def _beyond_the_panel(self) -> float:
+        """By how much the r² of a SNP that the panel lacks exceeds that of all its own."""
+        gene = self.gene
+        return max(float(np.max(gene.absent.z**2, initial=0) - np.max(gene.z**2)), 0.0) / gene.dimensions
 
     @cached_property
     def _first_fit(self) -> tuple[float, Leads, Realized]:
         """With a generous allowance. Trusting a wrong panel finds false leads, which then excuse it."""
         gene = self.gene
         leads = gene.leads(1.0)
-        surely = max(float(leads.effects[0]) ** 2 / gene.dimensions, self.for_mean[0])
+        surely = max(float(leads.effects[0]) ** 2 / gene.dimensions, self.moments[0])
         allowance = self._allowance(gene.leftover(leads, min(surely, 1.0), 0.0).ratio(gene.overlap))
         leads = leads if allowance == 1 else gene.leads(allowance)
         return allowance, leads, fit_realized(gene, leads, allowance)
@@ -106,29 +124,33 @@ class Analysis:
         }
         if self.status is not Status.OK:
             return row
-        median, interval = self._realized_r2(level)
-        median, low, high, mean = self.reported(median, interval.low, interval.high, self.for_mean[0])
+        median, interval = (scale := self.scale(level)).estimate(*self._realized_r2(level))
         p_value, p_polygenic = p_values(gene, self.allowance**0.5)
         return row | {
-            "r2_realized": min(median, 1.0),
-            **Interval(min(low, 1.0), min(high, 1.0)).columns("realized"),
+            "r2_realized": median,
+            **interval.columns("realized"),
             "lead_snps": tuple(self.leads.snps[: self._n_named].tolist()),
             "p_value": p_value,
             "p_polygenic": p_polygenic,
-            "r2_for_mean": mean,
+            "r2_for_mean": scale.mean(self.for_mean),
         }
 
     @cached_property
     def _n_named(self) -> int:
         return named_leads(self.leads.log_supports, self.realized.weights.sum(axis=0).tolist())
 
-    def reported(self, *values: float) -> list[float]:
-        """These values of r², on the scale of any liability."""
+    def scale(self, level: float) -> Converted:
+        """That of the results: any liability's."""
         if self._liability is None:
-            return list(values)
-        (liability, frequencies), fit, named = self._liability, self.realized, slice(self._n_named)
-        leads = self.leads.effects[named] / sqrt(self.gene.dimensions), frequencies[self.leads.snps[named]]
-        return list(liability.r2(np.array(values), fit.mean(fit.of_leads + fit.rest), *leads).tolist())
+            return Converted()
+        (liability, frequencies), leads, m = self._liability, self.leads, self.gene.dimensions
+        further = np.maximum(leads.variances - 1, 0) + self.gene.noise[leads.snps]
+        found = [
+            Lead(leads.effects[at] / sqrt(m), 1 / m, further[at] / m, frequencies[snp], self.gene.panel.size)
+            for at, snp in enumerate(leads.snps)
+        ]
+        likely = max(self._n_named, int(np.count_nonzero(leads.log_supports > 0)))
+        return liability.converted(found[:likely], self._n_named, found[-1], level)
 
     def _realized_r2(self, level: float) -> tuple[float, Interval]:
         gene = self.gene
@@ -139,13 +161,16 @@ class Analysis:
             for widened in (1.0, self.allowance**0.5):
                 other = fit_realized(gene, self.leads, widened=widened).estimate(level)[1]
                 low, high = min(low, other.low), max(high, other.high)
-        if self.mismatch > 1 and self.for_mean[0] > high:
+        if self.mismatch > 1 and self.moments[0] > high:
             # Two signs of more signal than the leads hold, which the fit has put down to the panel's error.
-            high = self.for_mean[0] * (1 + _BEYOND_MOMENTS)
+            high = self.moments[0] * (1 + _BEYOND_MOMENTS)
         # A stronger SNP that the panel lacks shows signal that the others miss. Weaker ones may hold some.
-        missed = float(np.max(gene.absent.z**2, initial=0) - np.max(gene.z**2)) / gene.dimensions
         strong = len(gene.absent.z) + int(np.count_nonzero(np.abs(gene.z) > STRONG))
-        missed = max(missed, 0.0) + _UNTAGGED * median * len(gene.absent.z) / max(strong, 1)
+        missed = self._beyond_the_panel + _UNTAGGED * median * len(gene.absent.z) / max(strong, 1)
+        # The panel's error on a strong lead hides weaker effects, of about the size of the next candidates.
+        leads = self.leads
+        unclaimed = np.maximum(leads.effects**2 / gene.dimensions - self.realized.lead_shares, 0)
+        missed += float(unclaimed @ np.maximum(1 - 1 / leads.variances, 0))
         return median, Interval(low, min(high + missed, 1.0))
 
 

@@ -11,7 +11,7 @@ from math import sqrt
 import numpy as np
 from scipy.special import stdtr
 
-from hdherit.arrays import Floats
+from hdherit.arrays import Floats, Integers
 from hdherit.estimators.published.binary import root_of_likelihood_ratio
 from hdherit.estimators.reference.gene import ReferenceGene
 from hdherit.estimators.tests.combined import cauchy_rule
@@ -20,6 +20,8 @@ from hdherit.estimators.tests.size_correction import size_corrected
 
 # The two ridges, as multiples of the number of SNPs for each person.
 _RIDGES = (0.3, 1.0)
+# A study scales each SNP by its own SD, which weakens the form as if it had this many people fewer.
+_LOST_PEOPLE = 8
 
 
 @dataclass(frozen=True)
@@ -45,14 +47,29 @@ class Form:
         return cls(weights, means[1].at(overlap) - means[0].at(overlap), slope, parts)
 
 
-def for_mean(gene: ReferenceGene) -> tuple[float, float]:
-    """An estimate of r² that is nearly unbiased, and its standard error if r² is 0."""
-    form, m = Form.of(gene, min(gene.panel.size, gene.dimensions)), gene.dimensions
+def form_for_mean(gene: ReferenceGene) -> Form:
+    return Form.of(gene, min(gene.panel.size, gene.dimensions))
+
+
+def by_moments(gene: ReferenceGene, form: Form) -> tuple[float, float]:
+    """An estimate of r² that is unbiased for an average SNP's effect, and its standard error if r² is 0."""
     alike, own = gene.mean_noise
     chance = (1 + alike) * form.null_mean + own * float(form.weights.sum())
-    per_unit = (m - 1) * form.slope - gene.sameness * form.null_mean
+    per_unit = _per_unit(gene, form)
     spread = sqrt(2 * (form.parts @ form.parts + form.null_mean**2 / gene.panel.size))
     return (float(form.weights @ gene.scores**2) - chance) / per_unit, spread / per_unit
+
+
+def responses(gene: ReferenceGene, form: Form, snps: Integers) -> Floats:
+    """What an effect at each of these SNPs adds to `by_moments`. A rare SNP's counts for less than 1."""
+    panel = gene.panel
+    inside = np.square(panel.snps[snps] @ panel.people) @ (form.weights * panel.eigenvalues)
+    return np.asarray(1 + (inside - float(form.weights @ panel.eigenvalues**2) / panel.n_snps) / form.slope)
+
+
+def _per_unit(gene: ReferenceGene, form: Form) -> float:
+    m, lost = gene.dimensions, 1 + (_LOST_PEOPLE - 1) * (1 - gene.overlap)
+    return m * m / (m + lost) * form.slope - gene.sameness * form.null_mean
 
 
 def p_values(gene: ReferenceGene, mismatch: float) -> tuple[float, float]:

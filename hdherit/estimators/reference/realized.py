@@ -47,6 +47,12 @@ class Realized:
         low, median, high = (min(each, 1.0) for each in found)
         return median, Interval(low, high)
 
+    @property
+    def lead_shares(self) -> Floats:
+        """Each lead's posterior mean share of the variance."""
+        chances = self.weights[:, ::-1].cumsum(axis=1)[:, -2::-1]
+        return np.asarray((chances * np.diff(self.of_leads)).sum(axis=0))
+
     def least_polygenic(self, chance: float) -> float:
         """The value that h exceeds with this chance."""
         return float(self.h[self.weights.sum(axis=1).cumsum().searchsorted(1 - chance)])

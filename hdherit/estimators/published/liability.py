@@ -1,0 +1,155 @@
+"""r² on the scale of the liability: a normal trait that exceeds a threshold in the cases.
+
+The estimators work on the 0/1 trait. For small effects the scales differ by one factor (Lee et al. 2011).
+A lead SNP is converted exactly, since a rare allele can raise the risk by far more than it can lower it.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from math import exp, pi, sqrt
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import expit, logit, ndtr, ndtri
+
+from hdherit.arrays import Floats
+from hdherit.estimators.intervals import Interval
+
+# A lead's correlation with the liability is sought within these multiples of what the one factor gives.
+_COARSE, _FINE = np.geomspace(0.05, 8, 60), np.geomspace(0.05, 8, 2000)
+_LARGEST = 0.9
+# Its prior is a t distribution, which matters only where hardly any case has the allele.
+_PRIOR_SCALE, _PRIOR_FREEDOM = 0.08, 4
+_FREQUENCIES = np.linspace(-2.4, 2.4, 9)[:, None]  # in standard errors from the panel's
+_RARE = 0.05
+_LEAST_NOISE = 0.2  # of a count that is expected to be near 0
+
+
+class Lead(NamedTuple):
+    correlation: float  # with the 0/1 trait, beside the leads before it
+    variance: float  # of that, from the study and without any effect
+    further_variance: float  # from the panel's error on those leads
+    frequency: float
+    n_people: int  # from whom the frequency is
+
+
+class Posterior(NamedTuple):
+    """Of a lead's r²."""
+
+    mean: float
+    sd: float
+    median: float
+    below: float  # from the median to the ends of the interval
+    above: float
+
+
+@dataclass(frozen=True)
+class Converted:
+    """The liability's scale for one gene. Each lead has its exact posterior, and that by the one factor."""
+
+    factor: float = 1.0
+    leads: Sequence[tuple[Posterior, Posterior]] = ()
+    doubtful: float = 0.0  # what the exact scale would add for the candidates that may be leads
+    protective: float = 1.0  # an unseen effect may be this many times what the one factor gives
+
+    def mean(self, value: float) -> float:
+        return self.factor * value + sum(exact.mean - plain.mean for exact, plain in self.leads)
+
+    def error(self, value: float, name: str = "sd") -> float:
+        exact, plain = (sum(getattr(pair[at], name) ** 2 for pair in self.leads) for at in (0, 1))
+        rest = max((self.factor * value) ** 2 - plain, 0)
+        return sqrt(exact + rest * (self.protective**2 if name == "above" else 1))
+
+    def estimate(self, median: float, interval: Interval) -> tuple[float, Interval]:
+        if self == Converted():
+            return median, interval
+        middle = self.factor * median + sum(exact.median - plain.median for exact, plain in self.leads)
+        low = middle - self.error(median - interval.low, "below") if interval.low else 0.0
+        ends = np.clip(
+            [low, middle, middle + self.error(interval.high - median, "above") + self.doubtful], 0, 1
+        ).tolist()
+        return ends[1], Interval(ends[0], ends[2])
+
+
+@dataclass(frozen=True)
+class Liability:
+    prevalence: float
+    case_share: float  # of the study
+
+    @cached_property
+    def factor(self) -> float:
+        """The liability's r² over that of the 0/1 trait, for small effects."""
+        k, share = self.prevalence, self.case_share
+        density = exp(-(ndtri(k) ** 2) / 2) / sqrt(2 * pi)
+        return (k * (1 - k) / density) ** 2 / (share * (1 - share))
+
+    def in_population(self, correlations: Floats, frequencies: Floats) -> Floats:
+        """Over the SNP's SD in the population. A study with many cases has more of a risk allele."""
+        half = self._enrichment(frequencies) * correlations / 2
+        return np.asarray(correlations * (half + np.sqrt(1 + half**2)))
+
+    def _enrichment(self, frequencies: Floats | float) -> Floats:
+        """By how much a SNP's variance in the study grows with that correlation."""
+        f, share = np.asarray(frequencies), self.case_share
+        return np.asarray(
+            (share - self.prevalence) * (1 - 2 * f) / np.sqrt(2 * f * (1 - f) * share * (1 - share))
+        )
+
+    def converted(self, leads: Sequence[Lead], n_clear: int, last: Lead, level: float) -> Converted:
+        """`last` is the candidate that was too weak to go on with. An unseen effect is about as strong."""
+        unseen = last._replace(correlation=-abs(last.correlation), frequency=_RARE)
+        exact, plain = self._posteriors(unseen, level)
+        protective = max(exact.median / plain.median, 1.0)
+        pairs = [self._posteriors(lead, level) for lead in leads]
+        doubtful = sum(max(exact.median - plain.median, 0) for exact, plain in pairs[n_clear:])
+        return Converted(self.factor, pairs[:n_clear], doubtful, protective)
+
+    def _posteriors(self, lead: Lead, level: float) -> tuple[Posterior, Posterior]:
+        r, f = lead.correlation, lead.frequency
+        coarse, fine = ((r * sqrt(self.factor) * each).clip(-_LARGEST, _LARGEST) for each in (_COARSE, _FINE))
+        frequencies = expit(logit(f) + _FREQUENCIES / sqrt(2 * lead.n_people * f * (1 - f)))
+        means, noise = self._observed(coarse, frequencies)
+        slopes, noise = (
+            np.array([np.interp(np.abs(fine), np.abs(coarse), row) for row in each])
+            for each in (means / coarse, noise)
+        )
+        variances = lead.variance * np.maximum(noise, _LEAST_NOISE) + lead.further_variance
+        in_study = r / sqrt(max(1 + float(self._enrichment(f)) * r, 0.01))
+        exact = -((in_study - slopes * fine) ** 2 / variances + np.log(variances) + _FREQUENCIES**2) / 2
+        plain = -((r - fine / sqrt(self.factor)) ** 2) / (lead.variance + lead.further_variance) / 2
+        return _posterior(fine, exact, level), _posterior(fine, plain[None], level)
+
+    def _observed(self, effects: Floats, frequencies: Floats) -> tuple[Floats, Floats]:
+        """Frequencies × effects: the correlation with the 0/1 trait, and m times its variance."""
+        f, k, share = frequencies, self.prevalence, self.case_share
+        genotypes = np.array([(1 - f) ** 2, 2 * f * (1 - f), f * f])
+        x = (np.arange(3)[:, None, None] - 2 * f) / np.sqrt(2 * f * (1 - f))
+        genetic, noise = effects * x, np.sqrt(1 - effects**2)
+        low, high = np.full_like(genetic[0], -20), np.full_like(genetic[0], 20)
+        for _ in range(24):
+            risks = ndtr((genetic - (threshold := (low + high) / 2)) / noise)
+            too_many = (genotypes * risks).sum(axis=0) > k
+            low, high = np.where(too_many, threshold, low), np.where(too_many, high, threshold)
+        groups = np.array([genotypes * risks / k, genotypes * (1 - risks) / (1 - k)])
+        cases, controls = means = (groups * x).sum(axis=1)
+        in_cases, in_controls = (groups * x * x).sum(axis=1) - means**2
+        between = share * (1 - share) * (cases - controls) ** 2
+        total = share * in_cases + (1 - share) * in_controls + between
+        return np.sign(effects) * np.sqrt(between / total), (
+            (1 - share) * in_cases + share * in_controls
+        ) / total
+
+
+def _posterior(effects: Floats, log_likelihoods: Floats, level: float) -> Posterior:
+    """On an increasing grid of sizes, with a row of likelihoods for each value of what is not known."""
+    prior = (1 + (effects / _PRIOR_SCALE) ** 2 / _PRIOR_FREEDOM) ** (-(_PRIOR_FREEDOM + 1) / 2)
+    weights = (
+        np.exp(log_likelihoods - log_likelihoods.max()).sum(axis=0)
+        * prior
+        * (np.abs(np.gradient(effects)) + 1e-12)
+    )
+    weights, r2 = weights / weights.sum(), effects**2
+    low, median, high = np.interp([(1 - level) / 2, 0.5, (1 + level) / 2], weights.cumsum() - weights / 2, r2)
+    mean = float(weights @ r2)
+    return Posterior(mean, sqrt(weights @ (r2 - mean) ** 2), median, median - low, high - median)

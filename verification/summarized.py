@@ -1,0 +1,101 @@
+"""Runs a study of summary statistics through hdherit, and sets what comes out beside the truth."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+import hdherit
+from verification import measures
+from verification.commands import Trial, command_line, credible_sets, estimates
+from verification.measures import Cell
+from verification.statistics import STATISTICS, Locus
+from verification.studies import Summarized
+from verification.traits import Floats, Traits, draw_sites, draw_traits, window_at
+
+_PANEL, _OF_A_DISEASE = 500, 0.1
+
+
+def run(trial: Trial) -> list[Cell]:
+    traits, truth, options = _simulate(trial)
+    table = hdherit.scan(**options)
+    rows = [int(gene[1:]) for gene in table["gene_id"].to_pylist()]
+    limits = measures.OF_LIABILITY if "prevalence" in options else measures.USUAL
+    return estimates(trial, table, traits.kinds[rows], truth[rows], limits)
+
+
+def finemap(trial: Trial) -> list[Cell]:
+    (traits, _, options), out = _simulate(trial), trial.folder / "out"
+    command_line("finemap", **options, out=out)
+    return credible_sets(
+        out, traits, {gene: row for row, gene in enumerate(traits.ids)}, measures.LEAST_RIGHT_SETS
+    )
+
+
+OF_STATISTICS: dict[str, Callable[[Trial], list[Cell]]] = {each.__name__: each for each in (run, finemap)}
+
+
+def _simulate(trial: Trial) -> tuple[Traits, Floats, dict[str, Any]]:
+    """The traits, their true r², and the options that name their files."""
+    study, cohort, rng = trial.study, trial.cohort, trial.rng
+    assert isinstance(study, Summarized)
+    kinds = [kind for kind in trial.scored or trial.counts for _ in range(trial.counts[kind])]
+    traits = draw_traits(rng, cohort, kinds, draw_sites(rng, cohort, len(kinds)))
+    traits.genetic *= np.sqrt(_OF_A_DISEASE if study.prevalence else 1)
+    people, options = _people(trial, study)
+    share, truth, tables = study.case_share or study.prevalence, np.empty(len(kinds)), []
+    for site in np.unique(traits.sites).tolist():
+        rows, near = np.flatnonzero(traits.sites == site), window_at(cohort, site)
+        locus = Locus(
+            rng, cohort.calls[near].astype(np.float32), traits.genetic[rows], people, study.prevalence, share
+        )
+        truth[rows] = locus.true_r2()
+        tables.append(_table(trial, study, locus, rows, near))
+    pq.write_table(pa.concat_tables(tables), options["sumstats"])
+    places = zip(traits.ids, cohort.chrom[traits.sites], cohort.position[traits.sites], strict=True)
+    (genes := trial.folder / "genes.tsv").write_text(
+        "gene_id\tchrom\tstart\tend\n"
+        + "".join(f"{gene}\t{chrom}\t{at}\t{at}\n" for gene, chrom, at in places)
+    )
+    options |= {"cases": round(study.people * share), "prevalence": study.prevalence} if share else {}
+    return traits, truth, options | {"annotation": genes, "window": cohort.flank}
+
+
+def _people(trial: Trial, study: Summarized) -> tuple[Floats, dict[str, Any]]:
+    """How often each of the population is in the study, and the options for its statistics and its LD."""
+    cohort, rng, prefix = trial.cohort, trial.rng, trial.folder / "genotypes"
+    drawn = rng.choice(cohort.n_samples, study.people, replace=not study.own_ld)
+    typed = rng.random(len(cohort.calls)) >= study.untyped
+    calls = cohort.calls[:, drawn if study.own_ld else rng.choice(cohort.n_samples, _PANEL)][typed]
+    replace(cohort, calls=calls, chrom=cohort.chrom[typed], position=cohort.position[typed]).write(prefix)
+    options = {
+        "pfile": prefix,
+        "sumstats": trial.folder / "statistics.parquet",
+        "n": study.people,
+        "threads": 1,
+    }
+    options |= {"sumstats_columns": "gene=molecular_trait_id"} | ({"ld": "in-sample"} if study.own_ld else {})
+    return np.bincount(drawn, minlength=cohort.n_samples) * 1.0, options | STATISTICS[
+        study.statistics
+    ].options
+
+
+def _table(trial: Trial, study: Summarized, locus: Locus, traits: Any, variants: Any) -> pa.Table:
+    """A row for each of these traits and variants."""
+    kind, shape = STATISTICS[study.statistics], (len(variants), len(traits))
+    with np.errstate(all="ignore"):
+        numbers = {name: np.broadcast_to(each, shape).T.ravel() for name, each in kind.test(locus).items()}
+    rows = np.tile(variants, len(traits))
+    places = (
+        trial.cohort.chrom[rows].astype(int),
+        trial.cohort.position[rows],
+        *(pa.repeat(base, len(rows)) for base in "AG"),
+    )
+    genes = pa.array([f"t{trait}" for trait in traits]).take(np.arange(len(traits)).repeat(len(variants)))
+    names = {"molecular_trait_id": genes} | (
+        {"MarkerName": pa.repeat(".", len(rows))} if "Effect" in numbers else {}
+    )
+    return pa.table(names | dict(zip(kind.places, places, strict=True)) | numbers)
