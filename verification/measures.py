@@ -11,7 +11,7 @@ import pyarrow as pa
 from verification.traits import Floats
 
 LARGEST_SIZE, LEAST_COVERAGE = 0.06, 0.93
-LEAST_RIGHT_SETS = 0.92  # from a reference panel
+LEAST_RIGHT_SETS = LEAST_OF_TOTALS = 0.92  # from a reference panel
 LARGEST_COST, LARGEST_MOVE = 0.02, 0.003
 MONTE_CARLO_ERRORS, FURTHEST_POOLED = 2, 4
 
@@ -97,6 +97,20 @@ def of_pooled(name: str, row: Mapping[str, Any], column: str, truth: float) -> C
         return Cell(name, 0)
     bias = Measure(row[column] - truth, row[f"{column}_se"])
     return Cell(name, 1, {"truth": Measure(truth), "bias": bias, **_pooled(row, column, truth)})
+
+
+def of_totals(name: str, rows: Sequence[Mapping[str, Any]], truth: float) -> Cell:
+    totals, errors, intercepts = (
+        np.array([row[each] for row in rows]) for each in ("r2_total", "r2_total_se", "intercept")
+    )
+    measures = {
+        "truth": Measure(float(truth)),
+        "coverage": share(np.abs(totals - truth) <= 1.96 * errors, at_least=LEAST_OF_TOTALS),
+        "bias": _mean(totals - truth),
+        "length": _mean(2 * 1.96 * errors),
+        "intercept": _mean(intercepts),
+    }
+    return Cell(name, len(rows), measures)
 
 
 def cost(effect: str, corrected: pa.Table, plain: pa.Table, truth: Floats) -> Cell:

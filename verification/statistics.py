@@ -5,7 +5,7 @@ it is only a count for each person, and its LD differs from a panel's as a real 
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -30,6 +30,7 @@ class Locus:
     people: Floats  # how often each is in the study
     prevalence: float | None = None
     case_share: float | None = None
+    inflation: float = 1.0  # of a score test
 
     @cached_property
     def n(self) -> int:
@@ -102,7 +103,15 @@ def _linear(locus: Locus) -> Columns:
 
 def _score(locus: Locus, predicted: float = 0.0) -> Columns:
     beta, squares, totals, frequencies = locus.regress(locus.people, locus.noise - predicted)
-    return {"BETA": beta, "SE": np.sqrt(totals / (locus.n - 1) / squares), "A1FREQ": frequencies}
+    se = np.sqrt(totals / (locus.n - 1) / squares)
+    if locus.inflation > 1:  # what ancestry adds follows the LD, as noise does
+        beta = (
+            beta
+            + replace(locus, genetic=0 * locus.genetic).regress(
+                locus.people, 0 * locus.noise + locus.inflation - 1
+            )[0]
+        )
+    return {"BETA": beta * np.sqrt(min(locus.inflation, 1)), "SE": se, "A1FREQ": frequencies}
 
 
 def _meta_analysed(locus: Locus, with_frequencies: bool) -> Columns:

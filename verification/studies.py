@@ -192,6 +192,12 @@ def _summary_statistics() -> list[Study]:
         *(Summarized(statistics=kind, people=1000, own_ld=True, traits=100) for kind in ("linear", "score")),
         *diseases,
         *(
+            Summarized(
+                command="regions", statistics="score", effects=("polygenic",), traits=100, inflation=each
+            )
+            for each in (0.85, 1, 1.3)
+        ),
+        *(
             Summarized(statistics=kind, effects=("none",), traits=1500, prevalence=0.0099)
             for kind in ("logistic", "logistic score")
         ),

@@ -1,5 +1,6 @@
 """Runs a study of summary statistics through hdherit, and sets what comes out beside the truth."""
 
+import io
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -10,13 +11,14 @@ import pyarrow.parquet as pq
 
 import hdherit
 from verification import measures
-from verification.commands import Trial, command_line, credible_sets, estimates
+from verification.cohorts import LOCUS
+from verification.commands import Trial, command_line, credible_sets, estimates, rows_of
 from verification.measures import Cell
 from verification.statistics import STATISTICS, Locus
 from verification.studies import Summarized
 from verification.traits import Floats, Traits, draw_sites, draw_traits, window_at
 
-_PANEL, _OF_A_DISEASE = 500, 0.1
+_PANEL, _OF_A_DISEASE, _TOTAL = 500, 0.1, 0.1
 
 
 def run(trial: Trial) -> list[Cell]:
@@ -35,7 +37,40 @@ def finemap(trial: Trial) -> list[Cell]:
     )
 
 
-OF_STATISTICS: dict[str, Callable[[Trial], list[Cell]]] = {each.__name__: each for each in (run, finemap)}
+def regions(trial: Trial) -> list[Cell]:
+    """Complex traits. Inflation adds to the noise alone, and genomic control scales every χ²."""
+    study, cohort, rng = trial.study, trial.cohort, trial.rng
+    assert isinstance(study, Summarized)
+    shares = np.resize([0, _TOTAL], count := sum(trial.counts.values()))[:, None]
+    effects = rng.normal(size=(count, len(cohort.calls))) * (rng.random((count, len(cohort.calls))) < 0.01)
+    windows = [np.flatnonzero(cohort.chrom == chrom) for chrom in dict.fromkeys(cohort.chrom)]
+    parts = np.array(
+        [effects[:, near] / cohort.calls[near].std(axis=1) @ cohort.calls[near] for near in windows]
+    )
+    parts -= parts.mean(axis=2, keepdims=True)
+    parts *= np.sqrt(shares / parts.var(axis=2, keepdims=True).sum(axis=0))
+    (people, options), tables = _people(trial, study), []
+    # To one chromosome the others are noise. In so small a population they would be in LD with it.
+    for near, genetic in zip(windows, parts, strict=True):
+        locus = Locus(rng, cohort.calls[near].astype(np.float32), genetic, people, inflation=study.inflation)
+        tables.append(_table(trial, study, locus, range(count), near))
+    pq.write_table(pa.concat_tables(tables), options["sumstats"])
+    (bed := trial.folder / "regions.bed").write_text(
+        "".join(f"{c}\t0\t{LOCUS}\n" for c in dict.fromkeys(cohort.chrom))
+    )
+    command_line("run", **options, regions=bed, out=(results := trial.folder / "results.parquet"))
+    totals = rows_of(io.BytesIO(command_line("summary", results, "--tsv").encode()))
+    return [
+        measures.of_totals(
+            f"total {share:g}", [row for row in totals if shares[int(row["trait"][1:])] == share], share
+        )
+        for share in (0, _TOTAL)
+    ]
+
+
+OF_STATISTICS: dict[str, Callable[[Trial], list[Cell]]] = {
+    each.__name__: each for each in (run, finemap, regions)
+}
 
 
 def _simulate(trial: Trial) -> tuple[Traits, Floats, dict[str, Any]]:

@@ -6,12 +6,13 @@ from pathlib import Path
 
 from verification.measures import LEAST_COVERAGE, Cell, Measure, share
 from verification.runner import Outcome
-from verification.studies import Study
+from verification.studies import Study, Summarized
 
 _SHOWN = {
     "estimates": ("truth", "size", "coverage", "bias", "length", "z"),
     "costs": ("truth", "move", "longer", "power lost"),
     "sets": ("sets", "right sets"),
+    "totals": ("truth", "coverage", "bias", "length", "intercept"),
     "pooled": ("truth", "size", "bias", "z"),
 }
 _POOLED = {"run": "summary", "regions": "summary", "compare": "compare", "partition": "partition"}
@@ -45,6 +46,8 @@ def pooled_coverage(outcomes: Sequence[Outcome]) -> dict[str, Measure]:
 
 def digest(outcomes: Sequence[Outcome]) -> Iterable[str]:
     """A Markdown row for each kind, over the cells of `run` and `finemap` that have it."""
+    statistics = [outcome for outcome in outcomes if isinstance(outcome.study, Summarized)]
+    outcomes = [outcome for outcome in outcomes if outcome not in statistics]
     kinds: dict[str, Callable[[Study, Cell], object]] = {
         "Genotypes": lambda study, _: study.cohort,
         "Effects": lambda _, cell: cell.effect,
@@ -71,6 +74,24 @@ def digest(outcomes: Sequence[Outcome]) -> Iterable[str]:
             ]
             yield f"| {kind} | {len(judged)} | " + " | ".join(_number(each) for each in figures) + " |"
     yield from _digest_of_costs([outcome for outcome in outcomes if outcome.study.without])
+    yield from _digest_of_statistics(statistics)
+
+
+def _digest_of_statistics(outcomes: Sequence[Outcome]) -> Iterable[str]:
+    """A row for each kind of study. The bias is relative, over the cells with an effect."""
+    if outcomes:
+        yield "\n| Statistics | Size | Coverage | Lowest | Worst bias | Right sets |\n" + "|---" * 6 + "|"
+    groups: dict[str, list[Cell]] = {}
+    for outcome in outcomes:
+        name = outcome.study.name.partition(": ")[2] + ", totals" * (outcome.study.command == "regions")
+        groups.setdefault(name, []).extend(outcome.cells)
+    for name, cells in groups.items():
+        judged = [cell.measures for cell in cells if "coverage" in cell.measures]
+        biases = [each["bias"].value / each["truth"].value for each in judged if each["truth"].value]
+        lowest = min((each["coverage"].value for each in judged), default=nan)
+        figures = [*map(_number, (_over(cells, "size"), _over(cells, "coverage"), lowest))]
+        figures += [f"{max(biases, key=abs):.0%}" if biases else "", _number(_over(cells, "right sets"))]
+        yield f"| {name} | " + " | ".join(figures) + " |"
 
 
 def _digest_of_costs(outcomes: Sequence[Outcome]) -> Iterable[str]:
@@ -98,6 +119,8 @@ def write_tsv(outcomes: Sequence[Outcome], path: Path) -> None:
 def _section(study: Study) -> str:
     if study.command == "run":
         return "costs" if study.without else "estimates"
+    if study.command == "regions" and isinstance(study, Summarized):
+        return "totals"
     return "sets" if study.command == "finemap" else "pooled"
 
 

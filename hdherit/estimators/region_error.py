@@ -1,6 +1,6 @@
-"""The standard error of a region's `r2_for_mean`, from which that of the total over regions follows.
+"""What the total over regions needs of each: its standard error, and with a reference panel its inflation.
 
-The spread between regions cannot give it, since their true values differ too.
+The spread between regions cannot give the error, since their true values differ too.
 """
 
 from math import isnan, sqrt
@@ -11,8 +11,14 @@ from hdherit.columns import Column
 from hdherit.estimators.estimator import Estimates, Estimator
 from hdherit.estimators.gene import Gene
 from hdherit.estimators.reference.estimates import WithReference
+from hdherit.estimators.reference.moments import inflation
 
 SE_FOR_MEAN = Column("se_for_mean", "With --regions, the standard error of `r2_for_mean`")
+INFLATION_COLUMNS = (
+    Column("inflation", "With --regions and a panel, the factor on the noise in χ²; only for `summary`"),
+    Column("se_inflation", "Its standard error in a region without any effect"),
+    Column("r2_per_inflation", "What each unit of it adds to `r2_for_mean`"),
+)
 # A single causal SNP counts for more or less than the average SNP by about this share, as its LD differs.
 _ONE_SNP_ERROR = 0.3
 
@@ -31,7 +37,14 @@ def _from_reference(gene: WithReference) -> Estimates:
     r2, null_se = gene.analysis.moments
     growth = own.dimensions * gene.analysis.allowance * own.strangers / own.panel.size
     se = _column(r2, null_se**2, 4 / own.dimensions, growth)[SE_FOR_MEAN.name]
-    return {SE_FOR_MEAN.name: gene.analysis.scale(gene.context.level).error(se)}
+    scale, (factor, error, weight) = (
+        gene.analysis.scale(gene.context.level),
+        inflation(own, gene.analysis.form),
+    )
+    values = scale.error(se), factor, error, scale.factor * weight
+    return {
+        column.name: value for column, value in zip((SE_FOR_MEAN, *INFLATION_COLUMNS), values, strict=True)
+    }
 
 
 def _column(r2: float, null_variance: float, by_r2: float, noise_by_r2: float) -> Estimates:

@@ -16,6 +16,10 @@ class Statistic(StrEnum):
     SCORE = "score"  # against the variance without the SNP
     FROM_P = "from-p"  # the normal quantile of a Wald or likelihood-ratio test's p-value
 
+    @property
+    def meaning(self) -> str:
+        return {"wald": "Wald or t tests", "score": "score tests"}.get(self, "normal quantiles of p-values")
+
     def correlations(self, z: Floats, dimensions: Floats | Integers | float) -> Floats:
         return np.asarray(z / np.sqrt(self.per_unit_r2(z, dimensions)))
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from hdherit.errors import InputError
 from hdherit.estimators.estimator import Estimator
-from hdherit.estimators.region_error import ESTIMATOR
+from hdherit.estimators.region_error import ESTIMATOR, INFLATION_COLUMNS
 from hdherit.inputs.study import Sources, Study
 from hdherit.pipeline.options import ScanOptions
 from hdherit.windows.leakage import leakage
@@ -30,6 +30,11 @@ def region_options(sources: Sources, options: ScanOptions) -> ScanOptions:
     return replace(options, window=0)
 
 
-def region_estimator(study: Study, plan: Plan, options: ScanOptions) -> Estimator:
+def region_estimator(study: Study, plan: Plan, options: ScanOptions, has_panel: bool) -> Estimator:
     """It gives each region's standard error, and records what the total needs."""
-    return replace(ESTIMATOR, settings={"region_leakage": round(leakage(study, plan.ranges, options.maf), 2)})
+    columns = ESTIMATOR.columns + INFLATION_COLUMNS * has_panel
+    return replace(
+        ESTIMATOR,
+        columns=columns,
+        settings={"region_leakage": round(leakage(study, plan.ranges, options.maf), 2)},
+    )

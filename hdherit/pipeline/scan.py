@@ -102,7 +102,8 @@ def prepare_scan(
     _log_windows(ranges, "the regions" if sources.regions else around_genes)
 
     of_run = (*chosen_estimators(options.also), *([ASSOCIATIONS] if associations else []))
-    of_run += (region_estimator(cohort.study, plan, options),) if sources.regions else ()
+    has_panel = bool(summary and not summary.in_sample)
+    of_run += (region_estimator(cohort.study, plan, options, has_panel),) if sources.regions else ()
     estimators = (*of_run, *([own_estimator(cohort)] if own_estimator else []))
     prior = prior_of_genes(options.prior, study, genes)
     work = Work(cohort, options, estimators, ranges, plan.spans, own_window, prior)

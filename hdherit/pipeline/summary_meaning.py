@@ -124,8 +124,7 @@ def _require_plausible(share: float, sources: Sources, summary: SummaryStudy) ->
 
 
 def _log(record: dict[str, Any], meaning: Meaning) -> None:
-    tests = {"wald": "Wald or t tests", "score": "score tests", "from-p": "normal quantiles of p-values"}
-    words = [f"Trait: {record['trait']}, with {tests[record['statistic']]}."]
+    words = [f"Trait: {record['trait']}, with {meaning.statistic.meaning}."]
     if record["effective_n"]:
         words.append(f"The standard errors imply an effective sample size of {record['effective_n']:,}.")
     if meaning.liability:

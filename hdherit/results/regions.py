@@ -4,13 +4,14 @@ It adds up `r2_for_mean`. The realized r² cannot be negative, so its sum grows 
 """
 
 from dataclasses import dataclass
-from math import hypot, nan
+from math import hypot, isnan, nan, sqrt
 
 import numpy as np
 import pyarrow as pa
 
+from hdherit.arrays import Floats
 from hdherit.estimators.intervals import critical_value
-from hdherit.estimators.region_error import SE_FOR_MEAN
+from hdherit.estimators.region_error import INFLATION_COLUMNS, SE_FOR_MEAN
 from hdherit.inputs.annotation.spans import Span
 from hdherit.inputs.regions import overlap
 from hdherit.inputs.tables.text import counted
@@ -22,8 +23,12 @@ from hdherit.results.rows import numbers
 # Where regions count an effect more often than 1 + this, dividing that out is not to be trusted.
 MOST_LEAKAGE = 1.5
 # Errors that all regions share: the LD of causal SNPs and the measured leakage, as shares of the total and
-# of the leakage; and what a reference panel leaves, as a share of each region's standard error.
-_LD_ERROR, _LEAKAGE_ERROR, _PANEL_ERROR = 0.05, 0.3, 0.03
+# of the leakage; and what a reference panel leaves in the intercept.
+_LD_ERROR, _LEAKAGE_ERROR, _PANEL_ERROR = 0.05, 0.3, 0.02
+# Without an intercept, what a panel leaves as a share of each region's standard error.
+_WITHOUT_INTERCEPT = 0.03
+# The prior SD of the intercept around 1. It matters only if the regions are few or all strong.
+_USUAL_INFLATION = 0.3
 
 
 @dataclass(frozen=True)
@@ -33,6 +38,8 @@ class Total:
     n_withheld: int  # with variants, but no estimate
     value: float
     se: float
+    intercept: float = nan  # the factor on the noise in χ², which the total allows for
+    intercept_se: float = nan
 
     def interval(self, level: float) -> str:
         margin = critical_value(level) * self.se
@@ -66,22 +73,47 @@ def totals(results: Results) -> list[Total]:
     statuses, traits = (np.array(table[name].to_pylist(), dtype=str) for name in ("status", "gene_name"))
     known = np.isfinite(estimates + errors) & (statuses == Status.OK)
     is_empty = np.isin(statuses, [Status.NO_VARIANTS.value, Status.CHROMOSOME_NOT_GENOTYPED.value])
-    found = []
+    found, inflations = [], [numbers(table, column.name) for column in INFLATION_COLUMNS]
     for trait in dict.fromkeys(traits.tolist()):
         rows = known & (own := traits == trait)
         value = float(estimates[rows].sum()) / (1 + leakage) if rows.any() else nan
-        shared = hypot(_LD_ERROR, _LEAKAGE_ERROR * leakage / (1 + leakage)) * max(value, 0.0)
-        panel = _PANEL_ERROR * float(errors[rows].sum()) * (options.get("ld") == "reference")
-        se = hypot(float(np.linalg.norm(errors[rows])) / (1 + leakage) ** 0.5, shared, panel)
-        found.append(Total(trait, int(rows.sum()), int((own & ~known & ~is_empty).sum()), value, se))
+        se = float(np.linalg.norm(errors[rows])) / (1 + leakage) ** 0.5
+        intercept, error = _intercept(estimates[rows], *(each[rows] for each in inflations))
+        if not isnan(intercept):
+            weight = float(np.nansum(inflations[2][rows])) / (1 + leakage)
+            value, se = value - weight * (intercept - 1), hypot(se, weight * error)
+            # Genomic control deflates the effects with the noise. Most inflation leaves them as they are.
+            deflation = min(intercept + error, 1.0)
+            value, se = (
+                value / deflation,
+                hypot(se / deflation, max(1 - 1 / max(intercept - error, 1), 0) * value),
+            )
+        elif options.get("ld") == "reference":
+            se = hypot(se, _WITHOUT_INTERCEPT * float(errors[rows].sum()))
+        se = hypot(se, hypot(_LD_ERROR, _LEAKAGE_ERROR * leakage / (1 + leakage)) * max(value, 0.0))
+        counts = int(rows.sum()), int((own & ~known & ~is_empty).sum())
+        found.append(Total(trait, *counts, value, se, intercept, error))
     return found
+
+
+def _intercept(estimates: Floats, inflations: Floats, errors: Floats, weights: Floats) -> tuple[float, float]:
+    """The regions' mean inflation, and its standard error. NaN if they have none."""
+    if not (known := np.isfinite(inflations + errors)).any():
+        return nan, nan
+    growth = 1 + np.maximum(estimates / weights, 0)[known]  # of the errors, with a region's own signal
+    # Only a region that stands out counts for less, or the weights would follow the errors.
+    precisions = (errors[known] * np.maximum(growth, 2 * np.median(growth))) ** -2
+    shares = precisions / precisions.sum()
+    variance = float(np.sum((shares * errors[known] * growth) ** 2)) + _PANEL_ERROR**2
+    trusted = _USUAL_INFLATION**2 / (_USUAL_INFLATION**2 + variance)
+    return 1 + trusted * float(shares @ inflations[known] - 1), sqrt(trusted * variance)
 
 
 def total_text(results: Results, level: float) -> str:
     if reason := why_no_total(results):
         return reason
     found = totals(results)
-    rows = [("Trait", "Regions", "Total r²", "SE", f"{100 * level:g}% interval")]
+    rows = [("Trait", "Regions", "Total r²", "SE", f"{100 * level:g}% interval", "Intercept (SE)")]
     rows += [
         (
             printable(each.trait),
@@ -89,12 +121,24 @@ def total_text(results: Results, level: float) -> str:
             decimal(each.value),
             decimal(each.se),
             each.interval(level),
+            f"{decimal(each.intercept)} ({decimal(each.intercept_se)})",
         )
         for each in found
     ]
+    table = aligned(rows if any(not isnan(each.intercept) for each in found) else [row[:-1] for row in rows])
     lacking = sum(each.n_withheld for each in found)
     remark = f"\nThis lacks {counted(lacking, 'region')} without an estimate, so it may be too low."
-    return f"Total r² over the regions: the figure to report\n{aligned(rows)}{remark * bool(lacking)}"
+    remarks = remark * bool(lacking) + _inflation_remark(found)
+    return f"Total r² over the regions: the figure to report\n{table}{remarks}"
+
+
+def _inflation_remark(found: list[Total]) -> str:
+    if not any(abs(each.intercept - 1) > 2 * each.intercept_se for each in found):
+        return ""
+    return (
+        "\nAn intercept above 1 is inflation, as by ancestry, and one below 1 is deflation, as by genomic "
+        "control. The total allows for it; each region's own estimate and p-value do not."
+    )
 
 
 def total_rows(results: Results) -> list[dict[str, object]]:
@@ -106,6 +150,8 @@ def total_rows(results: Results) -> list[dict[str, object]]:
             "n_withheld": each.n_withheld,
             "r2_total": decimal(each.value, 6),
             "r2_total_se": decimal(each.se, 6),
+            "intercept": decimal(each.intercept, 6),
+            "intercept_se": decimal(each.intercept_se, 6),
         }
         for each in totals(results)
     ]

@@ -10,7 +10,7 @@ from hdherit.columns import GENE_ID, Column
 from hdherit.estimators.estimator import Estimator
 from hdherit.estimators.finemap.columns import GENE_COLUMNS
 from hdherit.estimators.reference.columns import SUMMARY_COLUMNS
-from hdherit.estimators.region_error import SE_FOR_MEAN
+from hdherit.estimators.region_error import INFLATION_COLUMNS, SE_FOR_MEAN
 from hdherit.estimators.registry import FURTHER, chosen_estimators
 
 _ABOUT_THE_GENE = (
@@ -52,7 +52,15 @@ CONTROL_CHROM = Column(
 )
 # Only where the phenotypes have groups.
 GROUP_ID = Column("group_id", "The group of phenotypes, such as a cluster of introns", "text")
-READABLE_COLUMNS = (*COLUMNS, CONTROL_CHROM, GROUP_ID, *GENE_COLUMNS, *SUMMARY_COLUMNS, SE_FOR_MEAN)
+READABLE_COLUMNS = (
+    *COLUMNS,
+    CONTROL_CHROM,
+    GROUP_ID,
+    *GENE_COLUMNS,
+    *SUMMARY_COLUMNS,
+    SE_FOR_MEAN,
+    *INFLATION_COLUMNS,
+)
 
 
 def arrow_schema(also: Collection[str] = ()) -> pa.Schema:

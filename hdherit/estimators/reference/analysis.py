@@ -42,18 +42,18 @@ class Analysis:
         self.gene, self._usual_mismatch, self._liability = gene, usual_mismatch, liability
 
     @cached_property
-    def _form(self) -> Form:
+    def form(self) -> Form:
         return form_for_mean(self.gene)
 
     @cached_property
     def moments(self) -> tuple[float, float]:
         """The estimate, and its standard error if r² is 0."""
-        return by_moments(self.gene, self._form)
+        return by_moments(self.gene, self.form)
 
     @cached_property
     def for_mean(self) -> float:
         """The moments, and what they miss of the SNPs that stand out."""
-        missed = self.realized.lead_shares @ (1 - responses(self.gene, self._form, self.leads.snps))
+        missed = self.realized.lead_shares @ (1 - responses(self.gene, self.form, self.leads.snps))
         return self.moments[0] + float(missed) + _UNSEEN * self._beyond_the_panel
 
     @property
@@ -170,7 +170,8 @@ class Analysis:
         # The panel's error on a strong lead hides weaker effects, of about the size of the next candidates.
         leads = self.leads
         unclaimed = np.maximum(leads.effects**2 / gene.dimensions - self.realized.lead_shares, 0)
-        missed += float(unclaimed @ np.maximum(1 - 1 / leads.variances, 0))
+        hidden = float(unclaimed @ np.maximum(1 - 1 / leads.variances, 0))
+        missed += max(hidden - self.realized.mean(self.realized.rest), 0.0)
         return median, Interval(low, min(high + missed, 1.0))
 
 

@@ -6,7 +6,7 @@ of LD about once, and gives no weight to the directions that the panel lacks, wh
 
 import sys
 from dataclasses import dataclass
-from math import sqrt
+from math import nan, sqrt
 
 import numpy as np
 from scipy.special import stdtr
@@ -22,6 +22,8 @@ from hdherit.estimators.tests.size_correction import size_corrected
 _RIDGES = (0.3, 1.0)
 # A study scales each SNP by its own SD, which weakens the form as if it had this many people fewer.
 _LOST_PEOPLE = 8
+# The ridges of the form for inflation are this many times smaller. With a few SNPs, that changes too little.
+_FINER, _LEAST_CONTRAST = 5, 1.02
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,24 @@ def by_moments(gene: ReferenceGene, form: Form) -> tuple[float, float]:
     per_unit = _per_unit(gene, form)
     spread = sqrt(2 * (form.parts @ form.parts + form.null_mean**2 / gene.panel.size))
     return (float(form.weights @ gene.scores**2) - chance) / per_unit, spread / per_unit
+
+
+def inflation(gene: ReferenceGene, form: Form) -> tuple[float, float, float]:
+    """The factor on the noise in z, its standard error without any effect, and its weight in `by_moments`.
+
+    Inflation adds to every direction of the LD alike, and heritability in proportion to its variance. So a
+    second form, which leans on the small directions, tells them apart.
+    """
+    panel, fine = gene.panel, Form.of(gene, _FINER * min(gene.panel.size, gene.dimensions))
+    own, other = (each.null_mean / _per_unit(gene, each) for each in (form, fine))
+    if other < _LEAST_CONTRAST * own:
+        return nan, nan, own
+    parts = (fine.parts / _per_unit(gene, fine) - form.parts / _per_unit(gene, form)) / (other - own)
+    variance = (
+        parts @ parts + (1 - parts.sum()) ** 2 / max(len(form.weights) - len(parts), 1) + 1 / panel.size
+    )
+    excess = by_moments(gene, fine)[0] - by_moments(gene, form)[0]
+    return 1 + excess / (other - own), sqrt(2 * variance), own
 
 
 def responses(gene: ReferenceGene, form: Form, snps: Integers) -> Floats:
