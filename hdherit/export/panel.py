@@ -61,7 +61,7 @@ class Panel:
 
     def find(self, model: GeneModel) -> tuple[Integers, Integers]:
         """The rows of the model's SNPs, and for each 1 if the genotypes count its effect allele, or −1."""
-        rows = self._lookups[model.chrom].rows(keys_of(own := model.variants))
+        rows = self._lookups[model.chrom].find(own := model.variants, self.variants[model.chrom])
         return rows, signs(own, self.variants[model.chrom].take(rows))
 
     def in_reading_order(self, models: Sequence[GeneModel]) -> list[GeneModel]:

@@ -16,7 +16,7 @@ from hdherit.estimators.finemap.columns import LOG_BAYES_FACTORS
 from hdherit.export.fit import Gene
 from hdherit.export.models import SPLITS
 from hdherit.export.target import Target
-from hdherit.export.variants import NAMING, full_name, keys_of
+from hdherit.export.variants import NAMING, full_name
 from hdherit.results.streamed import RowsByGene
 from hdherit.results.text import tsv_lines
 
@@ -64,7 +64,7 @@ def _names(rows: pa.Table, target: Target | None) -> tuple[list[str], Booleans]:
     chrom, names = str(rows["chrom"][0]), np.array(rows["snp"].to_pylist(), dtype=object)
     matched = np.ones(len(rows), dtype=bool)
     if target is not None:
-        places = target.rows(chrom, keys_of(rows))
+        places = target.find(chrom, rows)
         if (matched := places >= 0).any():
             names[matched] = target.variants(chrom, places[matched])["snp"].to_pylist()
     counts = Counter(names[matched])

@@ -43,6 +43,14 @@ class Target:
         """Where each variant is, or −1."""
         return self._indices[chrom].rows(keys) if chrom in self._indices else np.full(len(keys), -1)
 
+    def find(self, chrom: str, variants: pa.Table) -> Integers:
+        """The same, for variants that may be indels."""
+        return (
+            self._indices[chrom].find(variants, self._variants[chrom])
+            if self.has(chrom)
+            else np.full(len(variants), -1)
+        )
+
     def variants(self, chrom: str, rows: Integers) -> pa.Table:
         return self._variants[chrom].take(rows)
 

@@ -57,7 +57,16 @@ def signs(variants: pa.Table, same: pa.Table) -> Integers:
 
 class KeyIndex:
     def __init__(self, keys: Integers) -> None:
-        self._keys, self._rows = np.unique(keys, return_index=True)
+        self._keys, self._rows, counts = np.unique(keys, return_index=True, return_counts=True)
+        self._all, self._shared = keys, self._keys[counts > 1]
+
+    def find(self, variants: pa.Table, listed: pa.Table) -> Integers:
+        """As `rows`, in the table of the keys. An insertion and its deletion differ only in their order."""
+        rows = self.rows(keys := keys_of(variants))
+        for at in np.flatnonzero(np.isin(keys, self._shared)).tolist():
+            twins = np.flatnonzero(self._all == keys[at])
+            rows[at] = twins[signs(variants.take([at] * len(twins)), listed.take(twins)).argmax()]
+        return rows
 
     def rows(self, keys: Integers) -> Integers:
         """The first row with each key, or −1."""

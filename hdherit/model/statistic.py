@@ -29,7 +29,7 @@ class Statistic(StrEnum):
             return np.asarray(z * z + dimensions - 1)
         if self is Statistic.SCORE:
             return np.asarray(np.zeros_like(z) + dimensions)
-        # r² = 1 − exp(−z² / (ν − ½)) for a t test with ν = m − 1 (Wallace 1959).
+        # r² = 1 − exp(−z² / (ν − ½)) for a t test with ν = m − 1.
         return np.asarray((dimensions - 1.5) / exprel(-z * z / (dimensions - 1.5)))
 
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from hdherit.arrays import Floats, Integers
+from hdherit.estimators.finemap.beyond_window import Flanks
 from hdherit.estimators.fitting import GeneFit, run_estimators
 from hdherit.estimators.gene import Gene, GeneContext
 from hdherit.estimators.in_sample import gene_of_statistics, trait_sd
@@ -228,7 +229,8 @@ class SummaryWorker:
         fit.row["lead_snps"] = tuple(variants.indices[list(fit.row["lead_snps"])].tolist())
         m = tests.dimensions
         unit = trait_sd(tests.se * variants.sd * np.sqrt(m), Statistic.WALD.correlations(tests.t, m), m)[0]
-        gene = WithReference(analysis, variants, context, tests.t, unit, dict(fit.row))
+        flanks = Flanks(self._work.study.genotypes, context, self._work.cohort.adjustment(), variants.indices)
+        gene = WithReference(analysis, variants, context, tests.t, unit, dict(fit.row), flanks)
         for estimator in self._work.estimators:
             if estimator.with_reference:
                 found = dict(estimator.with_reference(gene))

@@ -14,10 +14,10 @@ from scipy.special import expit, logsumexp
 from hdherit.arrays import Floats, Integers
 from hdherit.estimators.finemap.credible_sets import PURITY
 from hdherit.estimators.finemap.posterior import Posterior
-from hdherit.estimators.finemap.regression import Rotated
-from hdherit.estimators.gene import Gene
+from hdherit.estimators.finemap.regression import Rotated, Singles
+from hdherit.estimators.gene import Gene, GeneContext
 from hdherit.inputs.genotypes.interface import GenotypeReader, Genotypes
-from hdherit.model.adjustment import covariate_basis
+from hdherit.model.adjustment import Adjustment, covariate_basis
 from hdherit.model.filters import filter_variants
 
 # A stretch of SNPs is in LD with a lead if their mean r² with it is this far above chance.
@@ -32,14 +32,57 @@ _CERTAIN = 30  # log odds; others divide by the chance, so it stays above 0
 
 
 @dataclass(frozen=True)
-class _Rivals:
+class Rivals:
     snps: Floats  # SNPs × m, adjusted
     positions: Integers
     counts: Floats  # how many SNPs of the file each stands for
 
     @classmethod
-    def joined(cls, parts: list["_Rivals"]) -> "_Rivals":
+    def joined(cls, parts: list["Rivals"]) -> "Rivals":
         return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
+
+
+@dataclass(frozen=True)
+class Flanks:
+    """The SNPs on each side of a window."""
+
+    genotypes: Genotypes
+    context: GeneContext
+    adjustment: Adjustment
+    indices: Integers  # of the window's variants
+
+    def rivals(self, reader: GenotypeReader, lead: Rivals) -> Rivals | None:
+        """The lead first. None if its LD is no longer than usual."""
+        rivals = Rivals.joined([lead, *self._outwards(reader, lead.snps[0])])
+        far = np.abs(rivals.positions - lead.positions) >= _LONG_LD
+        return rivals if (_squared_correlations(rivals.snps, lead.snps[0])[far] > PURITY**2).any() else None
+
+    def _outwards(self, reader: GenotypeReader, lead: Floats) -> Iterator[Rivals]:
+        """Stretch by stretch on each side of the window, until one is not in LD with the lead."""
+        indices = self.indices
+        for side in (range(indices[0] - 1, -1, -1), range(indices[-1] + 1, len(self._positions))):
+            done = 0
+            while stretch := side[done : 2 * done + _RUN]:
+                first, length = min(stretch[0], stretch[-1]), len(stretch)
+                step = max(-(-length // _MOST_RUNS), _RUN)
+                starts = range(0, length, step)
+                runs = [self.read(reader, first + at, min(_RUN, length - at), step / _RUN) for at in starts]
+                yield (rivals := Rivals.joined(runs))
+                if len(rivals.snps) and not _in_ld(rivals.snps, lead, len(lead)):
+                    break
+                done += length
+
+    def read(self, reader: GenotypeReader, first: int, count: int, stands_for: float = 1.0) -> Rivals:
+        context = self.context
+        dosages = reader.read(context.chrom or "", first, first + count)
+        dosages = dosages if context.samples is None else np.compress(context.samples, dosages, axis=1)
+        varying = filter_variants(dosages, min_maf=0, max_missing=1)
+        positions = self._positions[first : first + count][varying.kept]
+        return Rivals(self.adjustment.apply(varying.centred), positions, np.full(len(positions), stands_for))
+
+    @property
+    def _positions(self) -> Integers:
+        return self.genotypes.positions[self.context.chrom or ""]
 
 
 @dataclass(frozen=True)
@@ -52,19 +95,22 @@ class BeyondWindow:
         """For each effect. The genotypes are read again only for one in LD with an end of the window."""
         chances, leads = np.ones(len(posterior.places)), posterior.places.argmax(axis=1)
         present = np.flatnonzero(posterior.places.sum(axis=1) > 0.5)
-        reaching = [effect for effect in present if self._reaches_an_end(leads[effect], data)]
+        reaching = [
+            effect
+            for effect in present
+            if reaches_an_end(data.snps, self.rows, leads[effect], data.dimensions)
+        ]
         if not reaching:
             return chances
         indices, least_prior = self.gene.window.variants.indices, (data.prior / np.bincount(self.rows)).min()
+        flanks = Flanks(self.genotypes, self.gene.context, self.gene.adjustment, indices)
         with closing(self.genotypes.open()) as reader:
             read = {
-                each: self._read(reader, indices[(self.rows == leads[each]).argmax()], 1) for each in present
+                each: flanks.read(reader, indices[(self.rows == leads[each]).argmax()], 1) for each in present
             }
             for effect in reaching:
                 lead, places = read[effect], posterior.places[effect]
-                rivals = _Rivals.joined([lead, *self._outwards(reader, lead.snps[0])])
-                far = np.abs(rivals.positions - lead.positions) >= _LONG_LD
-                if (_squared_correlations(rivals.snps, lead.snps[0])[far] > PURITY**2).any():
+                if rivals := flanks.rivals(reader, lead):
                     others = [each.snps[0] for each in read.values() if each is not lead]
                     # The lead's posterior over its prior is its likelihood over the whole window's.
                     over_window = places.max() / places.sum() / data.prior[leads[effect]]
@@ -72,41 +118,7 @@ class BeyondWindow:
                     chances[effect] = expit(-min(log_odds, _CERTAIN))
         return chances
 
-    def _reaches_an_end(self, lead: int, data: Rotated) -> bool:
-        ends = (data.snps[rows] for rows in (self.rows[:_RUN], self.rows[-_RUN:]))
-        own = data.snps[lead].astype(np.float64)
-        return any(_in_ld(snps.astype(np.float64), own, data.dimensions) for snps in ends)
-
-    def _outwards(self, reader: GenotypeReader, lead: Floats) -> Iterator[_Rivals]:
-        """Stretch by stretch on each side of the window, until one is not in LD with the lead."""
-        indices = self.gene.window.variants.indices
-        for side in (range(indices[0] - 1, -1, -1), range(indices[-1] + 1, len(self._positions))):
-            done = 0
-            while stretch := side[done : 2 * done + _RUN]:
-                first, length = min(stretch[0], stretch[-1]), len(stretch)
-                step = max(-(-length // _MOST_RUNS), _RUN)
-                starts = range(0, length, step)
-                runs = [self._read(reader, first + at, min(_RUN, length - at), step / _RUN) for at in starts]
-                yield (rivals := _Rivals.joined(runs))
-                if len(rivals.snps) and not _in_ld(rivals.snps, lead, len(lead)):
-                    break
-                done += length
-
-    def _read(self, reader: GenotypeReader, first: int, count: int, stands_for: float = 1.0) -> _Rivals:
-        context = self.gene.context
-        dosages = reader.read(context.chrom or "", first, first + count)
-        dosages = dosages if context.samples is None else np.compress(context.samples, dosages, axis=1)
-        varying = filter_variants(dosages, min_maf=0, max_missing=1)
-        positions = self._positions[first : first + count][varying.kept]
-        return _Rivals(
-            self.gene.adjustment.apply(varying.centred), positions, np.full(len(positions), stands_for)
-        )
-
-    @property
-    def _positions(self) -> Integers:
-        return self.genotypes.positions[self.gene.context.chrom or ""]
-
-    def _log_evidence(self, rivals: _Rivals, others: list[Floats]) -> float:
+    def _log_evidence(self, rivals: Rivals, others: list[Floats]) -> float:
         """Log of the rivals' summed likelihood over that of the first, which is the lead."""
         response, snps = self.gene.response, rivals.snps
         logs = _log_likelihoods(snps, response, others)
@@ -115,6 +127,12 @@ class BeyondWindow:
         if min(beside_best[0], beside_best[0] + logs[best] - logs[0]) > _BOTH_NEEDED:
             logs = beside_best
         return float(logsumexp(logs[1:] - logs[0], b=rivals.counts[1:]))
+
+
+def reaches_an_end(snps: Singles, rows: Integers, lead: int, dimensions: int) -> bool:
+    """`rows` are those of the window's variants, in order."""
+    own = snps[lead].astype(np.float64)
+    return any(_in_ld(snps[end].astype(np.float64), own, dimensions) for end in (rows[:_RUN], rows[-_RUN:]))
 
 
 def _log_likelihoods(snps: Floats, response: Floats, given: list[Floats]) -> Floats:

@@ -8,6 +8,7 @@ import numpy as np
 
 from hdherit.arrays import Booleans, Floats
 from hdherit.estimators.estimator import Estimates
+from hdherit.estimators.finemap.beyond_window import Flanks
 from hdherit.estimators.finemap.columns import LOG_BAYES_FACTORS, SNPS, WINDOWS
 from hdherit.estimators.gene import GeneContext
 from hdherit.estimators.reference.analysis import Analysis
@@ -23,12 +24,15 @@ class WithReference:
     t: Floats  # as given, for the allele that the panel counts
     unit: float  # the trait's SD
     row: Mapping[str, Any]  # what `run` would write
+    flanks: Flanks
 
 
 def fine_map(gene: WithReference, strand_safe: Mapping[str, Booleans], max_p: float) -> Estimates:
     """What `finemap` adds. `strand_safe` is by chromosome, and a gene above `max_p` cannot be exported."""
     variants = gene.variants
-    mapper = ReferenceMapper(gene.analysis, strand_safe[gene.context.chrom or ""][variants.indices])
+    mapper = ReferenceMapper(
+        gene.analysis, strand_safe[gene.context.chrom or ""][variants.indices], gene.flanks
+    )
     model, per_allele = mapper.model, gene.unit / variants.sd
     posterior, t = model.posterior, np.where(gene.analysis.gene.reconciled.flipped, -gene.t, gene.t)
     snps = {

@@ -1,11 +1,13 @@
 """Credible sets and weights from a reference panel."""
 
+from contextlib import closing
 from functools import cached_property
 
 import numpy as np
 from scipy.special import expit, logsumexp
 
 from hdherit.arrays import Booleans, Floats
+from hdherit.estimators.finemap.beyond_window import Flanks, reaches_an_end
 from hdherit.estimators.finemap.credible_sets import PURITY
 from hdherit.estimators.finemap.model import Model, model_of
 from hdherit.estimators.finemap.posterior import NOTABLE_RATIO, Posterior
@@ -18,12 +20,14 @@ _SURELY = 0.9
 # With more than this chance that an effect is at a SNP that the panel lacks, it has no set.
 _MOST_ABSENT = 0.6
 _NEIGHBOURS = 50  # SNPs
+_RIDGE = 0.1
 
 
 class ReferenceMapper:
     """Arrays have a value for each SNP of the panel. Weights are for standardized genotypes and trait."""
 
-    def __init__(self, analysis: Analysis, strand_safe: Booleans) -> None:
+    def __init__(self, analysis: Analysis, strand_safe: Booleans, flanks: Flanks | None = None) -> None:
+        self._flanks = flanks
         self._analysis, self._gene, self._strand_safe = analysis, analysis.gene, strand_safe
         polygenic = analysis.realized.least_polygenic(_SURELY)
         self.effects, self._converged = fit_effects(self._gene, analysis.allowance, polygenic)
@@ -36,6 +40,7 @@ class ReferenceMapper:
         places = there * np.array([each.places for each in self.effects])
         absent = np.array([[self._chance_absent(each)] for each in self.effects])
         places *= np.where(absent > _MOST_ABSENT, 1 - absent, 1)
+        places *= np.array([[self._chance_inside(each)] for each in self.effects])
         posterior = Posterior(
             places,
             there * means,
@@ -75,6 +80,35 @@ class ReferenceMapper:
         rivals = (near.start <= absent.places) & (absent.places <= near.stop)
         theirs = logsumexp(np.append(absent.z[rivals] ** 2 / 2 + np.log(absent.prior[rivals]), -np.inf))
         return float(expit(theirs - logsumexp(logs[near])))
+
+    def _chance_inside(self, effect: Effect) -> float:
+        """That the effect is in the window at all, where LD runs far past it, as in a cross.
+
+        A file of cis pairs has no statistics out there, so each SNP is judged by those of the window.
+        """
+        gene, panel, flanks, lead = self._gene, self._gene.panel, self._flanks, int(effect.places.argmax())
+        if (
+            not flanks
+            or effect.is_weak
+            or not reaches_an_end(panel.snps, np.arange(panel.n_snps), lead, panel.size)
+        ):
+            return 1.0
+        with closing(flanks.genotypes.open()) as reader:
+            if not (rivals := flanks.rivals(reader, flanks.read(reader, flanks.indices[lead], 1))):
+                return 1.0
+        residual = gene.z - sum(
+            each.fitted for each in self.effects if each is not effect and not each.is_weak
+        )
+        gains = np.sqrt(panel.eigenvalues) / (panel.eigenvalues + _RIDGE)
+        weights = (rivals.snps @ panel.people) * gains
+        chi_squares = (weights @ panel.scores(residual)) ** 2 / np.maximum(
+            weights**2 @ panel.eigenvalues, 1e-12
+        )
+        noise = 1 + self._analysis.allowance * gene.strangers * chi_squares[0] / panel.size
+        evidence = logsumexp((chi_squares[1:] - chi_squares[0]) / (2 * noise), b=rivals.counts[1:])
+        # The lead's posterior over its prior is its likelihood over the whole window's.
+        log_odds = evidence + np.log(gene.prior.min() * effect.places[lead] / gene.prior[lead])
+        return max(float(expit(-log_odds)), 1e-12)
 
     def _polygenic(self) -> Floats:
         """The best linear predictor from what the single effects leave, on the scale of z."""
