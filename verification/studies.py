@@ -259,4 +259,8 @@ QUICK = [
     Study(command="finemap", effects=("strong SNP", "several SNPs"), traits=50),
     Study(command="compare", traits=80),
     Study(command="partition", traits=80),
+    Summarized(statistics="meta-analysed", effects=("none", "rare SNP"), traits=100),
+    Summarized(
+        statistics="logistic", effects=("none", "strong SNP"), traits=100, prevalence=0.05, case_share=0.5
+    ),
 ]

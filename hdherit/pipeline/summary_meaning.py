@@ -21,7 +21,7 @@ _MOST_OF_0_1, _LEAST_OF_LOG_ODDS = 0.3, 3.0
 # Where a mixed model leaves a variance this near 1, it took next to nothing from a standardized trait.
 _AS_GOOD_AS_1 = 0.05
 # The effective sample size over the stated one. Cohorts with other shares of cases can only lower it.
-_EFFECTIVE, _EFFECTIVE_OF_CASES = (0.2, 5.0), (0.2, 1.3)
+_EFFECTIVE, _EFFECTIVE_OF_CASES = (0.2, 2.0), (0.2, 1.3)
 
 
 def settle_meaning(
@@ -37,8 +37,8 @@ def settle_meaning(
     meaning = Meaning(
         sources.statistic or statistic,
         is_certain=bool(sources.statistic) or is_t_test or not statistics.has_errors,
-        covariates=statistics.covariates.count if statistics.covariates else 0,
-        own_sizes=statistics.has_errors and not (form.one_cohort or summary.in_sample),
+        covariates=max(statistics.covariates.count, 0) if statistics.covariates else 0,
+        own_sizes=statistics.has_errors and (form.mixed or not form.one_cohort) and not summary.in_sample,
         roundings=summary.files.roundings,
     )
     sd = sources.trait_sd or form.trait_sd
@@ -68,6 +68,13 @@ def settle_meaning(
     share = meaning.trait_variance / variance if meaning.trait_variance and not isnan(variance) else None
     if share:
         _require_plausible(share, sources, summary)
+        if statistics.largest_r2 > form.scale_holds_below and abs(share - 1) > _AS_GOOD_AS_1:
+            raise InputError(
+                f"{form.name} shrinks beta and its standard error beside a SNP as strong as those of "
+                f"{summary.files.path}, so they do not tell the effective sample size. Give another "
+                "program's statistics. Or, if the background gained little power, give --trait-sd "
+                f"{sqrt(variance):.3g}, which takes r² as z² / n."
+            )
     record = {
         "trait": trait or "quantitative",
         "statistic": meaning.statistic.value,

@@ -134,7 +134,7 @@ def _require_possible_covariates(covariates: Covariates | None) -> None:
             "probably too large. The estimates follow the p-values, but check --n or the file's column."
         )
     log.info(
-        f"Covariates of the study: {covariates.count}, as its p-values show"
+        f"Covariates of the study: {max(covariates.count, 0)}, as its p-values show"
         if covariates
         else "Covariates of the study: taken as none, since the file's p-values do not tell"
     )

@@ -25,6 +25,8 @@ MOST_LEAKAGE = 1.5
 # Errors that all regions share: the LD of causal SNPs and the measured leakage, as shares of the total and
 # of the leakage; and what a reference panel leaves in the intercept.
 _LD_ERROR, _LEAKAGE_ERROR, _PANEL_ERROR = 0.05, 0.3, 0.02
+# Effects at SNPs with little LD look like inflation, and those with much like deflation.
+_LD_ERROR_WITH_INTERCEPT = 0.15
 # Without an intercept, what a panel leaves as a share of each region's standard error.
 _WITHOUT_INTERCEPT = 0.03
 # The prior SD of the intercept around 1. It matters only if the regions are few or all strong.
@@ -43,7 +45,11 @@ class Total:
 
     def interval(self, level: float) -> str:
         margin = critical_value(level) * self.se
-        return f"{decimal(self.value - margin)} to {decimal(self.value + margin)}"
+        return f"{self.text(self.value - margin)} to {self.text(self.value + margin)}"
+
+    def text(self, value: float) -> str:
+        """A disease's locus needs more decimals than a trait's whole genome."""
+        return decimal(value, 5 if self.se < 0.002 else 3)
 
 
 def has_regions(table: pa.Table) -> bool:
@@ -90,7 +96,8 @@ def totals(results: Results) -> list[Total]:
             )
         elif options.get("ld") == "reference":
             se = hypot(se, _WITHOUT_INTERCEPT * float(errors[rows].sum()))
-        se = hypot(se, hypot(_LD_ERROR, _LEAKAGE_ERROR * leakage / (1 + leakage)) * max(value, 0.0))
+        ld_error = _LD_ERROR if isnan(intercept) else _LD_ERROR_WITH_INTERCEPT
+        se = hypot(se, hypot(ld_error, _LEAKAGE_ERROR * leakage / (1 + leakage)) * max(value, 0.0))
         counts = int(rows.sum()), int((own & ~known & ~is_empty).sum())
         found.append(Total(trait, *counts, value, se, intercept, error))
     return found
@@ -118,8 +125,8 @@ def total_text(results: Results, level: float) -> str:
         (
             printable(each.trait),
             f"{each.n_regions:,}",
-            decimal(each.value),
-            decimal(each.se),
+            each.text(each.value),
+            each.text(each.se),
             each.interval(level),
             f"{decimal(each.intercept)} ({decimal(each.intercept_se)})",
         )
@@ -163,8 +170,8 @@ def total_figures(results: Results, level: float) -> list[tuple[str, str]]:
         return [(decimal(nan), reason)]
     return [
         (
-            decimal(each.value),
-            f"total r² of {each.trait}; SE {decimal(each.se)}, {100 * level:g}% interval "
+            each.text(each.value),
+            f"total r² of {each.trait}; SE {each.text(each.se)}, {100 * level:g}% interval "
             f"{each.interval(level)}",
         )
         for each in totals(results)[:4]

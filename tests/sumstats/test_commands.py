@@ -140,7 +140,11 @@ def test_the_total_over_regions_is_unbiased_and_its_interval_covers(tmp_path, so
             for name, y in traits.items()
             for snp, z in enumerate(np.divide(*regress(X, y)[:2]))
         ]
-        inputs |= {"bfile": write_genotypes(tmp_path / "g", genotypes(rng, 200, p)), "n": n}
+        inputs |= {
+            "bfile": write_genotypes(tmp_path / "g", genotypes(rng, 200, p)),
+            "n": n,
+            "trait": "quantitative",
+        }
         inputs |= {"sumstats": write_table(tmp_path / "z.tsv", rows)}
     succeed("run", *as_arguments(inputs))
     printed = csv.DictReader(

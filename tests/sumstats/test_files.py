@@ -11,10 +11,9 @@ import pytest
 from scipy import stats
 
 import hdherit
-from hdherit.inputs.sumstats import rows as reading
-from hdherit.inputs.sumstats import store
+from hdherit.inputs.sumstats import blocks, store
 from hdherit.inputs.sumstats.freedom import Freedom
-from tests.sumstats.studies import genotypes, position, regress, scan, write_genotypes, write_table
+from tests.sumstats.studies import genotypes, position, scan, write_genotypes, write_table
 from tests.support import program
 
 OTHER_STRAND = str.maketrans("ACGT", "TGCA")
@@ -22,8 +21,6 @@ FORMATS = {
     "catalogue": "molecular_trait_id=gene chromosome=chrom position=position ref=other_allele "
     "alt=effect_allele pvalue=p beta=beta se=se an=an",
     "gtex": "gene_id=gene variant_id=id pval_nominal=p slope=beta slope_se=se",
-    "eqtlgen": "SNPChr=chrom SNPPos=position AssessedAllele=effect_allele OtherAllele=other_allele Zscore=z "
-    "Gene=gene NrSamples=n",
     "ssf": "chromosome=chrom base_pair_location=position effect_allele=effect_allele "
     "other_allele=other_allele beta=beta odds_ratio=none standard_error=se n=none",
     "regenie": "CHROM=chrom GENPOS=position ID=none ALLELE0=other_allele ALLELE1=effect_allele N=n TEST=test "
@@ -35,7 +32,7 @@ def in_format(rows, name):
     headings = dict(item.split("=") for item in FORMATS[name].split())
     extended = (
         row
-        | {"an": 2 * row["n"], "z": row["beta"] / row["se"], "none": "#NA", "test": "ADD"}
+        | {"an": 2 * row["n"], "none": "#NA", "test": "ADD"}
         | {"id": "chr{chrom}_{position}_{other_allele}_{effect_allele}_b38".format(**row)}
         for row in rows
         if "gene" in headings.values() or row["gene"] == "G1"
@@ -99,8 +96,8 @@ def test_order_blocks_repeats_and_containers_change_nothing(study, tmp_path, mon
     expected = scan(study.inputs())
     monkeypatch.setattr(store, "_AT_A_TIME", 100)
     monkeypatch.setattr(store, "_STRETCH_BITS", 5)
-    monkeypatch.setattr(reading, "_BLOCK_CHARACTERS", 3000)
-    monkeypatch.setattr(reading, "_BLOCK_ROWS", 70)
+    monkeypatch.setattr(blocks, "_BLOCK_CHARACTERS", 3000)
+    monkeypatch.setattr(blocks, "_BLOCK_ROWS", 70)
     rows = [study.rows[0], *np.random.default_rng(0).permutation(study.rows + study.rows[::7])]
     (tmp_path / "a.csv.gz").write_bytes(
         gzip.compress(write_table(tmp_path / "a.csv", rows, ",").read_bytes() + b"  \n")
@@ -122,7 +119,7 @@ def test_what_is_dropped_is_counted_by_its_cause(study, tmp_path):
     for row in rows[::2]:
         if len(row["effect_allele"]) == 1:
             row |= {name: row[name].translate(OTHER_STRAND) for name in ("effect_allele", "other_allele")}
-    rows[1]["se"], rows[8]["position"], rows[15]["effect_allele"] = "NA", 5_008_001, "CCC"
+    rows[1]["beta"], rows[8]["position"], rows[15]["effect_allele"] = "NA", 5_008_001, "CCC"
     rows += [rows[22], rows[29] | {"beta": 9}]
     table = hdherit.scan(**study.own(sumstats=write_table(tmp_path / "a.tsv", rows)))
     expected = {
@@ -142,7 +139,7 @@ def test_the_studys_covariates_are_counted_from_its_p_values(study, tmp_path):
     table = hdherit.scan(**study.inputs(sumstats=write_table(tmp_path / "a.tsv", rows)))
     assert json.loads(table.schema.metadata[b"hdherit"])["options"]["study_covariates"] == 20
     fewer = [row | {"p": "NA", "n": 380} for row in rows]
-    without = scan(study.inputs(sumstats=write_table(tmp_path / "b.tsv", fewer)))
+    without = scan(study.inputs(sumstats=write_table(tmp_path / "b.tsv", fewer), trait="quantitative"))
     assert table["r2_realized"][0].as_py() == without[0]["r2_realized"]
 
 
@@ -156,19 +153,25 @@ def without(role):
         (lambda rows: [row | {"position": row["position"] + 137} for row in rows], "different genome builds"),
         (
             lambda rows: [row | {"position": row["position"] + 3000} for row in rows],
-            "different genome builds",
+            "on different builds",
         ),
         (lambda rows: [row | {"chrom": 8} for row in rows], "other chromosomes"),
         (without("n"), "does not give the sample size"),
         (lambda rows: [row | {"n": "NA"} for row in rows], "does not give the sample size"),
         (lambda rows: [row | {"n": 100} for row in rows], "300 more samples|280 more samples"),
-        (lambda rows: [row | {"odds_ratio": 1.1} for row in rows], "case-control"),
-        (lambda rows: [row | {"OR": 1.1} for row in without("beta")(rows)], "case-control"),
+        (lambda rows: [row | {"n": 3} for row in rows], "'n' of .* is not the sample size"),
+        (lambda rows: [row | {"n": 100 + at} for at, row in enumerate(rows)], "same degrees of freedom"),
+        (lambda rows: [row | {"ac": 801} for row in in_format(rows, "catalogue")], "'ac' exceeds 'an'"),
+        (lambda rows: [row | {"beta": abs(row["beta"])} for row in rows], "signs seem to be lost"),
+        (lambda rows: [row | {"beta": round(row["beta"], 0), "p": "NA"} for row in rows], "so few digits"),
+        (lambda rows: [row | {"other_allele": "NA"} for row in rows], "but only 0 have its alleles"),
+        (lambda rows: [row | {"beta": "NA"} for row in rows], "column 'beta' or its errors are empty"),
+        (lambda rows: [row | {"TEST": "DOM"} for row in in_format(rows, "regenie")], "Its tests are 'DOM'"),
         (lambda rows: [row for row in rows if row["p"] < 0.05], "only significant pairs"),
         (lambda rows: [row | {"beta": np.exp(row["beta"])} for row in rows], "contradict each other"),
         (lambda rows: [row | {"se": 10} for row in rows], "contradict each other"),
         (without("gene"), "several different statistics"),
-        (without("other_allele"), "--sumstats-columns"),
+        (without("other_allele"), "only the effect allele"),
         (lambda rows: [*rows, rows[0] | {"beta": "high"}], "'high' in its column 'beta'"),
         (lambda rows: [*rows, {"gene": "G1", "chrom": 7}], "does not fit its headings"),
         (lambda rows: [row | {"variant_id": "rs1"} for row in in_format(rows, "gtex")], "sample size"),
@@ -187,29 +190,6 @@ def test_plink2s_models_with_further_terms_of_the_snp_are_refused(study, tmp_pat
     subprocess.run([*command, "--out", tmp_path / "glm"], check=True, capture_output=True)
     with pytest.raises(hdherit.InputError, match=f"the test '{test}'"):
         scan(study.inputs(sumstats=tmp_path / "glm.G1.glm.linear"))
-
-
-@pytest.mark.parametrize(("name", "heading"), [("regenie", "A1FREQ"), ("ssf", "effect_allele_frequency")])
-def test_log_odds_are_refused_although_no_column_counts_cases(study, tmp_path, name, heading):
-    X, y = study.X - study.X.mean(axis=0), study.traits["G1"]
-
-    def inputs(beta, se, **further):
-        rows = [row | {"beta": b, "se": s} for row, b, s in zip(study.rows, beta, se, strict=False)]
-        rows = [
-            row | {heading: study.X[:, at].mean() / 2} | {key: each[at] for key, each in further.items()}
-            for at, row in enumerate(in_format(rows, name))
-        ]
-        return study.inputs(sumstats=write_table(tmp_path / "a.tsv", rows), n=400, genes=["G1"])
-
-    for cases in (y > np.median(y), y > np.quantile(y, 0.9)):
-        information = cases.var() * (X * X).sum(axis=0)  # of the logistic score test
-        with pytest.raises(hdherit.InputError, match="may be of a case-control trait"):
-            scan(inputs(cases @ X / information, information**-0.5))
-    beta, se, p = regress(X, y)
-    expected = scan(inputs(beta / y.std(), se / y.std()))[0]["r2_realized"]
-    assert scan(inputs(beta, se) | {"sumstats_columns": "beta=beta"})[0]["r2_realized"] == expected
-    if name == "ssf":  # the p-values of a t test show that the regression is linear
-        assert scan(inputs(beta, se, p_value=p))[0]["r2_realized"] == expected
 
 
 def test_a_sample_size_that_the_p_values_show_too_large_is_named(study, tmp_path, caplog):

@@ -20,6 +20,7 @@ _ALL, _FEWER, _MORE = 0.7, 0.3, 0.001
 # Other sample sizes, as logarithms of the stated one over them; and their chance if no SNP clearly has one.
 _STEP, _UNEXPECTED = 0.1, 0.002
 _OTHERS = np.arange(-7, 60) * _STEP + _STEP / 2
+_FEWEST_BETTER, _LEAST_BETTER = 8, 0.08  # a number, and a share
 _WELL_MEASURED, _CLEAR, _NEGLIGIBLE = 0.06, 3.5, 0.02
 
 
@@ -49,7 +50,14 @@ class ImpliedVariances:
         fits = np.log(densities).sum(axis=2)
         at = np.unravel_index(fits.argmax(), fits.shape)
         weights = alike[at] / densities[at] / own_sds[at[1]] ** 2 + 1e-300
-        return cls(logs, sds[at[1]], float(np.average(own, weights=weights)), float(fits[at]))
+        level, errors = float(np.average(own, weights=weights)), sds[at[1]]
+        # Most SNPs may lack a cohort. The stated people are then those of the few that are measured best.
+        telling = errors < _WELL_MEASURED
+        while len(better := logs[telling & (logs < level - np.maximum(_CLEAR * errors, _STEP))]) >= max(
+            _FEWEST_BETTER, _LEAST_BETTER * telling.sum()
+        ):
+            level = float(np.median(better))
+        return cls(logs, errors, level, float(fits[at]))
 
     def shortfalls(self) -> tuple[Floats, Floats]:
         """The logarithm of each SNP's stated sample size over its own, and the variance of that.

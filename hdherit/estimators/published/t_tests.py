@@ -17,6 +17,8 @@ from hdherit.model.statistic import Statistic, t_of
 # A SNP's variance is 2f(1 − f) to within about this share, in a large study.
 _HARDY_WEINBERG = 0.012
 _COMMON = 0.1
+# Frequencies that are typically further than this from the panel's are something else, such as a placeholder.
+_FURTHEST = 0.1
 # By how many of its errors the two tests must differ at a SNP, for its standard error to tell them apart.
 _TELLING = 3
 
@@ -148,6 +150,8 @@ class Published:
             return np.full(len(se), 0.5), genotyped.variances, np.sqrt(squares + 1e-8), 0 * m
         stated, of_panel = self._records["frequency"].astype(np.float64), genotyped.frequencies
         is_stated = (stated > 0) & (stated < 1)
+        apart = np.abs(np.minimum(stated, 1 - stated) - np.minimum(of_panel, 1 - of_panel))[is_stated]
+        is_stated &= not (len(apart) and np.median(apart) > _FURTHEST)
         f = np.where(is_stated, stated, of_panel)
         squares += _HARDY_WEINBERG**2 + 1 / m + 2 * self._meaning.covariates / m**2
         squares += is_stated * (roundings.frequency.errors(f) * (1 - 2 * f) / (f * (1 - f))) ** 2 / 3

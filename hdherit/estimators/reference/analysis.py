@@ -101,9 +101,10 @@ class Analysis:
     @cached_property
     def _fit(self) -> tuple[Leads, Realized]:
         allowance, leads, fit = self._first_fit
-        if allowance != self.allowance:
-            leads = self.gene.leads(self.allowance)
-            fit = fit_realized(self.gene, leads, self.allowance)
+        leads = leads if allowance == self.allowance else self.gene.leads(self.allowance)
+        if self.allowance > 1 or allowance > 1:
+            # A misfit raises the noise even of a weak gene. A polygenic term would otherwise stand in for it.
+            fit = fit_realized(self.gene, leads, self.allowance, widened=self.allowance**0.5)
         return leads, fit
 
     @property
@@ -157,9 +158,9 @@ class Analysis:
         median, interval = self.realized.estimate(level)
         low, high = interval.low, interval.high
         if self.allowance > 1:
-            # The mismatch may spare the leading eigenvectors, or raise all their noise, so span both.
-            for widened in (1.0, self.allowance**0.5):
-                other = fit_realized(gene, self.leads, widened=widened).estimate(level)[1]
+            # The mismatch may spare the leading eigenvectors, or raise all their noise, so span them all.
+            for mismatch, widened in (1.0, 1.0), (self.allowance, 1.0), (1.0, self.allowance**0.5):
+                other = fit_realized(gene, self.leads, mismatch, widened).estimate(level)[1]
                 low, high = min(low, other.low), max(high, other.high)
         if self.mismatch > 1 and self.moments[0] > high:
             # Two signs of more signal than the leads hold, which the fit has put down to the panel's error.

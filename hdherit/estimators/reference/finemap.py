@@ -105,7 +105,12 @@ class ReferenceMapper:
             weights**2 @ panel.eigenvalues, 1e-12
         )
         noise = 1 + self._analysis.allowance * gene.strangers * chi_squares[0] / panel.size
-        evidence = logsumexp((chi_squares[1:] - chi_squares[0]) / (2 * noise), b=rivals.counts[1:])
+        # A rival's effect is the lead's over their correlation, and can explain no more than the whole trait.
+        products = rivals.snps @ rivals.snps[0]
+        linked = products**2 / (products[0] * np.square(rivals.snps).sum(axis=1) + 1e-30)
+        possible = linked > max(PURITY**2, residual[lead] ** 2 / gene.dimensions)
+        logs = np.where(possible, (chi_squares - chi_squares[0]) / (2 * noise), -np.inf)
+        evidence = logsumexp(logs[1:], b=rivals.counts[1:])
         # The lead's posterior over its prior is its likelihood over the whole window's.
         log_odds = evidence + np.log(gene.prior.min() * effect.places[lead] / gene.prior[lead])
         return max(float(expit(-log_odds)), 1e-12)

@@ -22,8 +22,8 @@ from hdherit.estimators.tests.size_correction import size_corrected
 _RIDGES = (0.3, 1.0)
 # A study scales each SNP by its own SD, which weakens the form as if it had this many people fewer.
 _LOST_PEOPLE = 8
-# The ridges of the form for inflation are this many times smaller. With a few SNPs, that changes too little.
-_FINER, _LEAST_CONTRAST = 5, 1.02
+# The ridges of the form for inflation are this many times larger. With a few SNPs, that changes too little.
+_COARSER, _LEAST_CONTRAST = 5, 1.02
 
 
 @dataclass(frozen=True)
@@ -66,18 +66,16 @@ def inflation(gene: ReferenceGene, form: Form) -> tuple[float, float, float]:
     """The factor on the noise in z, its standard error without any effect, and its weight in `by_moments`.
 
     Inflation adds to every direction of the LD alike, and heritability in proportion to its variance. So a
-    second form, which leans on the small directions, tells them apart.
+    second form, which leans on the large directions, tells them apart. The small ones would do so more
+    precisely, but they are the first to show a panel's misfit.
     """
-    panel, fine = gene.panel, Form.of(gene, _FINER * min(gene.panel.size, gene.dimensions))
-    own, other = (each.null_mean / _per_unit(gene, each) for each in (form, fine))
-    if other < _LEAST_CONTRAST * own:
+    panel, coarse = gene.panel, Form.of(gene, min(gene.panel.size, gene.dimensions) / _COARSER)
+    own, other = (each.null_mean / _per_unit(gene, each) for each in (form, coarse))
+    if own < _LEAST_CONTRAST * other:
         return nan, nan, own
-    parts = (fine.parts / _per_unit(gene, fine) - form.parts / _per_unit(gene, form)) / (other - own)
-    variance = (
-        parts @ parts + (1 - parts.sum()) ** 2 / max(len(form.weights) - len(parts), 1) + 1 / panel.size
-    )
-    excess = by_moments(gene, fine)[0] - by_moments(gene, form)[0]
-    return 1 + excess / (other - own), sqrt(2 * variance), own
+    parts = (form.parts / _per_unit(gene, form) - coarse.parts / _per_unit(gene, coarse)) / (own - other)
+    excess = by_moments(gene, form)[0] - by_moments(gene, coarse)[0]
+    return 1 + excess / (own - other), sqrt(2 * (parts @ parts + 1 / panel.size)), own
 
 
 def responses(gene: ReferenceGene, form: Form, snps: Integers) -> Floats:

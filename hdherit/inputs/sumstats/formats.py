@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from math import inf
 
 from hdherit.inputs.sumstats.options import TraitKind
 from hdherit.model.statistic import Statistic
@@ -21,6 +22,7 @@ class Format:
     one_cohort: bool = True  # or else a SNP may lack many of the people
     mixed: bool = False  # whether SNPs are tested against what a genome-wide background leaves
     trait_sd: float | None = None  # if the format fixes the unit of beta
+    scale_holds_below: float = inf  # the r² of a SNP from which its program shrinks both beta and se
     chromosomes: Mapping[str, str] = field(default_factory=dict)  # codes that are not PLINK's
 
 
@@ -101,6 +103,7 @@ FORMATS = (
         "frequency=A1FREQ?",
         "BOLT-LMM 2.5, src/Bolt.cpp",
         Statistic.SCORE,
+        scale_holds_below=0.05,
         mixed=True,
     ),
     Format(
@@ -180,7 +183,7 @@ FORMATS = (
     Format(
         "METAL",
         "variant=MarkerName chrom=Chromosome? position=Position? effect_allele=Allele1 other_allele=Allele2 "
-        "beta=Effect se=StdErr p=P-value? log_p=log(P)? frequency=Freq1?",
+        "beta=Effect se=StdErr p=P-value? log_p=log(P)? frequency=Freq1? n=TotalSampleSize|N?",
         "statgen/METAL, metal/Main.cpp",
         one_cohort=False,
     ),

@@ -28,7 +28,7 @@ class Plausibility:
     def __init__(self, files: SumstatsFiles) -> None:
         self._files, self._path, self.counts = files, files.path, Counter[str]()
         self.tests: dict[str, None] = {}  # those other than the SNP's own
-        self.largest_n = self._total_n = self._case_shares = self._rounding = 0.0
+        self.largest_n = self.largest_r2 = self._total_n = self._case_shares = self._rounding = 0.0
 
     def add(self, rows: Rows, usable: Booleans, sizes: Floats) -> None:
         if rows.tests is not None and len(self.tests) < _MOST_TESTS:
@@ -59,6 +59,7 @@ class Plausibility:
             {name: int(np.count_nonzero(each)) for name, each in flags.items()}, read=len(usable)
         )
         self.largest_n, self._total_n = own_n.max(initial=self.largest_n), self._total_n + own_n.sum()
+        self.largest_r2 = float(np.fmax.reduce(z**2 / sizes[usable], initial=self.largest_r2))
         self._case_shares += float(np.nansum(shares))
         self._rounding += float(np.sum(np.fmin(rows.z_errors[usable][moderate], 1) ** 2)) / 3
 
@@ -129,7 +130,7 @@ class Plausibility:
         A strong signal in a block of LD leaves few weak rows too, but it leaves no gaps.
         """
         weak, usable = self.counts["weak"], self.counts["usable"]
-        is_whole = (n_traits == 1 and weak) or (coverage > 0.8 and usable >= 50 * n_traits)
+        is_whole = (n_traits == 1 and weak) or (coverage > 0.8 and usable >= _ROWS_TO_TELL * n_traits)
         if weak < _FEWEST_WEAK * usable and (usable >= _ROWS_TO_JUDGE or not weak) and not is_whole:
             raise InputError(
                 f"{self._path} seems to hold only significant pairs: {weak:,} of its {usable:,} rows have "

@@ -84,6 +84,7 @@ class Statistics:
     unusable: Booleans | None  # by variant
     n: float  # of the whole study
     case_share: float | None  # if the rows count their cases
+    largest_r2: float  # as z² / n
     has_errors: bool  # standard errors
     has_one_sign: bool
 
@@ -181,7 +182,7 @@ def read_statistics(
     account, mixed = _account(files, counts, kinds, store)
     return Statistics(
         *(traits, account, freedom.covariates(), store, index.offsets, ambiguous if mixed else None),
-        *(plausibility.largest_n or n or 0, plausibility.case_share),
+        *(plausibility.largest_n or n or 0, plausibility.case_share, plausibility.largest_r2),
         *(2 * plausibility.counts["with_se"] > plausibility.counts["usable"], plausibility.has_one_sign),
     )
 

@@ -1,0 +1,276 @@
+"""Meta-analyses, mixed models, diseases and inflation, against the samples that they came from."""
+
+import csv
+import io
+import subprocess
+
+import numpy as np
+import pyarrow.parquet
+import pytest
+from scipy import stats
+
+import hdherit
+from hdherit.estimators.published import binary
+from hdherit.estimators.published.liability import Liability
+from hdherit.results.files import read_results
+from hdherit.results.report.methods import methods_paragraph
+from tests.finemap.test_crosses import GENE_AT, N_MICE, POSITIONS, intercross
+from tests.sumstats.gwas import CAUSAL, PLAIN, Gwas, N, P, people, regression_of
+from tests.sumstats.studies import alleles, genotypes, position, trait, write_genotypes, write_table
+from tests.support import as_arguments, program, succeed
+
+REGENIE = "CHROM=chrom GENPOS=at ALLELE0=other ALLELE1=effect A1FREQ=f N=n BETA=beta SE=score_se"
+
+
+@pytest.fixture(scope="module")
+def gwas(tmp_path_factory):
+    return Gwas.write(tmp_path_factory.mktemp("gwas"), 0.1)
+
+
+@pytest.mark.parametrize("frequency", ["", "frequency=f"])
+@pytest.mark.parametrize(("fewer", "lacking"), [(800, [1]), (5000, [1]), (5000, [1, 2, 3, 4])])
+def test_standard_errors_give_each_snp_of_a_meta_analysis_its_own_n(gwas, frequency, fewer, lacking):
+    whole, part = regression_of(people(), gwas.y), regression_of(people()[:fewer], gwas.y[:fewer])
+    mixed = {name: np.where(np.isin(np.arange(P) % 5, lacking), part[name], whole[name]) for name in whole}
+    known = gwas.scan(gwas.rows(PLAIN, mixed))
+    found = gwas.scan(gwas.rows(f"{PLAIN} {frequency}", mixed | {"n": whole["n"]}))
+    assert (found["n_snps"], found["lead_snps"]) == (known["n_snps"], f"rs{CAUSAL}")
+    for name in ("r2_realized", "r2_for_mean", "ld_mismatch"):
+        assert found[name] == pytest.approx(known[name], rel=0.02 + 0.1 * (name == "ld_mismatch"))
+
+
+def test_a_single_cohort_is_left_as_it_is(gwas):
+    one_cohort = gwas.scan(
+        gwas.rows("#CHROM=chrom POS=at REF=other ALT=effect A1=effect OBS_CT=n BETA=beta SE=se")
+    )
+    for frequency in ("", "frequency=f", "frequency=:0.01"):
+        assert gwas.scan(gwas.rows(f"{PLAIN} {frequency}"))["r2_realized"] == one_cohort["r2_realized"]
+
+
+def test_a_strong_snps_standard_error_shows_a_score_test_unless_the_option_says_otherwise(tmp_path):
+    strong = Gwas.write(tmp_path, 0.3)
+    rows, expected = (
+        strong.rows(PLAIN.replace("=se", "=score_se")),
+        strong.scan(strong.rows(PLAIN))["r2_realized"],
+    )
+    assert strong.scan(rows)["r2_realized"] == pytest.approx(expected, rel=1e-3)
+    as_z = strong.rows("chrom=chrom position=at effect_allele=effect other_allele=other z=z n=n")
+    assert strong.scan(as_z, trait="quantitative", statistic="from-p")["r2_realized"] == pytest.approx(
+        expected, rel=1e-3
+    )
+    assert strong.scan(as_z, trait="quantitative")["r2_realized"] < 0.9 * expected
+
+
+def test_a_mixed_models_r2_is_a_share_of_the_trait(gwas):
+    background = np.random.default_rng(5).normal(0, 0.7, N)
+    whole = gwas.y + background
+    rows = gwas.rows(REGENIE, regression_of(people(), 3 * gwas.y))  # what a perfect predictor leaves
+    with pytest.raises(hdherit.InputError, match="--trait quantitative with --trait-sd"):
+        gwas.scan(rows)
+    with pytest.raises(hdherit.InputError, match=r"imply 3\.0\d for what the model leaves"):
+        gwas.scan(rows, trait="quantitative")
+    with pytest.raises(hdherit.InputError, match="that --trait-sd is in the unit of beta"):
+        gwas.scan(rows, trait_sd=1)
+    expected = np.corrcoef(people()[:, CAUSAL], gwas.y)[0, 1] ** 2 * gwas.y.var() / whole.var()
+    assert gwas.scan(rows, trait_sd=3 * whole.std())["r2_realized"] == pytest.approx(expected, rel=0.02)
+
+
+def diseased(rng, r2, prevalence, n_cases, n_controls):
+    """Genotypes and 0/1 values, drawn from the people as from a population."""
+    x = people()[:, CAUSAL]
+    risks = stats.norm.cdf(
+        (np.sqrt(r2) * (x - x.mean()) / x.std() - stats.norm.isf(prevalence)) / np.sqrt(1 - r2)
+    )
+    drawn = [rng.choice(N, n, p=each / each.sum()) for n, each in ((n_cases, risks), (n_controls, 1 - risks))]
+    return people()[np.concatenate(drawn)], np.repeat([1, 0], [n_cases, n_controls])
+
+
+@pytest.mark.parametrize(
+    ("prevalence", "n_cases", "n_controls"), [(0.01, 15_000, 15_000), (0.2, 8000, 32_000)]
+)
+def test_plink2s_odds_ratios_give_the_r2_of_the_liability(gwas, tmp_path, prevalence, n_cases, n_controls):
+    X, ill = diseased(np.random.default_rng(0), 0.04, prevalence, n_cases, n_controls)
+    prefix = write_genotypes(tmp_path / "g", X)
+    prefix.with_suffix(".fam").write_text(
+        "".join(f"0 S{at} 0 0 1 {1 + each}\n" for at, each in enumerate(ill))
+    )
+    command = [
+        program("plink2"),
+        "--bfile",
+        prefix,
+        "--glm",
+        "allow-no-covars",
+        "--threads",
+        "1",
+        "--out",
+        prefix,
+    ]
+    subprocess.run(command, check=True, capture_output=True)
+    path, out = tmp_path / "g.PHENO1.glm.logistic.hybrid", tmp_path / "h2.tsv"
+    assert gwas.scan(path)["r2_realized"] == pytest.approx(
+        np.corrcoef(X[:, CAUSAL], ill)[0, 1] ** 2, rel=0.05
+    )
+    succeed("run", *as_arguments(gwas.inputs(path, cases=n_cases, prevalence=prevalence, out=out)))
+    (row,) = read_results(out).table.to_pylist()
+    assert row["ci_realized_low"] < 0.04 < row["ci_realized_high"] < 1.5 * row["ci_realized_low"]
+    assert row["r2_realized"] == pytest.approx(0.04, rel=0.12)
+    assert row["r2_for_mean"] == pytest.approx(0.04, rel=0.15)
+    assert f"liability, for a prevalence of {prevalence}" in succeed("summary", out).stdout
+    assert "converted to the liability scale" in methods_paragraph(read_results(out))
+    for options, cause in (
+        ({"trait": "quantitative"}, "has the column .*, so its trait is binary"),
+        ({"prevalence": 0.1}, "needs the number of cases"),
+        ({"cases": 50_000}, "has only"),
+        ({"cases": 100}, "standard errors .* are those of"),
+        ({"ld": "in-sample"}, "needs a linear regression"),
+        ({"prevalence": "5%"}, "such as 0.01"),
+    ):
+        with pytest.raises(hdherit.InputError, match=cause):
+            gwas.scan(path, **options)
+
+
+def test_cohorts_with_unlike_shares_of_cases_and_a_linear_model_give_the_same_liability(gwas):
+    rng, cohorts = np.random.default_rng(1), []
+    for n_cases, n_controls in (12_000, 12_000), (1500, 60_000):
+        X, ill = diseased(rng, 0.02, 0.05, n_cases, n_controls)
+        tests = regression_of(X, ill)
+        cohorts.append((tests["beta"] / ill.var(), ill.var() ** 2 / tests["score_se"] ** 2))
+    options = {"n": 85_500, "cases": 13_500, "prevalence": 0.05, "statistic": "score"}
+    weights = sum(weight for _, weight in cohorts)
+    meta = {"beta": sum(beta * weight for beta, weight in cohorts) / weights, "se": weights**-0.5}
+    rows = gwas.rows(PLAIN.removesuffix(" n=n"), meta)
+    assert gwas.scan(rows, **options)["r2_realized"] == pytest.approx(0.02, rel=0.12)
+    with pytest.raises(hdherit.InputError, match="does not show whether its trait"):
+        gwas.scan(rows, n=85_500)
+    linear = gwas.rows(PLAIN, regression_of(*diseased(rng, 0.02, 0.05, 12_000, 24_000)))
+    assert gwas.scan(linear, cases=12_000, prevalence=0.05)["r2_realized"] == pytest.approx(0.02, rel=0.12)
+    with pytest.raises(hdherit.InputError, match="does not show whether its trait"):
+        gwas.scan(linear)
+
+
+def test_the_one_factor_is_that_of_a_simulated_threshold():
+    rng = np.random.default_rng(0)
+    genetic = rng.normal(size=2_000_000)
+    ill = 0.2 * genetic + np.sqrt(0.96) * rng.normal(size=len(genetic)) > stats.norm.isf(0.1)
+    assert Liability(0.1, 0.1).factor * np.corrcoef(genetic, ill)[0, 1] ** 2 == pytest.approx(0.04, rel=0.03)
+
+
+@pytest.mark.parametrize("carriers", [3, 20, 32])
+def test_the_three_tests_of_a_rare_allele_agree_with_its_table(carriers):
+    """10 are expected among 1,000 alleles of cases."""
+    table = np.array([[carriers, 1000 - carriers], [10_000, 990_000]])
+    f, share, se = table[:, 0].sum() / table.sum(), 1 / 1001, np.sqrt((1 / table).sum())
+    wald, sign = (
+        np.log(stats.contingency.odds_ratio(table, kind="sample").statistic) / se,
+        np.sign(carriers - 10),
+    )
+    score, root = (sign * np.sqrt(stats.chi2_contingency(table, False, each)[0]) for each in (1, 0))
+    skew = binary.skews(np.array([f]), share, np.array([table.sum() / 2]))
+    assert binary.root_of_likelihood_ratio(np.array([score]), skew)[0] == pytest.approx(root, rel=0.01)
+    assert binary.score_of_likelihood_ratio(np.array([root]), skew)[0] == pytest.approx(score, rel=0.01)
+    assert binary.score_of_wald(np.array([wald]), np.array([se]), np.array([f]), share)[0] == pytest.approx(
+        score, rel=0.01
+    )
+
+
+@pytest.mark.parametrize("n", [100_000, 300_000, 1_000_000])
+def test_the_real_arthritis_gwas_has_its_known_lead_in_a_set_whatever_its_n(test_data, tmp_path, n):
+    data = test_data / "data" / "ctla4"
+    (tmp_path / "r.bed").write_text("2\t202868000\t204868000\n")
+    inputs = {
+        "vcf": data / "dosages.vcf.gz",
+        "sumstats": data / "arthritis_gwas.tsv.gz",
+        "regions": tmp_path / "r.bed",
+    }
+    succeed(
+        "finemap", *as_arguments(inputs | {"trait": "binary", "n": n, "threads": 1, "out": tmp_path / "out"})
+    )
+    snps = pyarrow.parquet.read_table(tmp_path / "out" / "snps.parquet").to_pylist()
+    (number,) = (row["credible_set"] for row in snps if row["position"] == 203874196)
+    assert number
+    assert sum(row["credible_set"] == number for row in snps) <= 10
+    # The lead's χ² is 85.
+    assert 85 < n * read_results(tmp_path / "out").table["r2_realized"][0].as_py() < 250
+
+
+@pytest.mark.parametrize("inflation", [0.8, 1.3])
+def test_the_total_allows_for_inflation_and_deflation(tmp_path, inflation):
+    rng, n, size, count = np.random.default_rng(0), 2000, 100, 12
+    X, panel = (np.hstack([genotypes(rng, each, size, at) for at in range(count)]) for each in (n, 400))
+    rows = [
+        {"gene": f"T{at}", "variant": "7:{0}:{2}:{1}".format(position(snp), *alleles(snp)), "z": z}
+        for at in range(12)
+        for snp, z in enumerate(
+            regression_of(X, trait(rng, X, 0.02, rng.choice(X.shape[1], 60)))["z"] * inflation**0.5
+        )
+    ]
+    (tmp_path / "r.bed").write_text(
+        "".join(f"7\t{position(at) - 1}\t{position(at + size - 1)}\n" for at in range(0, size * count, size))
+    )
+    inputs = {
+        "bfile": write_genotypes(tmp_path / "g", panel),
+        "sumstats": write_table(tmp_path / "z.tsv", rows),
+        "n": n,
+    }
+    succeed(
+        "run",
+        *as_arguments(
+            inputs
+            | {
+                "trait": "quantitative",
+                "regions": tmp_path / "r.bed",
+                "threads": 1,
+                "out": tmp_path / "h2.tsv",
+            }
+        ),
+    )
+    printed = list(
+        csv.DictReader(io.StringIO(succeed("summary", tmp_path / "h2.tsv", "--tsv").stdout), delimiter="\t")
+    )
+    total, se, intercept = (
+        np.array([float(row[name]) for row in printed]) for name in ("r2_total", "r2_total_se", "intercept")
+    )
+    assert intercept.mean() == pytest.approx(inflation, abs=0.06)
+    assert total.mean() == pytest.approx(0.02, abs=0.025)
+    assert np.mean(np.abs(total - 0.02) < 2 * se) > 0.8
+    assert abs(read_results(tmp_path / "h2.tsv").table["r2_for_mean"].to_numpy().sum() / 12 - 0.02) > 0.05
+
+
+@pytest.mark.parametrize(
+    ("snps_away", "crossovers", "sets"), [(50, 0.005, range(1)), (0, 0.06, range(10, 13))]
+)
+def test_in_a_cross_a_distant_qtl_gets_no_set_and_one_in_the_window_does(
+    tmp_path, snps_away, crossovers, sets
+):
+    rng = np.random.default_rng(0)
+    X, panel = intercross(rng, crossovers), intercross(rng, crossovers)
+    rows = [
+        {"gene": f"T{at}", "variant": "7:{0}:{2}:{1}".format(POSITIONS[snp], *alleles(snp)), "z": z}
+        for at in range(12)
+        for snp, z in enumerate(
+            regression_of(X, 1.5 * X[:, GENE_AT + snps_away] + rng.normal(size=N_MICE))["z"]
+        )
+        if abs(snp - GENE_AT) <= 5
+    ]
+    genes = [
+        {"gene_id": f"T{at}", "chrom": 7, "start": POSITIONS[GENE_AT], "end": POSITIONS[GENE_AT]}
+        for at in range(12)
+    ]
+    inputs = {
+        "bfile": write_genotypes(tmp_path / "g", panel, POSITIONS.__getitem__),
+        "n": N_MICE,
+        "genotype_pcs": 0,
+    }
+    inputs |= {
+        "sumstats": write_table(tmp_path / "z.tsv", rows),
+        "annotation": write_table(tmp_path / "genes.tsv", genes),
+    }
+    succeed(
+        "finemap",
+        *as_arguments(
+            inputs | {"trait": "quantitative", "statistic": "from-p", "threads": 1, "out": tmp_path / "out"}
+        ),
+    )
+    table = read_results(tmp_path / "out").table
+    assert max(table["p_value"].to_pylist()) < 1e-8
+    assert sum(map(bool, table["n_credible_sets"].to_pylist())) in sets
