@@ -74,7 +74,7 @@ def run(
             for role, value in (("chrom", "1"), ("effect_allele", "G"), ("other_allele", "A"))
         }
         pyarrow.parquet.write_table(pa.table(columns), out / "statistics.parquet")
-        source = [f"--sumstats={out}/statistics.parquet", f"--n={n}"]
+        source = [f"--sumstats={out}/statistics.parquet", f"--n={n}", "--trait=quantitative"]
     options = f"--bfile={out}/calls", f"--regions={out}/regions.bed", "--threads=1", "--quiet"
     measure(*HDHERIT, "run", *options, *source, f"--out={out}/local.parquet")
     results = read_results(out / "local.parquet")

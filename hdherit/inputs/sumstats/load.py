@@ -29,7 +29,7 @@ from hdherit.inputs.tables.text import counted, quoted, remarks_on
 
 log = logging.getLogger(__name__)
 
-_READING_BYTES, _BYTES_PER_VARIANT = 200_000_000, 150
+_READING_BYTES, _BYTES_PER_VARIANT = 200_000_000, 120
 # A gene lies in the middle of its rows. These say when enough genes lie far enough from there.
 _GENES_TO_TELL, _OFF_CENTRE, _LONGEST_CIS_WINDOW = 5, 0.05, 20_000_000
 
