@@ -274,3 +274,11 @@ def test_in_a_cross_a_distant_qtl_gets_no_set_and_one_in_the_window_does(
     table = read_results(tmp_path / "out").table
     assert max(table["p_value"].to_pylist()) < 1e-8
     assert sum(map(bool, table["n_credible_sets"].to_pylist())) in sets
+
+
+@pytest.mark.parametrize("options", [{"trait_sd": 1}, {"cases": 4000, "prevalence": 0.1, "trait_sd": 1}])
+def test_regions_with_no_statistic_or_only_one_have_their_rows(gwas, tmp_path, options):
+    ends = [(0, 50), (50, 51), (51, 100), (100, P)]
+    (tmp_path / "r.bed").write_text("".join(f"7\t{position(a) - 1}\t{position(b) - 1}\n" for a, b in ends))
+    table = hdherit.scan(**gwas.inputs(gwas.rows(REGENIE)[:100], regions=tmp_path / "r.bed", **options))
+    assert table["status"].to_pylist() == ["ok", "ok", "ok", "no_variants"]

@@ -8,6 +8,7 @@ import numpy as np
 
 from hdherit.arrays import Booleans, Floats
 from hdherit.errors import InputError
+from hdherit.inputs.sumstats.freedom import Freedom
 from hdherit.inputs.sumstats.rows import Rows, SumstatsFiles
 from hdherit.inputs.tables.text import counted, examples, quoted
 
@@ -106,7 +107,7 @@ class Plausibility:
                 f"{error:.2f}, which would pass for heritability. Give a file with more digits."
             )
 
-    def require_sizes(self, stated: int | None) -> None:
+    def require_sizes(self, stated: int | None, freedom: Freedom) -> None:
         """`stated` is --n."""
         if not (count := self.counts["with_n"]):
             return
@@ -116,6 +117,12 @@ class Plausibility:
             raise InputError(
                 f"The column {heading} of {self._path} is at most {self.largest_n:g}, so it is not the "
                 f"sample size. Give that with --n; {remedy}."
+            )
+        if freedom.contradicts_sizes():
+            raise InputError(
+                f"The column {heading} of {self._path} differs widely between its rows, but their p-values "
+                "all have the same degrees of freedom. So it is not the sample size. Give that with --n; "
+                f"{remedy}."
             )
         mean = self._total_n / count
         if stated and not (1 - _SAME_SIZE) * mean <= stated <= (1 + _SAME_SIZE) * self.largest_n:

@@ -117,14 +117,9 @@ def read_statistics(
         first, additive = first or rows, rows.additive
         sizes = np.where(np.isnan(rows.n) & ~rows.has_usual_n, np.nan if n is None else n, rows.n)
         placed = (rows.position > 0) & (rows.position < _LONGEST_CHROMOSOME)
-        has_statistic, has_size = (
-            additive & ~np.isnan(rows.z),
-            (sizes > 0) & (sizes < np.inf) | rows.has_usual_n,
-        )
-        usable, unknown_id = (
-            has_statistic & has_size & placed,
-            has_statistic & ~placed & (rows.ids is not None),
-        )
+        has_statistic = additive & ~np.isnan(rows.z)
+        usable = has_statistic & placed & ((sizes > 0) & (sizes < np.inf) | rows.has_usual_n)
+        unknown_id = has_statistic & ~placed & (rows.ids is not None)
         z, matches = rows.z[usable], index.find(rows, usable)
         found = matches.kinds < Match.OTHER_ALLELES
         kinds += np.bincount(matches.kinds, minlength=len(Match))
@@ -151,27 +146,11 @@ def read_statistics(
 
     if counts["without_size"] and not plausibility.largest_n and n is None:
         raise no_sample_size(files)
-    if (
-        first
-        and first.ids
-        and 2 * counts["unknown_id"] > counts["read"]
-        and not kinds[: Match.OTHER_ALLELES].any()
-    ):
-        raise InputError(
-            f"{files.path} names its variants only by IDs such as {examples(first.ids.values[:3])}, and the "
-            "genotypes have none of them, but IDs such as "
-            f"{examples(each['snp'] for each in index.examples)}. Give genotypes with the same IDs, or add "
-            "columns of chromosomes and positions."
-        )
+    if first and 2 * counts["unknown_id"] > counts["read"] and not kinds[: Match.OTHER_ALLELES].any():
+        raise _unknown_ids(files, first, index)
     plausibility.require_rows()
     plausibility.require_agreement()
-    plausibility.require_sizes(sources.n)
-    if freedom.contradicts_sizes():
-        raise InputError(
-            f"The sample size in {files.path} differs widely between its rows, but their p-values all have "
-            "the same degrees of freedom. So that column is something else: give --sumstats-columns n=none "
-            "and --n."
-        )
+    plausibility.require_sizes(sources.n, freedom)
     if not in_sample:
         plausibility.require_marginal((index.named(list(plausibility.tests)) >= 0).tolist())
     assert first
@@ -205,11 +184,11 @@ def _account(
         "swapped": int(kinds[Match.SWAPPED] + kinds[Match.OTHER_STRAND_SWAPPED]),
         "other_strand": turned,
     }
+    dropped = " Dropped" * (account["used"] < account["read"]) + remarks_on(account, **_DROPPED)
     log.info(
         f"Summary statistics: {account['used']:,} rows used, of {account['read']:,} in the format of "
         f"{files.layout.format.name}; {account['swapped']:,} count the other allele, and {turned:,} are on "
-        "the other "
-        f"strand.{' Dropped' * (account['used'] < account['read'])}{remarks_on(account, **_DROPPED)}"
+        f"the other strand.{dropped}"
     )
     return account, mixed
 
@@ -229,6 +208,16 @@ def no_sample_size(files: SumstatsFiles) -> InputError:
     return InputError(
         f"{files.path} does not give the sample size. Give the number of people with both genotypes and the "
         "trait with --n, or name its column with --sumstats-columns n=HEADING."
+    )
+
+
+def _unknown_ids(files: SumstatsFiles, first: Rows, index: VariantIndex) -> InputError:
+    assert first.ids
+    return InputError(
+        f"{files.path} names its variants only by IDs such as {examples(first.ids.values[:3])}, and the "
+        "genotypes have none of them, but IDs such as "
+        f"{examples(each['snp'] for each in index.examples)}. Give genotypes with the same IDs, or add "
+        "columns of chromosomes and positions."
     )
 
 
