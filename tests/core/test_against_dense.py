@@ -147,7 +147,7 @@ def test_every_status(tmp_path):
     rows = hdherit.scan(**cohort.write(tmp_path), **PLAIN, window=200, numeric="c1", threads=1).to_pylist()
 
     assert [row["status"] for row in rows] == [case[0] for case in cases]
-    assert {row["status"] for row in rows} == set(Status) - {Status.LD_MISMATCH}
+    assert {row["status"] for row in rows} == set(Status) - {Status.LD_MISMATCH, Status.IMPOSSIBLE_STATISTIC}
     for row, gene, values in zip(rows, genes, cohort.expression, strict=True):
         assert (row["r2_realized"] is not None) == (row["status"] in ("ok", "mostly_tied"))
         assert (row["q_value"] is not None) == (row["status"] == "ok")
