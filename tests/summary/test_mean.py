@@ -204,8 +204,8 @@ def test_gene_names_are_shown_and_select_sets(tmp_path):
     assert [(row["method"], row["r2_mean"]) for row in printed(path)][-2] == ("mean_of_total", "0.100000")
 
 
-@pytest.mark.parametrize(("n_samples", "shortfall"), [(200, 0.2), (20_000, 0.1)])
-def test_with_a_reference_panel_the_interval_reaches_up_by_what_panels_miss(n_samples, shortfall):
+@pytest.mark.parametrize("n_samples", [200, 20_000])
+def test_with_a_reference_panel_the_error_includes_what_absent_snps_take(n_samples):
     r2 = np.random.default_rng(0).normal(0.2, 0.1, 200)
     own_ld = table_of([row | {"n_samples": n_samples} for row in along_a_chromosome(r2)])
     own_ld = own_ld.append_column("ld_mismatch", pa.array(np.ones(200)))
@@ -213,5 +213,5 @@ def test_with_a_reference_panel_the_interval_reaches_up_by_what_panels_miss(n_sa
     plain = mean_r2(own_ld).r2
     found = mean_r2(own_ld.set_column(place, "r2_mle", pa.nulls(200, pa.float64()))).r2
     assert plain.high - plain.value == pytest.approx(plain.value - plain.low)
-    assert (found.value, found.low) == (plain.value, plain.low)
-    assert found.high == pytest.approx(plain.high + shortfall * r2.mean())
+    assert found.value == plain.value
+    assert found.se == pytest.approx(np.hypot(plain.se, 0.03 * r2.mean()))
