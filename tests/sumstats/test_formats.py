@@ -336,3 +336,8 @@ def test_plink2s_conditional_tests_are_refused(gwas, cohort, tmp_path):
     )
     with pytest.raises(hdherit.InputError, match="the variant 'rs70' among its covariates"):
         gwas.scan(tmp_path / "a.PHENO1.glm.linear")
+
+
+def test_an_infinite_standard_error_is_a_missing_one(gwas):
+    rows = gwas.rows(PLAIN)
+    assert gwas.scan([rows[0] | {"se": "inf"}, *rows[1:]]) == gwas.scan(rows[1:])

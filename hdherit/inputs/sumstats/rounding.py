@@ -57,7 +57,7 @@ class Roundings:
 
         That is beta / se, unless those are lost or rounded, and the p-value pins the ratio down better.
         """
-        se, has_beta = given["se"], ~np.isnan(given["beta"])
+        se, has_beta = np.where(np.isinf(given["se"]), np.nan, given["se"]), ~np.isnan(given["beta"])
         beta = np.where(has_beta, given["beta"], np.log(given["odds_ratio"]))
         beta_error = self.beta.errors(beta)
         if not has_beta.all():
