@@ -62,6 +62,7 @@ class SharedSnp:
 
     calls: Floats  # by sample
     taken: float  # that part, over what they leave
+    doubt: float = 0.0  # what the level may add to the variance of that slope, over the noise's part
 
 
 @dataclass(frozen=True)

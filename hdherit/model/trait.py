@@ -90,7 +90,8 @@ def prepare_trait(
     if adjustment.dimensions - len(own) < n_samples - 1:
         preparation = preparation.ranked_again()
     could_change = fits_ranks or nuisances.columns or nuisances.shared_snp
-    return replace(preparation.trait(status), preparation=preparation if could_change else None)
+    tested = preparation.allowing_for_doubt().trait(status)
+    return replace(tested, preparation=preparation if could_change else None)
 
 
 def with_leads(trait: Trait, leads: Floats, n_clear: int = 1) -> Trait:
@@ -210,11 +211,17 @@ class Preparation:
 
     def with_whole_snp(self) -> "Preparation":
         """Gives the effect of a shared SNP, as far as it exceeds the noise, the variance that it had."""
-        if (snp := self.nuisances.shared_snp) is None or not snp.taken:
+        if (snp := self.nuisances.shared_snp) is None or not (snp.taken or snp.doubt):
             return self
         direction, chi_squared = self._along(snp.calls)
         added = snp.taken * (1 - 1 / max(chi_squared, 1))
-        return replace(self._stretched(direction, sqrt(1 + added)), restored=added)
+        return replace(self._stretched(direction, sqrt(1 + added)), restored=added + snp.doubt)
+
+    def allowing_for_doubt(self) -> "Preparation":
+        """For tests: shrinks the effect of a shared SNP, until its error is that of the noise."""
+        if (snp := self.nuisances.shared_snp) is None or not snp.doubt:
+            return self
+        return self._stretched(self._along(snp.calls)[0], 1 / sqrt(1 + snp.doubt))
 
     def _along(self, calls: Floats) -> tuple[Floats, float]:
         """A SNP's row beyond the covariates and the nuisances, and the χ² of its effect."""

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 from scipy.stats import norm, rankdata
 
-from hdherit.inputs.preparation.level import Level
 from hdherit.inputs.preparation.majority import closest_half
 from tests.inputs.planted import N_SNPS, planted, scan, standardized
 
@@ -304,8 +303,30 @@ def test_loading_does_not_pass_a_hotspots_effect_on_to_other_genes(tmp_path, mon
         return np.mean(np.array(p_values) < 0.05)
 
     assert size() < 0.1
-    monkeypatch.setattr("hdherit.inputs.preparation.level.Level.of_the_majority", lambda level, *_: level)
+    monkeypatch.setattr(
+        "hdherit.inputs.preparation.level.Level.of_the_majority",
+        lambda level, snps, *_: (level, np.zeros(len(snps))),
+    )
     assert size() > 0.15
+
+
+@pytest.mark.parametrize(("z", "ancestry_sd"), [(3.5, 0), (5, 0.3)])
+def test_a_weak_hotspot_of_half_the_genes_is_kept_out_of_the_level(tmp_path, z, ancestry_sd):
+    """Also where the SNPs and the genes follow an ancestry that no covariate names."""
+    ancestry, mean_z = np.repeat([-1.0, 1.0], 75), []
+    for seed in range(5):
+        rng = np.random.default_rng(200 + seed)
+        steps = rng.uniform(-0.25, 0.25, 1600) * (ancestry_sd > 0)
+        steps[1] = 0.2 * (ancestry_sd > 0)
+        calls = rng.binomial(2, 0.5 + np.outer(steps, ancestry)) * 1.0
+        study = planted(tmp_path, 400, 150, r2=0, seed=seed, calls=calls)
+        study.values[200:] += z / np.sqrt(150) * standardized(calls[1:2])
+        study.values += 0.8 * rng.normal(size=150) + np.outer(rng.normal(0, ancestry_sd, 400), ancestry)
+        design = np.column_stack([calls[1], np.ones(150), ancestry, study.load(mismatched="keep").covariates])
+        slopes = np.linalg.lstsq(design, study.values[:200].T, rcond=None)[0][0]
+        mean_z.append(slopes.mean() / slopes.std())
+    # Now and then loading follows the SNP by just so much that either half could be the targets.
+    assert np.median(np.abs(mean_z)) < 0.35
 
 
 def test_a_hotspot_with_a_frequency_of_3_percent_keeps_its_effect(tmp_path):
@@ -335,18 +356,41 @@ def test_beside_hidden_factors_the_level_of_few_places_is_one_covariate(tmp_path
     assert "from_other_loci" not in level
 
 
-def test_the_closest_half_counts_weights():
-    values = np.array([0.0, 0.1, 0.2, 5.0, 5.5])
-    assert closest_half(values) == (0.0, 0.2)
-    assert closest_half(values, np.array([1.0, 1, 1, 2, 2])) == (5.0, 5.5)
+def test_the_closest_half_is_a_majority():
+    assert closest_half(np.array([0.0, 0.1, 0.2, 5.0, 5.5])) == (0.0, 0.2)
+    assert closest_half(np.array([0.0, 4.0, 5.0, 5.5])) == (4.0, 5.5)
 
 
-def test_ancestry_that_no_covariate_names_leaves_the_level_as_it_is():
+def test_ancestry_that_no_covariate_names_leaves_the_level_as_it_is(tmp_path):
     rng, ancestry = np.random.default_rng(0), np.repeat([-1.0, 1.0], 200)
-    genes = (
-        rng.normal(size=(600, 400)) + 0.7 * rng.normal(size=400) + np.outer(rng.normal(0, 0.7, 600), ancestry)
-    )
-    snps = standardized(rng.binomial(2, 0.5 + 0.3 * ancestry, (30, 400))) / 20
-    level, none = Level(genes, np.arange(600) * 10**6), np.empty((400, 0))
-    mended = level.of_the_majority(snps, level.other_factors(none), none)
-    assert mended.by_sample() == pytest.approx(level.by_sample(), abs=0.02)
+    calls = rng.binomial(2, 0.5 + np.outer(rng.uniform(-0.3, 0.3, 600), ancestry)) * 1.0
+    study = planted(tmp_path, 150, 400, r2=0, calls=calls)
+    study.values += 0.7 * rng.normal(size=400) + np.outer(rng.normal(0, 0.7, 150), ancestry)
+    elsewhere = norm.ppf((rankdata(study.values[2:], axis=1) - 0.5) / 400).mean(axis=0)
+    level = study.load(mismatched="keep").level.for_gene(0, np.ones(400, dtype=bool)).values
+    assert level == pytest.approx(elsewhere, abs=0.05)
+
+
+def test_under_loading_the_gene_through_which_a_hotspot_acts_keeps_its_noise(tmp_path):
+    study, rng = planted(tmp_path, n_genes=300, n_samples=400), np.random.default_rng(3)
+    (clean,) = scan(study, "r2_realized", genes=["g0"], mismatched="keep")
+    study.values[200:] += 0.7 * study.values[0]
+    study.values += 0.8 * rng.normal(size=400)
+    assert scan(study, "r2_realized", genes=["g0"], mismatched="keep")[0] == pytest.approx(clean, abs=0.03)
+
+
+def test_where_either_half_could_be_a_hotspots_targets_the_tests_allow_for_both(tmp_path, monkeypatch):
+    """Loading is heavy, and follows the SNP by just so much that the targets look unmoved."""
+    study, rng = planted(tmp_path, 300, 150, r2=0), np.random.default_rng(4)
+    snp, loading = standardized(study.calls[1:2])[0], rng.normal(size=150)
+    study.values[130:] += 0.4 * snp
+    study.values += 3 * (loading - snp * (snp @ loading) / 150) - 0.2 * snp
+    for gene in study.genes[1:30]:
+        gene[:3] = study.genes[0][:3]
+
+    def size():
+        return np.mean(scan(study, "p_value", genes=[f"g{gene}" for gene in range(30)]) < 0.05)
+
+    assert size() <= 0.1
+    monkeypatch.setattr("hdherit.inputs.preparation.majority.Bystanders.doubt", lambda *_: 0.0)
+    assert size() > 0.5

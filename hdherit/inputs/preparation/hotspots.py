@@ -36,6 +36,7 @@ _MOST_REGIONS, _MOST_SNPS_IN_ONE = 20, 3
 _BEYOND_CHANCE = 3  # z of a factor that has a part in a hotspot
 _OF_THE_NEXT = 0.75  # what a factor leaves of the gene that it is, over what it leaves of any other
 _MEDIAN_CHI_SQUARED = 0.455
+_OF_ANCESTRY = 3  # times that median
 
 _Scanned = tuple[Chromosome, Booleans]  # with the samples that have one copy of it
 
@@ -53,7 +54,7 @@ class Guard:
     samples: Sequence[int]
     panel: Integers  # genes that stand for the table
     read: Callable[[Integers], Floats]  # the values of any genes
-    _near_misses: list[tuple[Chromosome, int]] = field(default_factory=list)
+    _near_misses: list[tuple[Chromosome, int, float]] = field(default_factory=list)  # each with its doubt
 
     def protect(self, factors: Floats, covariates: Floats) -> tuple[Floats, list[Hotspot]]:
         """Samples × factors without the SNPs' effects, and where those SNPs are."""
@@ -62,7 +63,7 @@ class Guard:
         rows = unit_residuals(factors.T, basis)
         for (chrom, males), peak, test in _regions(self._chromosomes(), scanner, rows, basis, _FALSE_ALARMS):
             if test is None:
-                self._near_misses.append((chrom, peak))
+                self._near_misses.append((chrom, peak, 0))
                 continue
             variants = _around(chrom, peak)
             for _ in range(_MOST_SNPS_IN_ONE):
@@ -71,7 +72,7 @@ class Guard:
                 scanned, z = _scan(scanner, _ranked(scanner, rows, basis, males), chrom, variants)
                 best = scanned[(strengths := test.strengths(z)).argmax()]
                 if strengths.max() < 1:
-                    self._near_misses.append((chrom, int(best)))
+                    self._near_misses.append((chrom, int(best), 0))
                     break
                 before, rows = len(rows), self._without(chrom, best, rows, _with_sex(basis, males))
                 found.append(Hotspot(chrom.name, int(chrom.positions[best]), len(rows) < before))
@@ -97,14 +98,35 @@ class Guard:
                 rows = unit_residuals(rows, covariate_basis(snps.T))
         return snps, found
 
+    def following_ancestry(self, factors: Floats) -> Floats:
+        """Samples × the combinations of these orthonormal factors that correlate with SNPs everywhere."""
+        scanner, autosomes = self._scanner(), self.gene_map.genome.autosomes()
+        rows, total = scanner.unit_rows(factors.T), sum(len(chrom.positions) for chrom in autosomes)
+        z = np.empty((0, len(rows)))
+        for chrom in autosomes:
+            variants = evenly(len(chrom.positions), len(chrom.positions) * _VARIANTS_NEARBY // total)
+            z = np.concatenate([z, _scan(scanner, rows, chrom, variants)[1]])
+        if not len(z):
+            return factors[:, :0]
+        axes = np.linalg.eigh(z.T @ z)[1]
+        return np.asarray(factors @ axes[:, _inflations(z @ axes) > _OF_ANCESTRY])
+
+    def find(self, place: Hotspot) -> tuple[Chromosome, int]:
+        chrom = self.gene_map.genome.catalogue.chromosomes[plain_chromosome(place.chrom)]
+        return chrom, int(chrom.positions.searchsorted(place.position))
+
+    def note_doubt(self, place: Hotspot, doubt: float) -> None:
+        """Makes a suspect of a SNP whose targets cannot be told for sure."""
+        self._near_misses.insert(0, (*self.find(place), doubt))
+
     def suspects(self, given: Floats, covariates: Floats, keep_all: bool) -> list[Suspect]:
         """The near misses so far, or those of which `covariates` take more than the `given` among them."""
         found, bases = [], [covariate_basis(each) for each in (given, covariates)]
-        for chrom, variant in self._near_misses:
+        for chrom, variant, doubt in self._near_misses:
             centre(calls := self.gene_map.calls(chrom, np.array([variant]), self.samples))
             before, after = (np.sum(residuals(calls, b) ** 2) / (len(b) - b.shape[1]) for b in bases)
-            if (is_taken := _NOTICEABLE * after < before < _HOPELESS * after) or keep_all:
-                snp = SharedSnp(calls[0], float(before / after - 1) if is_taken else 0.0)
+            if (is_taken := _NOTICEABLE * after < before < _HOPELESS * after) or keep_all or doubt:
+                snp = SharedSnp(calls[0], float(before / after - 1) if is_taken else 0.0, doubt)
                 found.append(Suspect(plain_chromosome(chrom.name), int(chrom.positions[variant]), snp))
         return found
 
@@ -198,8 +220,11 @@ def _around(chrom: Chromosome, peak: int) -> Integers:
 
 
 def _deflated(z: Floats) -> Floats:
-    typical = z[evenly(len(z), 20_000)]
-    return np.asarray(z / np.sqrt(np.maximum(np.median(typical**2, axis=0) / _MEDIAN_CHI_SQUARED, 1)))
+    return np.asarray(z / np.sqrt(np.maximum(_inflations(z), 1)))
+
+
+def _inflations(z: Floats) -> Floats:
+    return np.asarray(np.median(z[evenly(len(z), 20_000)] ** 2, axis=0) / _MEDIAN_CHI_SQUARED)
 
 
 def _ranked(scanner: Scanner, rows: Floats, basis: Floats, males: Booleans) -> Floats:

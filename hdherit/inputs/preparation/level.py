@@ -6,13 +6,12 @@ gene's own signal, so each gene gets the level of the other loci.
 """
 
 from copy import copy
-from itertools import product
 from math import sqrt
 
 import numpy as np
 
-from hdherit.arrays import Booleans, Floats, Integers
-from hdherit.inputs.preparation.majority import clear_factors, has_a_majority, median, unmoved
+from hdherit.arrays import Floats, Integers
+from hdherit.inputs.preparation.majority import Bystanders, clear_factors, has_a_majority, median
 from hdherit.inputs.preparation.scores import distinct, normal_scores, residuals, some_samples, unit_residuals
 from hdherit.inputs.study import OtherLoci
 from hdherit.model.adjustment import covariate_basis
@@ -26,6 +25,7 @@ _NEGLIGIBLE_LOSS = 0.005
 _NEGLIGIBLE_SHARE = 0.02
 # One pass falls short, since the other genes follow the level less than a hotspot's targets do.
 _PASSES = 3
+_OF_A_HOTSPOT = 25  # χ²
 
 
 class Level:
@@ -75,29 +75,34 @@ class Level:
         basis = covariate_basis(np.column_stack([covariates, self.by_sample()]))
         return clear_factors(unit_residuals(self._scores, basis), self._parts, len(basis) - basis.shape[1])
 
-    def of_the_majority(self, snps: Floats, factors: Floats, covariates: Floats) -> "Level":
+    def of_the_majority(self, snps: Floats, factors: Floats, covariates: Floats) -> tuple["Level", Floats]:
         """Without these SNPs' effects on their targets: given the level, each gene gets the others' slope.
 
         A SNP's targets are told by the factors that it moves, which show them more clearly than its calls.
+        Returns the mean square of each slope's error too, over the variance of one gene's.
         """
-        level = copy(self)
-        level._scores = self._scores.copy()
+        level, doubts = copy(self), np.zeros(len(snps))
         spread = residuals(self.by_sample()[None], covariate_basis(covariates)).std()
-        snps = snps[self._have_majorities(snps @ factors @ factors.T, np.column_stack([covariates, factors]))]
-        for (snp, z), _ in product(zip(snps, snps @ self._scores.T / spread, strict=True), range(_PASSES)):
-            basis = covariate_basis(np.column_stack([covariates, level.by_sample()]))
-            calls, moved = unit_residuals(np.array([snp, factors @ (snp @ factors)]), basis)
-            bystanders = unmoved(self._scores @ moved, self._parts, z)
-            excess = level._scores @ calls - median(self._scores @ calls, bystanders)
-            level._scores -= np.outer(excess, calls) * self._known
-        return level
-
-    def _have_majorities(self, moved: Floats, known: Floats) -> Booleans:
-        """For each of these combinations of the factors."""
-        basis = covariate_basis(np.column_stack([known, self.by_sample()])[self._samples])
+        basis = covariate_basis(np.column_stack([covariates, factors, self.by_sample()])[self._samples])
         noise = np.median(residuals(self._scores[:, self._samples], basis).std(axis=1))
-        loadings = moved @ self._scores.T / (noise * np.linalg.norm(moved, axis=1, keepdims=True))
-        return np.array([has_a_majority(each, self._parts) for each in loadings], dtype=bool)
+        for number, snp in enumerate(snps):
+            scores = level._scores
+            for _ in range(_PASSES):
+                basis = covariate_basis(np.column_stack([covariates, so_far := level.by_sample()]))
+                calls, moved = unit_residuals(np.array([snp, factors @ (snp @ factors)]), basis)
+                slopes, loadings = scores @ calls, scores @ moved / noise
+                # In a small table, one gene with its own SNP makes a factor.
+                is_large = self.n_places >= ENOUGH_PLACES
+                is_real = is_large and len(snp) * (calls @ moved) ** 2 > _OF_A_HOTSPOT
+                if not (is_real or has_a_majority(loadings, self._parts)):
+                    break
+                others = Bystanders(loadings, self._parts, (so_far @ snp + slopes * (snp @ calls)) / spread)
+                doubts[number] = is_large * others.doubt(slopes / noise)
+                # The factor may be the expression of a gene beside the SNP, which would lose its noise to it.
+                rows = np.array([calls, *unit_residuals(moved[None], calls[:, None])])[: 1 + is_large]
+                usual = [median(scores @ row, others.weights) for row in rows]
+                level._scores = level._scores - (level._scores @ rows.T - usual) @ rows * self._known
+        return level, doubts
 
     def from_other_loci(self, locations: Integers, covariates: Floats) -> OtherLoci:
         """For genes at these locations."""
@@ -105,6 +110,9 @@ class Level:
         # A missing value has a score of 0, so only pairs of known values count.
         pairs = self._mean_product(known) * (1 - basis.shape[1] / len(basis))
         variance = self._mean_product(residuals(self._as_measured, basis)) / max(pairs, 1)
+        # Whatever a hotspot changed, the level is as reliable as it was.
+        mended, measured = residuals(np.array([self._parts @ scores, self._parts @ self._as_measured]), basis)
+        variance *= float(mended @ mended / (measured @ measured))
         sums, weights = (
             np.cumsum(np.insert(self._by_place(rows), 0, 0, axis=0), axis=0) for rows in (scores, known)
         )

@@ -8,7 +8,6 @@ import numpy as np
 
 from hdherit.arrays import Floats
 from hdherit.errors import InputError
-from hdherit.inputs.chromosomes import plain_chromosome
 from hdherit.inputs.gene_map import Scanner, centre
 from hdherit.inputs.preparation.hotspots import Guard, Hotspot
 from hdherit.inputs.preparation.level import ENOUGH_PLACES, Level
@@ -23,6 +22,7 @@ _LOCUS_FLANK, _LOCUS_VARIANTS, _MOST_LOCUS_DIMENSIONS = 500_000, 2000, 0.5
 _VARIANTS_SCANNED, _SHUFFLES, _SLIGHT_HERITABILITY = 20_000, 50, 0.1
 # Loading passes the first by chance in one small table of a thousand, so only the second stops a run.
 _CLEAR_Z, _CERTAIN_Z = 4, 5
+_NOTICEABLE_DOUBT = 0.5  # of the variance of a gene's slope
 # Fewer phenotypes may all be of one pathway.
 _FEW_PLACES = 10
 
@@ -89,9 +89,21 @@ def _without_targets(level: Level, covariates: Floats, guard: Guard) -> tuple[Le
     """Without what any SNP does to its targets alone. Returns the SNPs for which that was clear, too."""
     if level.is_of_one_locus or not (others := level.other_factors(covariates)).size:
         return level, []
+    if (ancestry := guard.following_ancestry(others)).size:
+        # It moves each gene by its own amount, which would blur a SNP's targets.
+        covariates = np.column_stack([covariates, ancestry])
+        if not (others := level.other_factors(covariates)).size:
+            return level, []
     snps, places = guard.candidates(np.column_stack([level.by_sample(), others]), covariates)
-    mended = level.of_the_majority(snps, others, covariates)
+    mended, doubts = level.of_the_majority(snps, others, covariates)
     before, after = residuals(np.array([level.by_sample(), mended.by_sample()]), covariate_basis(covariates))
+    follows_one = (np.abs(snps @ before) > _CLEAR_Z * before.std()).any()
+    if follows_one and not guard.protect(before[:, None], covariates)[0].size:  # it is one gene's expression
+        return level, []
+    # A SNP that the level still follows clearly is taken out of it altogether, which leaves no doubt.
+    in_doubt = (doubts > _NOTICEABLE_DOUBT) & (np.abs(snps @ after) < _CLEAR_Z * after.std())
+    for number in np.flatnonzero(in_doubt)[::-1]:
+        guard.note_doubt(places[number], float(doubts[number]))
     return mended, list(compress(places, np.abs(snps @ (before - after)) > _CLEAR_Z * after.std()))
 
 
@@ -102,10 +114,8 @@ def _moving_other_loci(
     gene_map, basis = guard.gene_map, covariate_basis(covariates)
     hotspots, snps, everyone = [], [covariates[:, :0]], np.ones(len(basis), dtype=bool)
     for suspect in suspects:
-        chrom = gene_map.genome.catalogue.chromosomes[plain_chromosome(suspect.chrom)]
-        centre(
-            calls := gene_map.calls(chrom, chrom.positions.searchsorted([suspect.position]), guard.samples)
-        )
+        chrom, variant = guard.find(suspect)
+        centre(calls := gene_map.calls(chrom, np.array([variant]), guard.samples))
         near = gene_map.near(chrom, suspect.position, _LOCUS_FLANK)
         if len(near):
             elsewhere = found.for_gene(int(near[len(near) // 2]), everyone).values

@@ -14,21 +14,19 @@ from hdherit.inputs.preparation.hidden_factors import by_chance, leading
 
 _MOST_FACTORS, _GENES_A_FACTOR, _DIMENSIONS_A_FACTOR = 20, 8, 3
 _FEWEST_GENES = 5  # for a majority and a minority of two
-_ENOUGH_TO_HALVE = 100
+_STEPS = 200
+_MOVES_ALL = 25  # a χ² that is less likely by chance than a SNP that moves every gene
+# A group that is twice as large is then 32 times as likely to be the unmoved one.
+_LIKING_FOR_MANY = 4
 # Noise alone makes the closest quarter of the genes 0.64 wide, or twice that if half of them are targets.
 _WIDEST_QUARTER = 3.0
-# A group apart: in widths of the closest quarter (over two SDs); its share and size; and its gain in χ².
-_WIDTHS_APART, _LEAST_APART, _FEWEST_APART, _CLEARER = 3.5, 0.1, 20, 10
 
 
-def closest_half(values: Floats, weights: Floats | None = None) -> tuple[float, float]:
+def closest_half(values: Floats) -> tuple[float, float]:
     """The shortest interval that holds more than half of them."""
-    order = values.argsort()
-    below = np.insert((np.ones(len(values)) if weights is None else weights[order]).cumsum(), 0, 0)
-    lasts = below[1:].searchsorted(below[:-1] + below[-1] * (0.5 + 1e-9))
-    ordered = np.append(values[order], np.inf)
-    first = int((ordered[lasts] - ordered[:-1]).argmin())
-    return float(ordered[first]), float(ordered[lasts[first]])
+    ordered, half = np.sort(values), len(values) // 2
+    first = int((ordered[half:] - ordered[: len(values) - half]).argmin())
+    return float(ordered[first]), float(ordered[first + half])
 
 
 def median(values: Floats, weights: Floats) -> float:
@@ -38,33 +36,40 @@ def median(values: Floats, weights: Floats) -> float:
 
 
 def has_a_majority(loadings: Floats, weights: Floats) -> bool:
-    """From loadings in their standard errors. Ancestry moves each gene by its own amount, and so has none."""
-    low, high = closest_half(loadings, _within(closest_half(loadings, weights), loadings, weights))
-    return high - low < _WIDEST_QUARTER
+    """From loadings in their standard errors. A batch moves each gene by its own amount, and so has none."""
+    alike = np.abs(loadings[:, None] - _grid(loadings)) < _WIDEST_QUARTER / 2
+    return bool((weights @ alike).max() > 1 / 4)
 
 
-def unmoved(loadings: Floats, weights: Floats, z: Floats) -> Floats:
-    """The weights of the genes that a SNP leaves alone, and 0 for the others. Mostly they are the majority.
+class Bystanders:
+    """The genes that a SNP leaves alone. They are likely to be many, and alike in their loadings.
 
-    But no SNP acts on loading. `z` is each gene's slope on it, over the error that chance gives the level's.
-    If that is clear in the majority, and not in a group apart, then the majority are the SNP's targets.
+    The true loadings lie at points of a grid, whose shares are fitted by EM. No SNP acts on loading, so the
+    level should follow it only by chance. `z` is how clearly it would, if it had each gene's slope.
     """
-    half = _within(closest_half(loadings, weights), loadings, weights)
-    low, high = closest_half(loadings, half)
-    # Weak targets lean on one side of the half. Enough genes can afford to leave more out.
-    found = _within((low, high), loadings, half) if np.count_nonzero(half) >= _ENOUGH_TO_HALVE else half
-    least = np.average(z, weights=found) ** 2 - _CLEARER
-    for side in (-1, 1):
-        apart = weights * (side * (loadings - (low + high) / 2) > _WIDTHS_APART * (high - low))
-        if apart.sum() >= _LEAST_APART and np.count_nonzero(apart) >= _FEWEST_APART:
-            group = _within(closest_half(loadings, apart), loadings, apart)
-            if (chi_squared := np.average(z, weights=group) ** 2) < least:
-                found, least = group, chi_squared
-    return found
+
+    def __init__(self, loadings: Floats, weights: Floats, z: Floats) -> None:
+        grid = _grid(loadings)
+        likelihoods, near = (np.exp(-((each[:, None] - grid) ** 2) / 2) for each in (loadings, grid))
+        shares = weights @ likelihoods
+        for _ in range(_STEPS):
+            shares = shares * (weights / (likelihoods @ shares) @ likelihoods)
+        members = (weights / (likelihoods @ shares))[:, None] * likelihoods
+        self._members = members / members.sum(axis=0)  # genes × points
+        by_chance_alone = np.exp(-np.minimum((z @ self._members) ** 2, _MOVES_ALL) / 2)
+        self._plausible = shares * by_chance_alone
+        likely = self._plausible * (near @ shares) ** _LIKING_FOR_MANY
+        self.weights: Floats = self._members @ (likely * near[(near @ likely).argmax()])
+        self.weights /= self.weights.sum()
+
+    def doubt(self, slopes: Floats) -> float:
+        """The mean square of their slope's error, if any gene were as likely as another to be unmoved."""
+        errors = slopes @ self._members - median(slopes, self.weights)
+        return float(np.average(errors**2, weights=self._plausible))
 
 
-def _within(ends: tuple[float, float], values: Floats, weights: Floats) -> Floats:
-    return np.asarray(weights * ((ends[0] <= values) & (values <= ends[1])))
+def _grid(loadings: Floats) -> Floats:
+    return np.asarray(np.unique(np.round(2 * loadings)) / 2)
 
 
 def clear_factors(genes: Floats, weights: Floats, dimensions: int) -> Floats:
