@@ -25,9 +25,10 @@ from sumstats_studies import (
 from threadpoolctl import threadpool_limits
 
 from hdherit.estimators.prior import SnpWeights
+from hdherit.estimators.reference.absent import Absent
 from hdherit.estimators.reference.analysis import Analysis, estimate_overlap
 from hdherit.estimators.reference.finemap import ReferenceMapper
-from hdherit.estimators.reference.gene import Absent, ReferenceGene
+from hdherit.estimators.reference.gene import ReferenceGene
 from hdherit.estimators.reference.moments import p_values
 from hdherit.estimators.reference.panel import Panel, unit_rows
 from hdherit.model.statistic import Statistic
@@ -53,7 +54,8 @@ class Matched:
         kept, prior = self.kept, self.study.prior / self.study.prior[self.kept].sum()
         z = np.sqrt(trait.dimensions) * Statistic.WALD.correlations(trait.t, trait.dimensions)
         strong = ~kept & (np.abs(z) > 3)
-        absent = Absent(z[strong], prior[strong], self.indices.searchsorted(np.flatnonzero(strong)))
+        places = self.indices.searchsorted(np.flatnonzero(strong))
+        absent = Absent(z[strong], prior[strong], places, np.ones(len(places)))
         return Analysis(
             ReferenceGene.of(
                 self.panel,

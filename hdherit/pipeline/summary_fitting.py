@@ -15,15 +15,10 @@ from hdherit.estimators.gene import Gene, GeneContext
 from hdherit.estimators.in_sample import gene_of_statistics, trait_sd
 from hdherit.estimators.published.binary import skews
 from hdherit.estimators.published.t_tests import Genotyped, Meaning, Published, TTests
+from hdherit.estimators.reference.absent import STRONG, Absent
 from hdherit.estimators.reference.analysis import LARGEST_MISMATCH, Analysis
 from hdherit.estimators.reference.estimates import WithReference
-from hdherit.estimators.reference.gene import (
-    FEWEST_PEOPLE,
-    STRONG,
-    USUAL_SIZE,
-    Absent,
-    ReferenceGene,
-)
+from hdherit.estimators.reference.gene import FEWEST_PEOPLE, ReferenceGene, usual_size
 from hdherit.estimators.reference.panel import Panel, unit_rows
 from hdherit.estimators.reference.shared_products import SharedProducts
 from hdherit.inputs.genotypes.interface import GenotypeReader
@@ -81,6 +76,7 @@ class Matched:
     tests: TTests  # of those
     absent_z: Floats  # of strongly associated variants that cannot be used
     absent_positions: Integers
+    absent_shares: Floats  # of the study's people
     n_samples: int | None
     published: Published
 
@@ -131,24 +127,22 @@ class SummaryWorker:
         design, indices, is_absent = window.design, window.variants.indices, records["absent_at"] > 0
         varies = (design.squared_norms > _EXPLAINED * design.dimensions * design.copies)[window.rows]
         usable = ~is_absent & np.isin(records["variant"], indices[varies], kind="table")
-        n = _usual(records["n"][usable]) if usable.any() else None
+        n = usual_size(records["n"][usable]) if usable.any() else None
         places = indices.searchsorted(records["variant"][usable])
         published = Published(records[usable], work.meaning, self._genotyped(window, places))
         tests = published.t_tests()
+        shares = np.minimum(records["n"] / (n or 1), 1, dtype=np.float64)
         if n:
-            enough = (tests.dimensions >= FEWEST_PEOPLE * _usual(tests.dimensions)) | np.isinf(
-                records["z"][usable]
-            )
+            shares[usable] = tests.dimensions / usual_size(tests.dimensions)
+            enough = (shares >= FEWEST_PEOPLE)[usable] | np.isinf(records["z"][usable])
             usable[usable], places, tests = enough, places[enough], tests[enough]
-        absent = records[~usable & (np.abs(records["z"]) > STRONG)]
+        absent = records[is_strong := ~usable & (np.abs(records["z"]) > STRONG)]
         positions = work.study.genotypes.positions[chrom].take(absent["variant"], mode="clip")
         positions = np.where(absent["absent_at"] > 0, absent["absent_at"], positions)
         start, end = work.spans[wanted.gene]
         inside = (start - work.options.window <= positions) & (positions <= end + work.options.window)
-        absent_z = published.unmatched(absent[inside])
-        return Matched(
-            wanted, window, places, tests, absent_z, positions[inside], round(n) if n else None, published
-        )
+        unusable = published.unmatched(absent[inside]), positions[inside], shares[is_strong][inside]
+        return Matched(wanted, window, places, tests, *unusable, round(n) if n else None, published)
 
     def _genotyped(self, window: Window, places: Integers) -> Genotyped:
         variants, design = window.variants, window.design
@@ -212,7 +206,12 @@ class SummaryWorker:
             tests.dimensions,
             weights,
             self._work.overlap,
-            Absent(matched.absent_z, weights.fine_mapping.take(beside, mode="clip"), beside),
+            Absent(
+                matched.absent_z,
+                weights.fine_mapping.take(beside, mode="clip"),
+                beside,
+                matched.absent_shares,
+            ),
             tests.relative_errors,
             skews(frequencies, meaning.case_share, tests.dimensions) if meaning.case_share else 0.0,
         )
@@ -246,7 +245,3 @@ class SummaryWorker:
         return GeneContext(
             work.options.level, work.options.seed, gene_id, wanted.chrom, span, None, work.prior(gene_id)
         )
-
-
-def _usual(sizes: Floats) -> float:
-    return float(np.quantile(sizes, USUAL_SIZE, method="higher"))

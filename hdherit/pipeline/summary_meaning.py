@@ -20,6 +20,8 @@ log = logging.getLogger(__name__)
 _MOST_OF_0_1, _LEAST_OF_LOG_ODDS = 0.3, 3.0
 # Where a mixed model leaves a variance this near 1, it took next to nothing from a standardized trait.
 _AS_GOOD_AS_1 = 0.05
+# Below this share of the stated people, a kinship that holds the window has changed the LD of the effects.
+_LEFT_BY_A_KINSHIP = 0.8
 # The effective sample size over the stated one. Cohorts with other shares of cases can only lower it.
 _EFFECTIVE, _EFFECTIVE_OF_CASES = (0.2, 2.0), (0.2, 1.3)
 
@@ -39,6 +41,7 @@ def settle_meaning(
         is_certain=bool(sources.statistic) or is_t_test or not statistics.has_errors,
         covariates=max(statistics.covariates.count, 0) if statistics.covariates else 0,
         own_sizes=statistics.has_errors and (form.mixed or not form.one_cohort) and not summary.in_sample,
+        one_cohort=form.one_cohort,
         roundings=summary.files.roundings,
     )
     sd = sources.trait_sd or form.trait_sd
@@ -68,6 +71,14 @@ def settle_meaning(
     share = meaning.trait_variance / variance if meaning.trait_variance and not isnan(variance) else None
     if share:
         _require_plausible(share, sources, summary)
+        if form.window_in_kinship and share < _LEFT_BY_A_KINSHIP:
+            raise InputError(
+                f"The standard errors of {summary.files.path} are those of {share:.0%} of the study's "
+                f"people. {form.name} gives such errors if the kinship holds much of each window, as in a "
+                "cross or a colony, and its effects then no longer follow the LD. Give statistics from a "
+                "kinship that leaves out the tested chromosome, and check --trait-sd. Or give the samples "
+                "with --expression."
+            )
         if statistics.largest_r2 > form.scale_holds_below and abs(share - 1) > _AS_GOOD_AS_1:
             raise InputError(
                 f"{form.name} shrinks beta and its standard error beside a SNP as strong as those of "

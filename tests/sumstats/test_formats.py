@@ -293,9 +293,9 @@ def cohort(gwas):
     return prefix, np.corrcoef(X[:, CAUSAL], y)[0, 1] ** 2
 
 
-@pytest.mark.parametrize("model", ["plink2", "lm", "lmm", "bolt"])
+@pytest.mark.parametrize("model", ["plink2", "lm", "lmm", "lmm with the window", "bolt"])
 def test_the_real_output_of_linear_and_mixed_models(gwas, cohort, tmp_path, model):
-    (prefix, r2), options = cohort, {"n": 1500}
+    (prefix, r2), options, with_window = cohort, {"n": 1500}, "window" in model
     if model == "plink2":
         run("plink2", "--bfile", prefix, "--glm", "allow-no-covars", "log10", "--out", "a", folder=tmp_path)
         path = tmp_path / "a.PHENO1.glm.linear"
@@ -304,8 +304,9 @@ def test_the_real_output_of_linear_and_mixed_models(gwas, cohort, tmp_path, mode
         run("bolt", f"--bfile={prefix}", *flags, folder=tmp_path)
         path = tmp_path / "a"
     else:
-        if model == "lmm":
-            run("plink2", "--bfile", prefix, "--not-chr", 7, "--make-bed", "--out", "rest", folder=tmp_path)
+        if model != "lm":
+            chromosomes, model = ("--chr", "7,8") if with_window else ("--not-chr", 7), "lmm"
+            run("plink2", "--bfile", prefix, *chromosomes, "--make-bed", "--out", "rest", folder=tmp_path)
             run("gemma", "-bfile", "rest", "-gk", 2, "-o", "k", folder=tmp_path)
         kinship = ("-k", "output/k.sXX.txt") * (model == "lmm")
         run("gemma", "-bfile", prefix, *kinship, f"-{model}", 1, "-o", "a", folder=tmp_path)
@@ -314,6 +315,10 @@ def test_the_real_output_of_linear_and_mixed_models(gwas, cohort, tmp_path, mode
         with pytest.raises(hdherit.InputError, match="with --trait-sd"):
             gwas.scan(path, **options, **KIND)
         options["trait_sd"] = 2
+    if with_window:
+        with pytest.raises(hdherit.InputError, match="leaves out the tested chromosome"):
+            gwas.scan(path, **options)
+        return
     if model == "bolt":
         with pytest.raises(hdherit.InputError, match=r"shrinks beta.*--trait-sd (\S+),") as stop:
             gwas.scan(path, **options)

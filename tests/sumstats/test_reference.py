@@ -5,9 +5,10 @@ import pytest
 
 import hdherit
 from hdherit.estimators.prior import SnpWeights
+from hdherit.estimators.reference.absent import Absent
 from hdherit.estimators.reference.analysis import Analysis
 from hdherit.estimators.reference.finemap import ReferenceMapper
-from hdherit.estimators.reference.gene import Absent, ReferenceGene
+from hdherit.estimators.reference.gene import ReferenceGene
 from hdherit.estimators.reference.panel import Panel, unit_rows
 from hdherit.estimators.reference.shared_products import SharedProducts
 from hdherit.model.adjustment import adjust_for
@@ -140,10 +141,38 @@ def test_a_signal_at_an_absent_snp_has_no_set_and_a_higher_interval(X, people, s
     t = statistics(trait(np.random.default_rng(3), X, 0.2, [100]))
     panel, others = panel_of(np.delete(people, 100, axis=1)), np.delete(t, 100)
     z = t[100:101] * np.sqrt((N - 1) / (t[100] ** 2 + N - 2))
-    found = analysis(panel, others, absent=Absent(z, np.array([1 / P]), np.array([100])))
+    found = analysis(panel, others, absent=Absent(z, np.array([1 / P]), np.array([100]), np.ones(1)))
     unaware = analysis(panel, others)
     assert len(sets_of(found)) < len(sets_of(unaware))
     assert found.row(0.95)["ci_realized_high"] > max(0.2, unaware.row(0.95)["ci_realized_high"])
+
+
+def test_the_tags_of_an_absent_snp_get_no_sets_and_a_distant_signal_keeps_its_own(X, people, statistics):
+    wrong, unaware, distant = 0, 0, 0
+    for causal in range(10, 90, 6):
+        rng = np.random.default_rng(causal)
+        t = statistics(trait(rng, X, 0.3, [causal]) + 0.5 * (X[:, 280] - X[:, 280].mean()) / X[:, 280].std())
+        panel, others = panel_of(np.delete(people, causal, axis=1)), np.delete(t, causal)
+        z = t[[causal]] * np.sqrt((N - 1) / (t[causal] ** 2 + N - 2))
+        absent = Absent(z, np.array([1 / P]), np.array([causal]), np.ones(1))
+        sets = sets_of(analysis(panel, others, absent=absent))
+        wrong, distant = (
+            wrong + sum(279 not in each for each in sets),
+            distant + any(279 in each for each in sets),
+        )
+        unaware += sum(279 not in each for each in sets_of(analysis(panel, others)))
+    assert wrong <= 1
+    assert unaware >= 14
+    assert distant >= 12
+
+
+def test_twins_whose_sample_sizes_are_uncertain_share_a_set(X, people):
+    """A weaker tag, whose size is sure, has the largest z over its error."""
+    X, people = (np.column_stack([each, each[:, 100]]) for each in (X, people))
+    t = t_statistics(X, trait(np.random.default_rng(4), X, 0.3, [100]))
+    t[100] *= 0.93
+    errors = np.where(np.abs(t) > 0.6 * abs(t[100]), 0.05**2, 0)
+    assert {100, P} <= sets_of(analysis(panel_of(people), t, relative_errors=errors))[0]
 
 
 def test_a_panel_of_another_population_gives_a_status(X, statistics):

@@ -23,6 +23,7 @@ _LARGEST = 0.9
 _PRIOR_SCALE, _PRIOR_FREEDOM = 0.08, 4
 _FREQUENCIES = np.linspace(-2.4, 2.4, 9)[:, None]  # in standard errors from the panel's
 _RARE = 0.05
+_BESIDE_OTHERS = 0.5  # of what a conversion changes. Set by simulation
 _LEAST_NOISE = 0.2  # of a count that is expected to be near 0
 
 
@@ -53,13 +54,24 @@ class Converted:
     doubtful: float = 0.0  # what the exact scale would add for the candidates that may be leads
     protective: float = 1.0  # an unseen effect may be this many times what the one factor gives
 
-    def mean(self, value: float) -> float:
-        return self.factor * value + sum(exact.mean - plain.mean for exact, plain in self.leads)
+    def mean(self, value: float, rest: float) -> float:
+        """The value's own error is in proportion to the leads, beside which there is this `rest`."""
+        exact, plain = (self.factor * rest + sum(pair[at].mean for pair in self.leads) for at in (0, 1))
+        return self.factor * value * (exact / plain if self.leads else 1)
 
     def error(self, value: float, name: str = "sd") -> float:
         exact, plain = (sum(getattr(pair[at], name) ** 2 for pair in self.leads) for at in (0, 1))
         rest = max((self.factor * value) ** 2 - plain, 0)
-        return sqrt(exact + rest * (self.protective**2 if name == "above" else 1))
+        return sqrt(exact + self._strain**2 + rest * (self.protective**2 if name == "above" else 1))
+
+    @property
+    def _strain(self) -> float:
+        """Each lead is converted as if the rest of the liability were normal, which the other leads belie."""
+        total = sum(exact.median for exact, _ in self.leads)
+        changes = (
+            abs(exact.median - plain.median) * (1 - exact.median / total) for exact, plain in self.leads
+        )
+        return _BESIDE_OTHERS * sum(changes)
 
     def estimate(self, median: float, interval: Interval) -> tuple[float, Interval]:
         if self == Converted():

@@ -35,9 +35,12 @@ class ImpliedVariances:
 
     @classmethod
     def of(cls, logs: Floats, errors: Floats, frequencies: Floats, least_drift: Floats) -> "ImpliedVariances":
-        """Beside these errors, each frequency has that of a sample of at most 1 / `least_drift` people."""
+        """Beside these errors, each frequency has that of a sample of at most 1 / `least_drift` people.
+
+        That is NaN for a frequency which is the very sample's.
+        """
         sensitivities = (1 - 2 * frequencies) ** 2 / (2 * frequencies * (1 - frequencies))
-        drifts = least_drift + _DRIFTS[:, None]
+        drifts = np.nan_to_num(least_drift + _DRIFTS[:, None])
         sds = np.sqrt(errors**2 + drifts * (sensitivities + 2 * drifts))
         if not len(known := np.flatnonzero(np.isfinite(logs + sds[0]))):
             return cls(logs, errors, np.nan, 0.0)

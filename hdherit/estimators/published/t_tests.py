@@ -31,6 +31,7 @@ class Meaning:
     is_certain: bool = True  # or else a strong SNP's standard error decides between Wald and score
     covariates: int = 0
     own_sizes: bool = False  # whether standard errors may show that a SNP has fewer people than stated
+    one_cohort: bool = False  # if so, the file's frequencies are exact, and its standard errors tell all
     trait_variance: float | None = None  # in the unit of beta; with it, they give the effective n
     is_logistic: bool = False
     case_share: float | None = None
@@ -159,7 +160,9 @@ class Published:
             self._meaning.is_logistic
         ):  # an effect changes the allele's frequency in the cases, and so its error
             squares += (self._z * se * (np.abs(1 - 2 * f) + np.abs(self._z * se) / 4)) ** 2
-        drifts = np.where(is_stated, 0, 1 / genotyped.n_people + 1 / m)
+        drifts = np.where(
+            is_stated, np.nan if self._meaning.one_cohort else 0, 1 / genotyped.n_people + 1 / m
+        )
         return f, 2 * f * (1 - f) * self._homozygosity(), np.sqrt(squares), drifts
 
     def _homozygosity(self) -> float:

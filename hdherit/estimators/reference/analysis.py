@@ -11,7 +11,8 @@ from hdherit.arrays import Floats
 from hdherit.estimators.intervals import Interval
 from hdherit.estimators.published.liability import Converted, Lead, Liability
 from hdherit.estimators.realized.posterior import named_leads
-from hdherit.estimators.reference.gene import STRONG, Leftover, ReferenceGene
+from hdherit.estimators.reference.absent import STRONG
+from hdherit.estimators.reference.gene import Leftover, ReferenceGene
 from hdherit.estimators.reference.leads import Leads
 from hdherit.estimators.reference.moments import Form, by_moments, form_for_mean, p_values, responses
 from hdherit.estimators.reference.realized import Realized, fit_realized
@@ -133,7 +134,7 @@ class Analysis:
             "lead_snps": tuple(self.leads.snps[: self._n_named].tolist()),
             "p_value": p_value,
             "p_polygenic": p_polygenic,
-            "r2_for_mean": scale.mean(self.for_mean),
+            "r2_for_mean": scale.mean(self.for_mean, self.realized.mean(self.realized.rest)),
         }
 
     @cached_property

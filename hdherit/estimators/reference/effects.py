@@ -18,6 +18,8 @@ from hdherit.estimators.reference.gene import ReferenceGene
 _LEAST_VARIANCE, _LARGEST_SHARE, _VARIANCES = 8.0, 0.4, 4
 _MOST_SWEEPS, _TOLERANCE = 100, 0.01
 _TOO_UNLIKELY = 1e-4
+# A SNP with noise of its own takes the top's place only if it beats it by this χ².
+_BEATS, _MOST_TOPS = 16, 4
 
 
 @dataclass(frozen=True)
@@ -37,7 +39,8 @@ def fit_effects(gene: ReferenceGene, mismatch: float, polygenic: float) -> tuple
             # A weak effect takes nothing from the others, or it would split a strong one in two.
             others = [each for each in effects if each is not old and not each.is_weak]
             effects[index] = new = single.beside(others)
-            moved += float((new.mean - old.mean) @ (new.fitted - old.fitted)) / single.scale(others)
+            change = float((new.mean - old.mean) @ (new.fitted - old.fitted))
+            moved += change / noise_beside(others, single.panel_error)
         while len(effects) < MOST_EFFECTS and not any(effect.is_weak for effect in effects):
             effects.append(single.beside(effects))
             moved = np.inf
@@ -46,20 +49,22 @@ def fit_effects(gene: ReferenceGene, mismatch: float, polygenic: float) -> tuple
     return effects, False
 
 
+def noise_beside(others: list[Effect], panel_error: float) -> float:
+    """The variance of a typical z, once the panel has taken these effects out."""
+    return 1 + panel_error * sum(float(each.mean @ each.fitted) for each in others)
+
+
 class _SingleEffect:
     def __init__(self, gene: ReferenceGene, mismatch: float, polygenic: float) -> None:
         panel, m = gene.panel, gene.dimensions
         self._gene, self._log_prior = gene, np.log(gene.prior)
-        self._panel_error = mismatch * gene.strangers / panel.size
+        self.panel_error = mismatch * gene.strangers / panel.size
         largest = max(_LARGEST_SHARE * m, 10 * _LEAST_VARIANCE)
         self._variances = np.geomspace(_LEAST_VARIANCE, largest, _VARIANCES)[:, None]
         self._noise = np.ones(panel.n_snps)
         if polygenic:
             ld_scores = np.square(panel.leading(slice(None))) @ np.square(gene.variances)
             self._noise += m * polygenic / panel.n_snps * ld_scores
-
-    def scale(self, others: list[Effect]) -> float:
-        return 1 + self._panel_error * sum(float(each.mean @ each.fitted) for each in others)
 
     def beside(self, others: list[Effect]) -> Effect:
         gene, panel = self._gene, self._gene.panel
@@ -69,7 +74,7 @@ class _SingleEffect:
             weights = sum(np.where(each.places > _TOO_UNLIKELY, each.mean, 0) for each in others)
             seen, unseen = panel.correlation_errors(np.asarray(weights))
             fitted = gene.z - residual
-            noise += self._panel_error * (seen + unseen + fitted**2)
+            noise += self.panel_error * (seen + unseen + fitted**2)
         chi_squares, noise = self._chi_squares(residual, noise)
         kept = self._variances / (self._variances + noise)
         logs = 0.5 * (np.log1p(-kept) + kept * chi_squares) - log(_VARIANCES)
@@ -88,12 +93,24 @@ class _SingleEffect:
         and this keeps that from passing as evidence.
         """
         own = self._gene.noise
-        alone = z * z / (noise + own)
-        top = int((alone / 2 + self._log_prior).argmax())
+        top = int((z * z / (noise + own) / 2 + self._log_prior).argmax())
+        of_top = z[top] ** 2 / (noise[top] + own[top])
+        # The surest z may be that of a distant tag, which tells nothing of the SNPs that beat it.
+        gains, noises = self._against(top, z, noise)
+        for _ in range(_MOST_TOPS):
+            best = int((gains / 2 + self._log_prior).argmax())
+            if not own.any() or gains[best] < _BEATS:
+                break
+            top, of_top = best, of_top + gains[best]
+            gains, noises = self._against(top, z, noise)
+        return of_top * (noise[top] + own[top]) / (noises + own[top]) + gains, noises
+
+    def _against(self, top: int, z: Floats, noise: Floats) -> tuple[Floats, Floats]:
+        own = self._gene.noise
         r = self._gene.panel.correlations(top)
         r *= np.sqrt(np.minimum((1 - 2 / self._gene.panel.size) / np.maximum(r * r, 1e-12), 1))
         noise = r * r * noise[top] + (1 - r * r) * noise
         apart = noise * (1 - r * r)
         by_top = (z - r * z[top]) ** 2 / (apart + own + r * r * own[top])
         top_by = (z[top] - r * z) ** 2 / (apart + own[top] + r * r * own)
-        return z[top] ** 2 / (noise + own[top]) + by_top - top_by, noise
+        return by_top - top_by, noise

@@ -12,14 +12,14 @@ from hdherit.estimators.finemap.credible_sets import PURITY
 from hdherit.estimators.finemap.model import Model, model_of
 from hdherit.estimators.finemap.posterior import NOTABLE_RATIO, Posterior
 from hdherit.estimators.finemap.regression import Rotated
+from hdherit.estimators.reference.absent import Rivals
 from hdherit.estimators.reference.analysis import Analysis
-from hdherit.estimators.reference.effects import Effect, fit_effects
+from hdherit.estimators.reference.effects import Effect, fit_effects, noise_beside
 
 # Single effects are judged beside the polygenic share that the gene has with this chance.
 _SURELY = 0.9
 # With more than this chance that an effect is at a SNP that the panel lacks, it has no set.
 _MOST_ABSENT = 0.6
-_NEIGHBOURS = 50  # SNPs
 _RIDGE = 0.1
 
 
@@ -63,23 +63,17 @@ class ReferenceMapper:
         return numbers
 
     def _chance_absent(self, effect: Effect) -> float:
-        """That the effect is at a SNP which the panel lacks, whose z is all that is known of it.
-
-        That can be judged only for an effect that has the largest z in its own block of LD.
-        """
-        gene, absent = self._gene, self._gene.absent
-        if effect.is_weak or not len(absent.z):
+        """That the effect is due to a SNP which the panel lacks."""
+        gene, lead = self._gene, int(effect.places.argmax())
+        if effect.is_weak or not len(gene.absent.z):
             return 0.0
-        logs = gene.z**2 / (2 + 2 * gene.noise) + np.log(gene.prior)
-        linked = np.abs(gene.panel.correlations(int(effect.places.argmax()))) > PURITY
-        first, last = np.flatnonzero(linked)[[0, -1]]
-        margin = (last - first) // 2 + _NEIGHBOURS
-        near = slice(max(first - margin, 0), last + margin)
-        if not linked[near][logs[near].argmax()]:
-            return 0.0
-        rivals = (near.start <= absent.places) & (absent.places <= near.stop)
-        theirs = logsumexp(np.append(absent.z[rivals] ** 2 / 2 + np.log(absent.prior[rivals]), -np.inf))
-        return float(expit(theirs - logsumexp(logs[near])))
+        others = [each for each in self.effects if each is not effect and not each.is_weak]
+        return Rivals(gene.absent, gene.panel, gene.z).chance(
+            lead,
+            gene.prior[lead] / effect.places[lead],
+            [int(each.places.argmax()) for each in others],
+            noise_beside(others, gene.strangers * self._analysis.allowance / gene.panel.size),
+        )
 
     def _chance_inside(self, effect: Effect) -> float:
         """That the effect is in the window at all, where LD runs far past it, as in a cross.

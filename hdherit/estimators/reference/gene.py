@@ -11,15 +11,15 @@ from math import sqrt
 
 import numpy as np
 
-from hdherit.arrays import Floats, Integers
+from hdherit.arrays import Floats
 from hdherit.estimators.prior import SnpWeights
+from hdherit.estimators.reference.absent import Absent
 from hdherit.estimators.reference.agreement import Reconciled, reconcile
 from hdherit.estimators.reference.leads import Leads, select_leads
 from hdherit.estimators.reference.panel import Expected, Panel
 from hdherit.model.statistic import Statistic
 
-STRONG = 3.0  # the |t| from which a SNP that the panel lacks is counted
-USUAL_SIZE = 0.9  # the quantile of the SNPs' sample sizes that counts as the study's
+_USUAL_SIZE = 0.9  # the quantile of the SNPs' sample sizes that counts as the study's
 FEWEST_PEOPLE = 0.5  # a SNP with less than this share of that is left out
 # The mismatch is measured in what a regression with this ridge leaves of z.
 _RIDGE = 0.1
@@ -32,13 +32,8 @@ _LEAST_SPREAD = 0.15
 _KNOWN_FROM_OVERLAP = 0.8
 
 
-@dataclass(frozen=True)
-class Absent:
-    """The strongly associated SNPs that the study has and the panel lacks."""
-
-    z: Floats = field(default_factory=lambda: np.empty(0))
-    prior: Floats = field(default_factory=lambda: np.empty(0))  # on the scale of the panel's SNPs'
-    places: Integers = field(default_factory=lambda: np.empty(0, dtype=np.int64))  # among those, in order
+def usual_size(sizes: Floats) -> float:
+    return float(np.quantile(sizes, _USUAL_SIZE, method="higher"))
 
 
 @dataclass(frozen=True)
@@ -81,7 +76,7 @@ class ReferenceGene:
         skews: Floats | float = 0.0,
     ) -> "ReferenceGene":
         """From each SNP's t statistic and its own m."""
-        m = float(np.quantile(dimensions, USUAL_SIZE, method="higher"))
+        m = usual_size(dimensions)
         z, shares = np.sqrt(m) * Statistic.WALD.correlations(t, dimensions), np.minimum(dimensions / m, 1)
         return cls(panel, z, m, shares, weights, overlap, absent or Absent(), relative_errors, skews)
 

@@ -21,6 +21,7 @@ class Format:
     quantitative_if: str = ""  # headings; those of a binary trait are in OF_BINARY_TRAITS
     one_cohort: bool = True  # or else a SNP may lack many of the people
     mixed: bool = False  # whether SNPs are tested against what a genome-wide background leaves
+    window_in_kinship: bool = False  # unless the user of its program has left it out
     trait_sd: float | None = None  # if the format fixes the unit of beta
     scale_holds_below: float = inf  # the r² of a SNP from which its program shrinks both beta and se
     chromosomes: Mapping[str, str] = field(default_factory=dict)  # codes that are not PLINK's
@@ -142,6 +143,7 @@ FORMATS = (
         "chrom=chr position=ps effect_allele=allele1 other_allele=allele0 beta=beta se=se p=p_wald|p_score "
         "frequency=af?",
         "genetics-statistics/GEMMA, src/lmm.cpp",
+        window_in_kinship=True,
         mixed=True,
     ),
     Format(
