@@ -99,7 +99,9 @@ def of_pooled(name: str, row: Mapping[str, Any], column: str, truth: float) -> C
     return Cell(name, 1, {"truth": Measure(truth), "bias": bias, **_pooled(row, column, truth)})
 
 
-def of_totals(name: str, rows: Sequence[Mapping[str, Any]], truth: float) -> Cell:
+def of_totals(
+    name: str, rows: Sequence[Mapping[str, Any]], without_intercept: Sequence[Mapping[str, Any]], truth: float
+) -> Cell:
     totals, errors, intercepts = (
         np.array([row[each] for row in rows]) for each in ("r2_total", "r2_total_se", "intercept")
     )
@@ -109,6 +111,7 @@ def of_totals(name: str, rows: Sequence[Mapping[str, Any]], truth: float) -> Cel
         "bias": _mean(totals - truth),
         "length": _mean(2 * 1.96 * errors),
         "intercept": _mean(intercepts),
+        "intercept's cost": _mean(errors / [row["r2_total_se"] for row in without_intercept] - 1),
     }
     return Cell(name, len(rows), measures)
 

@@ -59,10 +59,13 @@ def regions(trial: Trial) -> list[Cell]:
         "".join(f"{c}\t0\t{LOCUS}\n" for c in dict.fromkeys(cohort.chrom))
     )
     command_line("run", **options, regions=bed, out=(results := trial.folder / "results.parquet"))
-    totals = rows_of(io.BytesIO(command_line("summary", results, "--tsv").encode()))
+    pq.write_table(pq.read_table(results).drop_columns("inflation"), plain := trial.folder / "plain.parquet")
+    both = [rows_of(io.BytesIO(command_line("summary", each, "--tsv").encode())) for each in (results, plain)]
     return [
         measures.of_totals(
-            f"total {share:g}", [row for row in totals if shares[int(row["trait"][1:])] == share], share
+            f"total {share:g}",
+            *([row for row in totals if shares[int(row["trait"][1:])] == share] for totals in both),
+            share,
         )
         for share in (0, _TOTAL)
     ]

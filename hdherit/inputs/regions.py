@@ -34,8 +34,6 @@ def read_regions(path: Path) -> dict[str, Span]:
         names = [f"{span.chrom}:{span.start}-{span.end}" for span in spans]
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise InputError(f"{path} lists {examples(repeated)} more than once. Keep one line for each region.")
-    if overlap(spans):
-        log.warning(f"Some regions of {path} overlap, so `hdherit summary` will give no total.")
     return dict(zip(names, spans, strict=True))
 
 
@@ -45,7 +43,7 @@ def overlap(spans: Sequence[Span]) -> bool:
     return any(first[0] == second[0] and second[1] < first[2] for first, second in pairwise(ordered))
 
 
-def in_regions(study: Study, sources: Sources) -> Study:
+def in_regions(study: Study, sources: Sources, is_logged: bool = True) -> Study:
     """With a phenotype `trait:region` for each pair, whose name is the trait's."""
     if (path := sources.regions) is None:
         return study
@@ -66,7 +64,10 @@ def in_regions(study: Study, sources: Sources) -> Study:
             f"--regions fits every trait in every region, and {n_traits:,} traits in {len(regions):,} "
             "regions are too many for one run. Choose some traits with --genes."
         )
-    log.info(f"Regions: {len(regions):,}, for {counted(n_traits, 'trait')}")
+    if is_logged:
+        log.info(f"Regions: {len(regions):,}, for {counted(n_traits, 'trait')}")
+        if overlap(list(regions.values())):
+            log.warning(f"Some regions of {path} overlap, so `hdherit summary` will give no total.")
     spans = list(regions.values()) * n_traits
     # One trait's rows all share its values.
     values = np.broadcast_to(traits.values[:, None], (n_traits, len(regions), traits.values.shape[1]))

@@ -25,7 +25,12 @@ from hdherit.pipeline.memory import estimate_memory
 from hdherit.pipeline.options import ScanOptions
 from hdherit.pipeline.regions import region_estimator, region_options
 from hdherit.pipeline.resources import allowed_memory
-from hdherit.pipeline.summary_scan import check_source, summary_options, summary_work
+from hdherit.pipeline.summary_scan import (
+    check_source,
+    require_room_for_regions,
+    summary_options,
+    summary_work,
+)
 from hdherit.relatedness.cohort import Cohort, cohort_of, kinship_finder
 from hdherit.windows.control import moved_far_away
 from hdherit.windows.plan import GeneRange, Plan, plan_windows, require_some_variants
@@ -80,7 +85,8 @@ def prepare_scan(
     allowed = allowed_memory() if memory is None else memory
     find_kinship = kinship_finder(options, allowed, options.window)
     flank, options = options.window, region_options(sources, options)
-    if summary := sources.sumstats and load_summary_study(sources):
+    require_room = partial(require_room_for_regions, sources, options, own_estimator, allowed)
+    if summary := sources.sumstats and load_summary_study(sources, require_room):
         study, options = summary.study, summary_options(options, summary)
     else:
         study = in_regions(load_study(sources, find_kinship), sources)

@@ -13,7 +13,6 @@ from hdherit.estimators.finemap.beyond_window import Flanks
 from hdherit.estimators.fitting import GeneFit, run_estimators
 from hdherit.estimators.gene import Gene, GeneContext
 from hdherit.estimators.in_sample import gene_of_statistics, trait_sd
-from hdherit.estimators.published.binary import skews
 from hdherit.estimators.published.t_tests import Genotyped, Meaning, Published, TTests
 from hdherit.estimators.reference.absent import STRONG, Absent
 from hdherit.estimators.reference.analysis import LARGEST_MISMATCH, Analysis
@@ -40,11 +39,10 @@ _EXPLAINED = 1e-8
 
 
 @dataclass(frozen=True)
-class SummaryWork(Work):
-    summary: SummaryStudy = field(kw_only=True)
-    meaning: Meaning = field(default_factory=Meaning)
-    overlap: float = 0.0  # the share of the study's people who are in a reference panel
-    usual_mismatch: float = 1.0
+class WorkWithoutTraits(Work):
+    """What its memory depends on, which is known before the statistics are read."""
+
+    in_sample: bool = False
 
     @property
     def keeps_genotypes(self) -> bool:
@@ -52,7 +50,15 @@ class SummaryWork(Work):
 
     @property
     def is_streamed(self) -> bool:
-        return self.summary.in_sample and super().is_streamed
+        return self.in_sample and super().is_streamed
+
+
+@dataclass(frozen=True)
+class SummaryWork(WorkWithoutTraits):
+    summary: SummaryStudy = field(kw_only=True)
+    meaning: Meaning = field(default_factory=Meaning)
+    overlap: float = 0.0  # the share of the study's people who are in a reference panel
+    usual_mismatch: float = 1.0
 
     def __call__(self, tasks: Iterable[Sequence[GeneRange]]) -> Iterator[GeneResult]:
         with closing(self.study.genotypes.open()) as reader:
@@ -107,10 +113,10 @@ class SummaryWorker:
                 yield self._match(each, window), self._source.filter_counts(each)
             return
         for neighbours in self._source.along(placed):
-            if self._work.summary.in_sample:  # the last window's arrays may have been overwritten
+            if self._work.in_sample:  # the last window's arrays may have been overwritten
                 self._latest = None, None
             for each in neighbours.genes:
-                if self._work.summary.in_sample:
+                if self._work.in_sample:
                     window = neighbours.window(each)
                 else:
                     groups, snps = neighbours.snps(each)
@@ -146,7 +152,7 @@ class SummaryWorker:
 
     def _genotyped(self, window: Window, places: Integers) -> Genotyped:
         variants, design = window.variants, window.design
-        if not self._work.summary.in_sample:
+        if not self._work.in_sample:
             return Genotyped(
                 variants.mean[places] / 2, variants.sd[places] ** 2, len(self._work.study.samples)
             )
@@ -157,7 +163,7 @@ class SummaryWorker:
         counts = {"n_samples": matched.n_samples, "n_snps": len(matched.places)}
         if status := self.lacking(matched):
             return GeneFit(counts | {"status": status})
-        if not self._work.summary.in_sample:
+        if not self._work.in_sample:
             fit = self._with_reference(matched)
             return GeneFit(counts | fit.row, fit.tables)
         gene, mismatch = self.in_sample(matched)
@@ -199,7 +205,6 @@ class SummaryWorker:
         weights = context.prior(Window(variants, window.groups, window.design, window.scale), context)
         # A variant that cannot be used has the prior of its neighbour.
         beside = variants.positions.searchsorted(matched.absent_positions)
-        frequencies = variants.mean / 2
         gene = ReferenceGene.of(
             self._latest[1],
             tests.t,
@@ -212,12 +217,11 @@ class SummaryWorker:
                 beside,
                 matched.absent_shares,
             ),
-            tests.relative_errors,
-            skews(frequencies, meaning.case_share, tests.dimensions) if meaning.case_share else 0.0,
+            relative_errors=tests.relative_errors,
+            frequencies=variants.mean / 2,
+            case_share=meaning.case_share,
         )
-        return Analysis(
-            gene, self._work.usual_mismatch, (meaning.liability, frequencies) if meaning.liability else None
-        )
+        return Analysis(gene, self._work.usual_mismatch, meaning.liability)
 
     def _with_reference(self, matched: Matched) -> GeneFit:
         analysis, context = self.analysis(matched), self._context(matched.wanted)

@@ -1,6 +1,7 @@
 """What a scan of summary statistics settles before it starts: its options, and how well the LD fits."""
 
 import logging
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from hdherit.estimators.reference.analysis import LARGEST_MISMATCH, NOTABLE_MISM
 from hdherit.estimators.reference.columns import SUMMARY_COLUMNS
 from hdherit.estimators.reference.panel import SMALLEST_PANEL
 from hdherit.estimators.registry import DEFAULT, FURTHER
-from hdherit.inputs.study import Sources
+from hdherit.inputs.study import Sources, Study
 from hdherit.inputs.sumstats.formats import OWN_FORMAT
 from hdherit.inputs.sumstats.freedom import Covariates
 from hdherit.inputs.sumstats.load import SummaryStudy
@@ -22,10 +23,12 @@ from hdherit.inputs.tables.text import counted
 from hdherit.pipeline.fitting import Work
 from hdherit.pipeline.memory import estimate_memory, workers_that_fit
 from hdherit.pipeline.options import ScanOptions
-from hdherit.pipeline.summary_fitting import SummaryWork
+from hdherit.pipeline.summary_fitting import SummaryWork, WorkWithoutTraits
 from hdherit.pipeline.summary_meaning import settle_meaning
 from hdherit.pipeline.summary_pilot import Pilot, distinct_loci
+from hdherit.relatedness.cohort import Cohort
 from hdherit.relatedness.panel_structure import require_one_ancestry
+from hdherit.windows.plan import plan_windows
 
 log = logging.getLogger(__name__)
 
@@ -36,6 +39,14 @@ _MOST_COVARIATES = 0.75  # of the degrees of freedom that they leave
 # In single precision: the SNPs twice, their squares, and the eigenvectors with their squares.
 _WINDOW_COPIES = 3
 _OF_SAMPLES = ("counts", "expression_pcs", "overall_level", "mismatched", "sample_weights")
+
+
+def _nothing(_: object) -> dict[str, object]:
+    """The worker gives these columns itself."""
+    return {}
+
+
+_OF_THE_WORKER = Estimator("sumstats", SUMMARY_COLUMNS, _nothing, window_copies=_WINDOW_COPIES)
 
 
 def check_source(sources: Sources, options: ScanOptions, associations: Path | None) -> None:
@@ -91,21 +102,41 @@ def summary_options(options: ScanOptions, summary: SummaryStudy) -> ScanOptions:
     )
 
 
+def require_room_for_regions(
+    sources: Sources,
+    options: ScanOptions,
+    own_estimator: Callable[[Cohort], Estimator] | None,
+    allowed: int,
+    study: Study,
+) -> None:
+    """From the genotypes alone, so that a region which is too large is refused at once."""
+    cohort, plan = Cohort(study, study.covariates[:, :0], None, None, {}), plan_windows(study, options)
+    estimators = (_OF_THE_WORKER, *([own_estimator(cohort)] if own_estimator else []))
+    in_sample = sources.ld == "in-sample"
+    work = WorkWithoutTraits(
+        cohort, options, estimators, plan.ranges, plan.spans, [False], in_sample=in_sample
+    )
+    workers_that_fit(estimate_memory(work, allowed), 1, allowed)
+
+
 def summary_work(plain: Work, sources: Sources, summary: SummaryStudy, allowed: int) -> SummaryWork:
     """A few genes are looked at first, if `allowed` bytes are enough. They are the same for every chunk."""
-    own = Estimator("sumstats", SUMMARY_COLUMNS, _nothing, window_copies=_WINDOW_COPIES)
-    work = SummaryWork(**vars(replace(plain, estimators=(*plain.estimators, own))), summary=summary)
+    if not summary.in_sample:
+        _require_use_of_a_panel(plain, summary)
+    work = SummaryWork(
+        **vars(replace(plain, estimators=(*plain.estimators, _OF_THE_WORKER))),
+        in_sample=summary.in_sample,
+        summary=summary,
+    )
     pilot, covariates = Pilot(work), summary.statistics.covariates
     for each in (work, pilot.work):
         workers_that_fit(estimate_memory(each, allowed), 1, allowed)
     with threadpool_limits(1):
+        meaning, record = settle_meaning(sources, summary, pilot.implied_variance)
         if summary.in_sample:
-            meaning, record = settle_meaning(sources, summary, pilot.implied_variance)
             work = replace(work, meaning=replace(meaning, covariates=_own_covariates(work)))
             _require_own_ld(work, pilot)
         else:
-            _require_possible_covariates(covariates)
-            meaning, record = settle_meaning(sources, summary, pilot.implied_variance)
             work = _with_fit_of_reference(replace(work, meaning=meaning), pilot)
     settings = {
         "sumstats": summary.statistics.store.digest,
@@ -114,7 +145,7 @@ def summary_work(plain: Work, sources: Sources, summary: SummaryStudy, allowed: 
         "usual_ld_mismatch": work.usual_mismatch,
         "study_covariates": covariates and covariates.count,
     }
-    return replace(work, estimators=(*plain.estimators, replace(own, settings=settings | record)))
+    return replace(work, estimators=(*plain.estimators, replace(_OF_THE_WORKER, settings=settings | record)))
 
 
 def _own_covariates(work: Work) -> int:
@@ -138,11 +169,6 @@ def _require_possible_covariates(covariates: Covariates | None) -> None:
         if covariates
         else "Covariates of the study: taken as none, since the file's p-values do not tell"
     )
-
-
-def _nothing(_: object) -> dict[str, object]:
-    """The worker gives these columns itself."""
-    return {}
 
 
 def _require_own_ld(work: SummaryWork, first: Pilot) -> None:
@@ -178,17 +204,21 @@ def _require_own_ld(work: SummaryWork, first: Pilot) -> None:
     )
 
 
-def _with_fit_of_reference(work: SummaryWork, first: Pilot) -> SummaryWork:
+def _require_use_of_a_panel(work: Work, summary: SummaryStudy) -> None:
     if (size := work.cohort.adjustment().dimensions + 1) < SMALLEST_PANEL:
         raise InputError(
             f"A reference of {size:,} people, after any covariates, says too little about LD. It needs at "
             f"least {SMALLEST_PANEL}, and some hundreds are better."
         )
-    usable = (*DEFAULT, *FURTHER, "sumstats")
+    usable = (*DEFAULT, *FURTHER)
     if unable := [each.name for each in work.estimators if not (each.with_reference or each.name in usable)]:
         raise InputError(f"`{unable[0]}` needs the study's own LD. Give its genotypes with --ld in-sample.")
-    if work.summary.trait == "binary" and any(each.name == "partition" for each in work.estimators):
+    if summary.trait == "binary" and any(each.name == "partition" for each in work.estimators):
         raise InputError("`partition` needs many quantitative traits, each around its own gene.")
+    _require_possible_covariates(summary.statistics.covariates)
+
+
+def _with_fit_of_reference(work: SummaryWork, first: Pilot) -> SummaryWork:
     pilot = [
         (worker.analysis(matched).leftover, matched.wanted) for worker, matched in first.genes(work.meaning)
     ]

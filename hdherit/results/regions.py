@@ -25,6 +25,7 @@ MOST_LEAKAGE = 1.5
 # Errors that all regions share: the LD of causal SNPs and the measured leakage, as shares of the total and
 # of the leakage; and what a reference panel leaves in the intercept.
 _LD_ERROR, _LEAKAGE_ERROR, _PANEL_ERROR = 0.05, 0.3, 0.02
+_SMALL_PANEL = 500  # people, below which that grows
 # Effects at SNPs with little LD look like inflation, and those with much like deflation.
 _LD_ERROR_WITH_INTERCEPT = 0.15
 # Without an intercept, what a panel leaves as a share of each region's standard error.
@@ -80,11 +81,13 @@ def totals(results: Results) -> list[Total]:
     known = np.isfinite(estimates + errors) & (statuses == Status.OK)
     is_empty = np.isin(statuses, [Status.NO_VARIANTS.value, Status.CHROMOSOME_NOT_GENOTYPED.value])
     found, inflations = [], [numbers(table, column.name) for column in INFLATION_COLUMNS]
+    n_people = results.provenance.get("counts", {}).get("samples_analysed", _SMALL_PANEL)
+    panel_error = _PANEL_ERROR * sqrt(max(_SMALL_PANEL / n_people, 1))
     for trait in dict.fromkeys(traits.tolist()):
         rows = known & (own := traits == trait)
         value = float(estimates[rows].sum()) / (1 + leakage) if rows.any() else nan
         se = float(np.linalg.norm(errors[rows])) / (1 + leakage) ** 0.5
-        intercept, error = _intercept(estimates[rows], *(each[rows] for each in inflations))
+        intercept, error = _intercept(estimates[rows], panel_error, *(each[rows] for each in inflations))
         if not isnan(intercept):
             weight = float(np.nansum(inflations[2][rows])) / (1 + leakage)
             value, se = value - weight * (intercept - 1), hypot(se, weight * error)
@@ -103,7 +106,9 @@ def totals(results: Results) -> list[Total]:
     return found
 
 
-def _intercept(estimates: Floats, inflations: Floats, errors: Floats, weights: Floats) -> tuple[float, float]:
+def _intercept(
+    estimates: Floats, panel_error: float, inflations: Floats, errors: Floats, weights: Floats
+) -> tuple[float, float]:
     """The regions' mean inflation, and its standard error. NaN if they have none."""
     if not (known := np.isfinite(inflations + errors)).any():
         return nan, nan
@@ -111,7 +116,7 @@ def _intercept(estimates: Floats, inflations: Floats, errors: Floats, weights: F
     # Only a region that stands out counts for less, or the weights would follow the errors.
     precisions = (errors[known] * np.maximum(growth, 2 * np.median(growth))) ** -2
     shares = precisions / precisions.sum()
-    variance = float(np.sum((shares * errors[known] * growth) ** 2)) + _PANEL_ERROR**2
+    variance = float(np.sum((shares * errors[known] * growth) ** 2)) + panel_error**2
     trusted = _USUAL_INFLATION**2 / (_USUAL_INFLATION**2 + variance)
     return 1 + trusted * float(shares @ inflations[known] - 1), sqrt(trusted * variance)
 

@@ -269,8 +269,8 @@ def test_a_file_that_expands_past_the_limit_is_refused(gwas, tmp_path):
         gwas.scan(path)
 
 
-def test_a_run_that_needs_too_much_memory_is_refused_before_any_window_is_read(gwas, monkeypatch):
-    monkeypatch.setattr("hdherit.pipeline.summary_pilot.Pilot.genes", None)
+def test_a_region_that_needs_too_much_memory_is_refused_before_the_statistics_are_read(gwas, monkeypatch):
+    monkeypatch.setattr("hdherit.inputs.sumstats.load.read_statistics", None)
     assert "may use 200 MB" in refusal(
         "run", *as_arguments(gwas.inputs(gwas.rows(PLAIN), memory="200M")), "--dry-run"
     )
@@ -341,6 +341,12 @@ def test_plink2s_conditional_tests_are_refused(gwas, cohort, tmp_path):
     )
     with pytest.raises(hdherit.InputError, match="the variant 'rs70' among its covariates"):
         gwas.scan(tmp_path / "a.PHENO1.glm.linear")
+
+
+def test_hazard_ratios_are_refused_by_name(gwas):
+    rows = gwas.rows(PLAIN)
+    with pytest.raises(hdherit.InputError, match="hazard ratios"):
+        gwas.scan([{"hazard_ratio" if name == "beta" else name: row[name] for name in row} for row in rows])
 
 
 def test_an_infinite_standard_error_is_a_missing_one(gwas):

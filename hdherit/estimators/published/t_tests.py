@@ -63,7 +63,10 @@ class Published:
     def __init__(self, records: Records, meaning: Meaning, genotyped: Genotyped) -> None:
         self._records, self._meaning, self._genotyped = records, meaning, genotyped
         self._z, self._se = records["z"], records["se"].astype(np.float64)
-        self._stated = np.maximum(records["n"].astype(np.float64) - 1 - meaning.covariates, 2)
+        self._stated = self._dimensions(records)
+
+    def _dimensions(self, records: Records) -> Floats:
+        return np.asarray(np.maximum(records["n"].astype(np.float64) - 1 - self._meaning.covariates, 2))
 
     @property
     def implied_variance(self) -> float:
@@ -97,7 +100,7 @@ class Published:
 
     def unmatched(self, records: Records) -> Floats:
         """√m·r for other SNPs of the window, which the genotypes lack."""
-        m = np.maximum(records["n"].astype(np.float64) - 1 - self._meaning.covariates, 2)
+        m = self._dimensions(records)
         with np.errstate(invalid="ignore"):
             return np.asarray(np.sqrt(m) * self._linear_test.correlations(records["z"], m))
 

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from hdherit.arrays import Floats
 from hdherit.estimators.intervals import Interval
 from hdherit.estimators.published.liability import Converted, Lead, Liability
 from hdherit.estimators.realized.posterior import named_leads
@@ -31,16 +30,11 @@ _UNSEEN = 0.85
 
 class Analysis:
     def __init__(
-        self,
-        gene: ReferenceGene,
-        usual_mismatch: float = 1.0,
-        liability: tuple[Liability, Floats] | None = None,
+        self, gene: ReferenceGene, usual_mismatch: float = 1.0, liability: Liability | None = None
     ) -> None:
-        """`usual_mismatch` is that of the study's other genes, which this one cannot beat but by chance.
-
-        A `liability` comes with the SNPs' frequencies.
-        """
+        """`usual_mismatch` is that of the study's other genes, which this one cannot beat but by chance."""
         self.gene, self._usual_mismatch, self._liability = gene, usual_mismatch, liability
+        self._scales: dict[float, Converted] = {}
 
     @cached_property
     def form(self) -> Form:
@@ -143,16 +137,21 @@ class Analysis:
 
     def scale(self, level: float) -> Converted:
         """That of the results: any liability's."""
+        if level not in self._scales:
+            self._scales[level] = self._converted(level)
+        return self._scales[level]
+
+    def _converted(self, level: float) -> Converted:
         if self._liability is None:
             return Converted()
-        (liability, frequencies), leads, m = self._liability, self.leads, self.gene.dimensions
+        frequencies, leads, m = self.gene.frequencies, self.leads, self.gene.dimensions
         further = np.maximum(leads.variances - 1, 0) + self.gene.noise[leads.snps]
         found = [
             Lead(leads.effects[at] / sqrt(m), 1 / m, further[at] / m, frequencies[snp], self.gene.panel.size)
             for at, snp in enumerate(leads.snps)
         ]
         likely = max(self._n_named, int(np.count_nonzero(leads.log_supports > 0)))
-        return liability.converted(found[:likely], self._n_named, found[-1], level)
+        return self._liability.converted(found[:likely], self._n_named, found[-1], level)
 
     def _realized_r2(self, level: float) -> tuple[float, Interval]:
         gene = self.gene

@@ -8,6 +8,7 @@ covariance c·Σ with c = 1 + m·r²/N. So a study of any size knows no more of 
 from dataclasses import dataclass, field
 from functools import cached_property
 from math import sqrt
+from typing import Any
 
 import numpy as np
 
@@ -61,7 +62,8 @@ class ReferenceGene:
     overlap: float = 0.0  # the share of the study's people who are in the panel
     absent: Absent = field(default_factory=Absent)
     relative_errors: Floats | float = 0.0  # the variance of each z over z², where its n is uncertain
-    skews: Floats | float = 0.0  # of each z without any effect, if the trait is binary
+    frequencies: Floats = field(default_factory=lambda: np.empty(0))  # needed only for a binary trait
+    case_share: float | None = None
 
     @classmethod
     def of(
@@ -72,13 +74,12 @@ class ReferenceGene:
         weights: SnpWeights,
         overlap: float = 0.0,
         absent: Absent | None = None,
-        relative_errors: Floats | float = 0.0,
-        skews: Floats | float = 0.0,
+        **more: Any,
     ) -> "ReferenceGene":
         """From each SNP's t statistic and its own m."""
         m = usual_size(dimensions)
         z, shares = np.sqrt(m) * Statistic.WALD.correlations(t, dimensions), np.minimum(dimensions / m, 1)
-        return cls(panel, z, m, shares, weights, overlap, absent or Absent(), relative_errors, skews)
+        return cls(panel, z, m, shares, weights, overlap, absent or Absent(), **more)
 
     @property
     def prior(self) -> Floats:

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.special import stdtr
 
 from hdherit.arrays import Floats, Integers
-from hdherit.estimators.published.binary import root_of_likelihood_ratio
+from hdherit.estimators.published.binary import root_of_likelihood_ratio, skews
 from hdherit.estimators.reference.gene import ReferenceGene
 from hdherit.estimators.tests.combined import cauchy_rule
 from hdherit.estimators.tests.quadratic_form import probability_positive
@@ -107,7 +107,9 @@ def p_values(gene: ReferenceGene, mismatch: float) -> tuple[float, float]:
     )
     p_polygenic = max(probability_positive(weights, counts), sys.float_info.min) if observed > 0 else 1.0
 
-    normal = root_of_likelihood_ratio(own_z, gene.skews) if np.any(gene.skews) else own_z
+    normal = own_z
+    if gene.case_share:
+        normal = root_of_likelihood_ratio(own_z, skews(gene.frequencies, gene.case_share, m * gene.shares))
     squares, freedom = np.minimum(normal**2 / (m * gene.shares), 1 - 1e-15), m * gene.shares - 1
     single = 2 * stdtr(freedom, -np.sqrt(freedom * squares / (1 - squares)))
     independent_snps = panel.n_snps**2 / float(gene.variances @ gene.variances)

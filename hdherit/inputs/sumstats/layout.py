@@ -73,6 +73,11 @@ def find_layout(header: Sequence[str], named: Sequence[str], path: Path) -> Layo
             f"{path} seems to name only the effect allele, and both alleles are needed to tell a variant and "
             "its strand. Name the other's column with --sumstats-columns other_allele=HEADING."
         )
+    if not has_statistic and _present("hazard_ratio HR", places):
+        raise InputError(
+            f"{path} has hazard ratios, which give no r² of a liability. For a rare disease they are close "
+            "to odds ratios; to read them as such, add odds_ratio=HEADING to --sumstats-columns."
+        )
     if not (has_statistic and ("variant" in columns or (has_alleles and columns.keys() >= _PLACE))):
         raise InputError(
             f"{path} has the headings {examples(header, limit=20)}, which are those of no known format. Name "

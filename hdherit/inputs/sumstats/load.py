@@ -1,7 +1,8 @@
 """A study from summary statistics: its genes, and the genotypes that give their LD."""
 
 import logging
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -54,7 +55,8 @@ class _Labels:
     own_groups: list[str]
 
 
-def load_summary_study(sources: Sources) -> SummaryStudy:
+def load_summary_study(sources: Sources, require_room: Callable[[Study], None]) -> SummaryStudy:
+    """`require_room` sees any regions before the statistics are read, which can take minutes."""
     assert sources.sumstats is not None
     files = SumstatsFiles(sources.sumstats, sources.sumstats_columns, sources.n)
     in_sample, trait = sources.ld == "in-sample", _stated_trait(sources, files)
@@ -75,6 +77,12 @@ def load_summary_study(sources: Sources) -> SummaryStudy:
     cohort = assemble_cohort(sources, genotyped, None, id_map, partial(called_samples, genome), counts)
     check_names(cohort.covariate_names, sources)
     genotypes, keys = load_genotypes(sources, genome, cohort.samples, {s.chrom for s in spans if s}, counts)
+
+    reading = _READING_BYTES + _BYTES_PER_VARIANT * sum(map(len, genotypes.positions.values()))
+    unnamed = genes_at(Phenotypes([""], [None], [None]), [0], keys, np.empty((1, 0)))
+    study = Study(cohort.names, genotypes, unnamed, cohort.covariates, counts, {}, loading_bytes=reading)
+    if sources.regions:
+        require_room(in_regions(study, sources, is_logged=False))
 
     n = sources.n or (len(cohort.samples) if in_sample else None)
     statistics = read_statistics(files, genotypes, sources, n)
@@ -107,11 +115,7 @@ def load_summary_study(sources: Sources) -> SummaryStudy:
         "covariates": statistics.covariates and statistics.covariates.count,
     }
     preparation = {"sumstats": account, "categorical": cohort.categorical}
-    reading = _READING_BYTES + _BYTES_PER_VARIANT * sum(map(len, genotypes.positions.values()))
-    study = Study(
-        cohort.names, genotypes, genes, cohort.covariates, counts, preparation, loading_bytes=reading
-    )
-    study = in_regions(study, sources)
+    study = in_regions(replace(study, genes=genes, counts=counts, preparation=preparation), sources)
     by_gene = np.repeat([traits[gene] for gene in chosen], study.counts.get("regions", 1)).tolist()
     if annotation:
         pilot = genes_at(phenotypes, every, keys, np.empty((len(every), 0)))
