@@ -159,6 +159,12 @@ def test_alleles_coded_1_to_4_and_rounded_effects_give_the_same(gwas):
     assert rounded["r2_realized"] == pytest.approx(exact["r2_realized"], rel=0.005)
 
 
+def test_strong_rows_whose_rounding_no_p_value_makes_up_for_are_refused(gwas):
+    rows = [row | {name: round(row[name], 2) for name in ("beta", "se")} for row in gwas.rows(f"{PLAIN} p=p")]
+    with pytest.raises(hdherit.InputError, match="among the strongest.*rounding"):
+        gwas.scan(rows, **KIND)
+
+
 def test_a_statistic_that_overflowed_is_recovered_or_its_gene_withheld(gwas):
     rows = gwas.rows(f"{PLAIN} p=p log_p=log_p")
     lost = [row | {"se": row["se"] * bool(row["p"])} for row in rows]
@@ -234,6 +240,18 @@ def test_an_insertion_and_a_deletion_at_one_place_are_two_variants(gwas, expecte
     )
     assert row["r2_realized"] == pytest.approx(expected, rel=0.02)
     assert weight * rows[CAUSAL]["BETA"] < 0
+    if twin_in_panel:
+        assert exported_lead(out, panel, tmp_path) == f"their_rs{CAUSAL}"
+
+
+def exported_lead(folder, panel, scratch):
+    """Its name in a target that has the panel's variants under other IDs."""
+    lines = [line.split("\t") for line in panel.with_suffix(".bim").read_text().splitlines(keepends=True)]
+    (target := scratch / "t.bim").write_text(
+        "".join("\t".join([line[0], f"their_{line[1]}", *line[2:]]) for line in lines)
+    )
+    succeed("export", folder, "--format", "susie", "--match", target, "--out", scratch / "susie")
+    return (scratch / "susie" / "signals.tsv").read_text().splitlines()[1].split("\t")[3]
 
 
 def test_two_tissues_are_refused_however_far_apart_their_rows_are(study, tmp_path, monkeypatch):

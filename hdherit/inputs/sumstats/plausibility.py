@@ -19,6 +19,8 @@ _ROWS_TO_TELL, _SIGNS_TO_TELL = 5, 20
 _FEWEST_WEAK, _ROWS_TO_JUDGE = 0.02, 10
 # The root mean square of what rounding does to z. A reference panel tolerates .07 by itself.
 _MOST_ROUNDING = 0.1
+# A z above the first is refused if rounding may have changed it by more than the second, as a share.
+_LEADING_Z, _MOST_BLUR = 25, 0.1
 _FEWEST_PEOPLE, _SAME_SIZE = 10, 0.05
 _FITTED_WITH_ADD = re.compile(r"DOMDEV$|GENO_2DF$|ADDx")
 _LIKE_A_VARIANT = re.compile(r"rs\d+(_\w+)?|(chr)?\w{1,2}[:_]\d{4,}([:_].*)?")
@@ -51,6 +53,9 @@ class Plausibility:
             "with_se": rows.se[usable] > 0,
             "strong": by_z | by_p,
             "contradicted": by_z & (p > _WEAK_P) | by_p & (np.abs(z) < _WEAK_Z),
+            "blurred": (np.abs(z) > _LEADING_Z)
+            & np.isfinite(z)
+            & (rows.z_errors[usable] > _MOST_BLUR * np.abs(z)),
             "weak": np.abs(z) < 1,
             "moderate": moderate,
             "positive": z > 0,
@@ -105,6 +110,12 @@ class Plausibility:
             raise InputError(
                 f"The numbers in {self._path} are rounded to so few digits that each z is uncertain by "
                 f"{error:.2f}, which would pass for heritability. Give a file with more digits."
+            )
+        if counts["blurred"]:
+            raise InputError(
+                f"In {counted(counts['blurred'], 'row')} among the strongest of {self._path}, rounding "
+                f"leaves z uncertain by over {_MOST_BLUR:.0%}, and no p-value makes up for that. Give a file "
+                "with more digits, or with the logarithm of p."
             )
 
     def require_sizes(self, stated: int | None, freedom: Freedom) -> None:
