@@ -161,7 +161,7 @@ def test_alleles_coded_1_to_4_and_rounded_effects_give_the_same(gwas):
 
 def test_strong_rows_whose_rounding_no_p_value_makes_up_for_are_refused(gwas):
     rows = [row | {name: round(row[name], 2) for name in ("beta", "se")} for row in gwas.rows(f"{PLAIN} p=p")]
-    with pytest.raises(hdherit.InputError, match="among the strongest.*rounding"):
+    with pytest.raises(hdherit.InputError, match=r"among the strongest.*rounding"):
         gwas.scan(rows, **KIND)
 
 

@@ -11,7 +11,7 @@ from scipy import stats
 
 import hdherit
 from hdherit.estimators.published import binary
-from hdherit.estimators.published.liability import Liability
+from hdherit.estimators.published.liability import Lead, Liability
 from hdherit.results.files import read_results
 from hdherit.results.report.methods import methods_paragraph
 from tests.finemap.test_crosses import GENE_AT, N_MICE, POSITIONS, intercross
@@ -73,6 +73,32 @@ def test_a_mixed_models_r2_is_a_share_of_the_trait(gwas):
         gwas.scan(rows, trait_sd=1)
     expected = np.corrcoef(people()[:, CAUSAL], gwas.y)[0, 1] ** 2 * gwas.y.var() / whole.var()
     assert gwas.scan(rows, trait_sd=3 * whole.std())["r2_realized"] == pytest.approx(expected, rel=0.02)
+
+
+def test_in_one_cohort_each_snps_standard_error_counts_however_much_the_others_differ(gwas):
+    """As in related animals, where a mixed model leaves each SNP another share of its information."""
+    tests = regression_of(people(), gwas.y)
+    factors = np.random.default_rng(0).lognormal(0.08, 0.04, P)
+    factors[CAUSAL] = 1
+    rows = gwas.rows(REGENIE, tests | {"score_se": tests["score_se"] * factors})
+    expected = np.corrcoef(people()[:, CAUSAL], gwas.y)[0, 1] ** 2
+    assert gwas.scan(rows, trait_sd=gwas.y.std())["r2_realized"] == pytest.approx(expected, rel=0.04)
+
+
+def test_with_few_cases_a_rare_alleles_score_is_weaker_evidence_than_it_seems(gwas):
+    frequencies = people().mean(axis=0) / 2
+    rarest = np.minimum(frequencies, 1 - frequencies).argmin()
+    z = 6 * np.sign(0.5 - frequencies[rarest]) * np.corrcoef(people().T)[rarest]
+    rows = gwas.rows(PLAIN.replace("beta=beta se=se", "z=z"), {"z": z, "n": np.full(P, N)})
+    few, half = (gwas.scan(rows, cases=each, statistic="score")["p_value"] for each in (40, N // 2))
+    assert few > 10 * half
+
+
+def test_a_large_risk_beside_other_leads_is_less_certain_than_alone():
+    liability = Liability(0.01, 0.5)
+    rare, common = (Lead(0.15, 1 / 20_000, 0, frequency, 500) for frequency in (0.02, 0.4))
+    alone = [liability.converted([each], 1, common, 0.95).error(0) for each in (rare, common)]
+    assert liability.converted([rare, common], 2, common, 0.95).error(0) > 1.2 * np.hypot(*alone)
 
 
 def diseased(rng, r2, prevalence, n_cases, n_controls):
