@@ -148,9 +148,10 @@ def test_a_signal_at_an_absent_snp_has_no_set_and_a_higher_interval(X, people, s
     assert found.for_mean - unaware.for_mean == pytest.approx(
         (z[0] ** 2 - np.max(found.gene.z**2)) / N, rel=0.2
     )
-    # Had only a fifth of the people been typed there, its z would be lower than that of its tags.
-    of_a_fifth = Absent(z * 0.2**0.5, np.array([1 / P]), np.array([100]), np.array([0.2]))
-    assert sets_of(analysis(panel, others, absent=of_a_fifth)) == sets_of(found)
+    # One that was typed in a fifth of the people has a lower z than a tag with a correlation of .6.
+    of_a_fifth = np.abs(found.gene.z).max(keepdims=True) / 0.6 * 0.2**0.5
+    absent = Absent(of_a_fifth, np.array([1 / P]), np.array([100]), np.array([0.2]))
+    assert sets_of(analysis(panel, others, absent=absent)) == []
 
 
 def test_the_tags_of_an_absent_snp_get_no_sets_and_a_distant_signal_keeps_its_own(X, people, statistics):
