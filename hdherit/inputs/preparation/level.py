@@ -11,7 +11,7 @@ from math import sqrt
 import numpy as np
 
 from hdherit.arrays import Floats, Integers
-from hdherit.inputs.preparation.majority import Bystanders, clear_factors, has_a_majority, median
+from hdherit.inputs.preparation.majority import Bystanders, clear_factors, median, share_alike
 from hdherit.inputs.preparation.scores import distinct, normal_scores, residuals, some_samples, unit_residuals
 from hdherit.inputs.study import OtherLoci
 from hdherit.model.adjustment import covariate_basis
@@ -26,6 +26,7 @@ _NEGLIGIBLE_SHARE = 0.02
 # One pass falls short, since the other genes follow the level less than a hotspot's targets do.
 _PASSES = 3
 _OF_A_HOTSPOT = 25  # χ²
+_MAJORITY = 0.35  # noise alone keeps an eighth of the unmoved genes from being alike
 
 
 class Level:
@@ -85,16 +86,17 @@ class Level:
         spread = residuals(self.by_sample()[None], covariate_basis(covariates)).std()
         basis = covariate_basis(np.column_stack([covariates, factors, self.by_sample()])[self._samples])
         noise = np.median(residuals(self._scores[:, self._samples], basis).std(axis=1))
+        settled = covariates  # and the hotspots so far, which no later SNP may put back
         for number, snp in enumerate(snps):
             scores = level._scores
             for _ in range(_PASSES):
-                basis = covariate_basis(np.column_stack([covariates, so_far := level.by_sample()]))
+                basis = covariate_basis(np.column_stack([settled, so_far := level.by_sample()]))
                 calls, moved = unit_residuals(np.array([snp, factors @ (snp @ factors)]), basis)
                 slopes, loadings = scores @ calls, scores @ moved / noise
                 # In a small table, one gene with its own SNP makes a factor.
                 is_large = self.n_places >= ENOUGH_PLACES
                 is_real = is_large and len(snp) * (calls @ moved) ** 2 > _OF_A_HOTSPOT
-                if not (is_real or has_a_majority(loadings, self._parts)):
+                if not is_real and share_alike(loadings, self._parts) < _MAJORITY:
                     break
                 others = Bystanders(loadings, self._parts, (so_far @ snp + slopes * (snp @ calls)) / spread)
                 doubts[number] = is_large * others.doubt(slopes / noise)
@@ -102,6 +104,7 @@ class Level:
                 rows = np.array([calls, *unit_residuals(moved[None], calls[:, None])])[: 1 + is_large]
                 usual = [median(scores @ row, others.weights) for row in rows]
                 level._scores = level._scores - (level._scores @ rows.T - usual) @ rows * self._known
+            settled = np.column_stack([settled, snp]) if is_real else settled
         return level, doubts
 
     def from_other_loci(self, locations: Integers, covariates: Floats) -> OtherLoci:

@@ -18,8 +18,7 @@ _STEPS = 200
 _MOVES_ALL = 25  # a χ² that is less likely by chance than a SNP that moves every gene
 # A group that is twice as large is then 32 times as likely to be the unmoved one.
 _LIKING_FOR_MANY = 4
-# Noise alone makes the closest quarter of the genes 0.64 wide, or twice that if half of them are targets.
-_WIDEST_QUARTER = 3.0
+_ALIKE = 1.5  # standard errors
 
 
 def closest_half(values: Floats) -> tuple[float, float]:
@@ -35,10 +34,9 @@ def median(values: Floats, weights: Floats) -> float:
     return float(np.interp(weights.sum() / 2, weights[order].cumsum() - weights[order] / 2, values[order]))
 
 
-def has_a_majority(loadings: Floats, weights: Floats) -> bool:
-    """From loadings in their standard errors. A batch moves each gene by its own amount, and so has none."""
-    alike = np.abs(loadings[:, None] - _grid(loadings)) < _WIDEST_QUARTER / 2
-    return bool((weights @ alike).max() > 1 / 4)
+def share_alike(loadings: Floats, weights: Floats) -> float:
+    """Of the genes, by loadings in their standard errors. A batch moves each gene by its own amount."""
+    return float((weights @ (np.abs(loadings[:, None] - _grid(loadings)) < _ALIKE)).max())
 
 
 class Bystanders:
