@@ -329,6 +329,17 @@ def test_a_weak_hotspot_of_half_the_genes_is_kept_out_of_the_level(tmp_path, z, 
     assert np.median(np.abs(mean_z)) < 0.35
 
 
+def test_batches_do_not_bring_a_hotspot_back_into_the_level(tmp_path):
+    for seed in range(4):
+        study, rng = planted(tmp_path, 600, 300, r2=0, seed=seed), np.random.default_rng(300 + seed)
+        (snp,) = standardized(study.calls[1:2])
+        study.values[300:] += np.outer(rng.uniform(0.3, 0.8, 300), snp)
+        study.values += rng.normal(size=300) + rng.normal(0, 0.3, (600, 3)) @ rng.normal(size=(3, 300))
+        design = np.column_stack([snp, np.ones(300), study.load(mismatched="keep").covariates])
+        slopes = np.linalg.lstsq(design, study.values[:300].T, rcond=None)[0][0]
+        assert abs(slopes.mean()) < 0.6 * slopes.std()
+
+
 def test_a_hotspot_with_a_frequency_of_3_percent_keeps_its_effect(tmp_path):
     study = planted(tmp_path, n_genes=400, n_samples=350, r2=0)
     study.calls[1] = np.arange(350) < 21
