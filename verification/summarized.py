@@ -43,6 +43,8 @@ def regions(trial: Trial) -> list[Cell]:
     assert isinstance(study, Summarized)
     shares = np.resize([0, _TOTAL], count := sum(trial.counts.values()))[:, None]
     effects = rng.normal(size=(count, len(cohort.calls))) * (rng.random((count, len(cohort.calls))) < 0.01)
+    # In every other heritable trait, only common SNPs have effects.
+    effects[1::4] *= np.abs(cohort.calls.mean(axis=1) - 1) < 0.88
     windows = [np.flatnonzero(cohort.chrom == chrom) for chrom in dict.fromkeys(cohort.chrom)]
     parts = np.array(
         [effects[:, near] / cohort.calls[near].std(axis=1) @ cohort.calls[near] for near in windows]

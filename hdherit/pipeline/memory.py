@@ -26,7 +26,7 @@ _OWN_WINDOW_COPIES = 5
 # A background needs the window whitened twice and inverted, and a gene with missing values its own kinship.
 _BACKGROUND_COPIES, _BACKGROUND_SQUARES, _OWN_KINSHIP_SQUARES = 5, 5, 6
 
-_NARROWER = "make the widest window smaller with --window or --extract"
+_NARROWER = "make the widest window smaller with --window or --extract, or split the longest region"
 
 
 @dataclass(frozen=True)

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from hdherit.arrays import Floats, Integers
+from hdherit.arrays import Integers
 from hdherit.estimators.finemap.beyond_window import Flanks
 from hdherit.estimators.fitting import GeneFit, run_estimators
 from hdherit.estimators.gene import Gene, GeneContext
@@ -80,9 +80,7 @@ class Matched:
     window: Window
     places: Integers  # of the variants that have both
     tests: TTests  # of those
-    absent_z: Floats  # of strongly associated variants that cannot be used
-    absent_positions: Integers
-    absent_shares: Floats  # of the study's people
+    absent: Absent  # strongly associated variants that cannot be used, as yet with positions for places
     n_samples: int | None
     published: Published
 
@@ -147,8 +145,10 @@ class SummaryWorker:
         positions = np.where(absent["absent_at"] > 0, absent["absent_at"], positions)
         start, end = work.spans[wanted.gene]
         inside = (start - work.options.window <= positions) & (positions <= end + work.options.window)
-        unusable = published.unmatched(absent[inside]), positions[inside], shares[is_strong][inside]
-        return Matched(wanted, window, places, tests, *unusable, round(n) if n else None, published)
+        (z, variances), own = published.unmatched(absent[inside]), is_strong.nonzero()[0][inside]
+        variances *= np.minimum(records["n"][own] / (n or 1), 1) / shares[own]  # for those with fewer people
+        unusable = Absent(z, places=positions[inside], shares=shares[own], variances=variances)
+        return Matched(wanted, window, places, tests, unusable, round(n) if n else None, published)
 
     def _genotyped(self, window: Window, places: Integers) -> Genotyped:
         variants, design = window.variants, window.design
@@ -181,7 +181,7 @@ class SummaryWorker:
             return Status.NO_VARIANTS
         if matched.n_samples - 1 - self._work.meaning.covariates < MIN_DIMENSIONS:
             return Status.TOO_FEW_SAMPLES
-        is_finite = np.isfinite(matched.tests.t).all() and np.isfinite(matched.absent_z).all()
+        is_finite = np.isfinite(matched.tests.t).all() and np.isfinite(matched.absent.z).all()
         return None if is_finite else Status.IMPOSSIBLE_STATISTIC
 
     def in_sample(self, matched: Matched) -> tuple[Gene | Status, float]:
@@ -204,19 +204,14 @@ class SummaryWorker:
         variants, context = variants_at(window.variants, places), self._context(matched.wanted)
         weights = context.prior(Window(variants, window.groups, window.design, window.scale), context)
         # A variant that cannot be used has the prior of its neighbour.
-        beside = variants.positions.searchsorted(matched.absent_positions)
+        beside = variants.positions.searchsorted(matched.absent.places)
         gene = ReferenceGene.of(
             self._latest[1],
             tests.t,
             tests.dimensions,
             weights,
             self._work.overlap,
-            Absent(
-                matched.absent_z,
-                weights.fine_mapping.take(beside, mode="clip"),
-                beside,
-                matched.absent_shares,
-            ),
+            replace(matched.absent, prior=weights.fine_mapping.take(beside, mode="clip"), places=beside),
             relative_errors=tests.relative_errors,
             frequencies=variants.mean / 2,
             case_share=meaning.case_share,

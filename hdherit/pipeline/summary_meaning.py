@@ -21,7 +21,7 @@ _MOST_OF_0_1, _LEAST_OF_LOG_ODDS = 0.3, 3.0
 # Where a mixed model leaves a variance this near 1, it took next to nothing from a standardized trait.
 _AS_GOOD_AS_1 = 0.05
 # Below this share of the stated people, a kinship that holds the window has changed the LD of the effects.
-_LEFT_BY_A_KINSHIP = 0.8
+_LEFT_BY_A_KINSHIP = 0.9
 # The effective sample size over the stated one. Cohorts with other shares of cases can only lower it.
 _EFFECTIVE, _EFFECTIVE_OF_CASES = (0.2, 2.0), (0.2, 1.3)
 

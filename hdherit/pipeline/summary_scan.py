@@ -242,6 +242,7 @@ def _with_fit_of_reference(work: SummaryWork, first: Pilot) -> SummaryWork:
         outcome = "No gene gets an estimate" if usual > LARGEST_MISMATCH else "Intervals are wider for it"
         log.warning(
             f"The reference fits the statistics poorly: a typical gene has an ld_mismatch of {usual:g}. "
-            f"{outcome}. The usual causes are another ancestry, and an effect allele that is named wrongly."
+            f"{outcome}. The usual causes are another ancestry, poor imputation, and an effect allele that "
+            "is named wrongly."
         )
     return replace(work, overlap=overlap, usual_mismatch=max(usual, 1.0))

@@ -14,6 +14,7 @@ from hdherit.estimators.intervals import critical_value
 from hdherit.estimators.region_error import INFLATION_COLUMNS, SE_FOR_MEAN
 from hdherit.inputs.annotation.spans import Span
 from hdherit.inputs.regions import overlap
+from hdherit.inputs.sumstats.formats import FORMATS
 from hdherit.inputs.tables.text import counted
 from hdherit.model.status import Status
 from hdherit.results.files import Results
@@ -26,12 +27,13 @@ MOST_LEAKAGE = 1.5
 # of the leakage; and what a reference panel leaves in the intercept.
 _LD_ERROR, _LEAKAGE_ERROR, _PANEL_ERROR = 0.05, 0.3, 0.02
 _SMALL_PANEL = 500  # people, below which that grows
-# Effects at SNPs with little LD look like inflation, and those with much like deflation.
-_LD_ERROR_WITH_INTERCEPT = 0.15
+# Effects at rare SNPs look like inflation, and those at common ones like deflation, by this share of them.
+_LIKE_INFLATION = 0.2
 # Without an intercept, what a panel leaves as a share of each region's standard error.
 _WITHOUT_INTERCEPT = 0.03
 # The prior SD of the intercept around 1. It matters only if the regions are few or all strong.
 _USUAL_INFLATION = 0.3
+_HIDE_THE_TOTAL = [each.name for each in FORMATS if each.window_in_kinship]
 
 
 @dataclass(frozen=True)
@@ -62,6 +64,8 @@ def why_no_total(results: Results) -> str | None:
     leakage = results.provenance.get("options", {}).get("region_leakage")
     if overlap([Span(chrom, start, end, 0) for chrom, start, end in set(zip(*columns, strict=True))]):
         return "The regions overlap, so they have no total."
+    if results.provenance.get("preparation", {}).get("sumstats", {}).get("format") in _HIDE_THE_TOTAL:
+        return "The regions have no total: GEMMA's kinship usually holds them, and takes their weak effects."
     if leakage is None:
         return "A total over the regions needs the run's provenance, the .json file beside the table."
     if leakage > MOST_LEAKAGE:
@@ -93,14 +97,11 @@ def totals(results: Results) -> list[Total]:
             value, se = value - weight * (intercept - 1), hypot(se, weight * error)
             # Genomic control deflates the effects with the noise. Most inflation leaves them as they are.
             deflation = min(intercept + error, 1.0)
-            value, se = (
-                value / deflation,
-                hypot(se / deflation, max(1 - 1 / max(intercept - error, 1), 0) * value),
-            )
+            unsure = max(1 - 1 / max(intercept - error, 1), deflation / min(intercept, 1) - 1)
+            value, se = value / deflation, hypot(se, unsure * value) / deflation
         elif options.get("ld") == "reference":
             se = hypot(se, _WITHOUT_INTERCEPT * float(errors[rows].sum()))
-        ld_error = _LD_ERROR if isnan(intercept) else _LD_ERROR_WITH_INTERCEPT
-        se = hypot(se, hypot(ld_error, _LEAKAGE_ERROR * leakage / (1 + leakage)) * max(value, 0.0))
+        se = hypot(se, hypot(_LD_ERROR, _LEAKAGE_ERROR * leakage / (1 + leakage)) * max(value, 0.0))
         counts = int(rows.sum()), int((own & ~known & ~is_empty).sum())
         found.append(Total(trait, *counts, value, se, intercept, error))
     return found
@@ -117,8 +118,11 @@ def _intercept(
     precisions = (errors[known] * np.maximum(growth, 2 * np.median(growth))) ** -2
     shares = precisions / precisions.sum()
     variance = float(np.sum((shares * errors[known] * growth) ** 2)) + panel_error**2
+    measured = float(shares @ inflations[known])
+    signal = max(float(shares @ (estimates / weights)[known]) - (measured - 1), 0)  # over the noise
+    variance += (_LIKE_INFLATION * signal) ** 2
     trusted = _USUAL_INFLATION**2 / (_USUAL_INFLATION**2 + variance)
-    return 1 + trusted * float(shares @ inflations[known] - 1), sqrt(trusted * variance)
+    return 1 + trusted * (measured - 1), sqrt(trusted * variance)
 
 
 def total_text(results: Results, level: float) -> str:

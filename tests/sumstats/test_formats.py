@@ -341,7 +341,9 @@ def test_the_real_output_of_linear_and_mixed_models(gwas, cohort, tmp_path, mode
         with pytest.raises(hdherit.InputError, match=r"shrinks beta.*--trait-sd (\S+),") as stop:
             gwas.scan(path, **options)
         options["trait_sd"] = str(stop.value).rpartition("--trait-sd ")[2].partition(",")[0]
-    assert gwas.scan(path, **options)["r2_realized"] == pytest.approx(r2, rel=0.06)
+    succeed("run", *as_arguments(gwas.inputs(path, **options, out=(out := tmp_path / "h2.tsv"))))
+    assert read_results(out).table["r2_realized"][0].as_py() == pytest.approx(r2, rel=0.06)
+    assert ("have no total" in succeed("summary", out).stdout) == (model == "lmm")
 
 
 def test_plink2s_conditional_tests_are_refused(gwas, cohort, tmp_path):

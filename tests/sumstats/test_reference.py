@@ -173,6 +173,28 @@ def test_the_tags_of_an_absent_snp_get_no_sets_and_a_distant_signal_keeps_its_ow
     assert distant >= 12
 
 
+def test_a_wild_z_at_an_absent_variant_that_is_very_rare_changes_nothing(X, people, panel, statistics):
+    t, frequencies = statistics(trait(np.random.default_rng(3), X, 0.02, [100])), people.mean(axis=0) / 2
+    wild = Absent(np.array([30.0]), np.array([1 / P]), np.array([100]), np.ones(1), np.array([0.001]))
+    found, clean = analysis(panel, t, absent=wild, frequencies=frequencies), analysis(panel, t)
+    assert found.for_mean == clean.for_mean
+    assert sets_of(found) == sets_of(clean) != []
+
+
+def test_cohorts_whose_effects_differ_neither_hide_a_lead_nor_multiply_it(X, panel):
+    ratios = []
+    for seed in range(24):
+        rng = np.random.default_rng(seed)
+        x = X[:, rng.integers(P)]
+        y = np.repeat([0.05, 0.3], N // 2) * (x - x.mean()) / x.std() + rng.normal(size=N)
+        half, fewer = slice(*[(0, N // 2), (N // 2, N)][seed % 2]), rng.random(P) < 0.3
+        t = np.where(fewer, t_statistics(X[half], y[half]), t_statistics(X, y))
+        row = analysis(panel, t, np.where(fewer, N // 2, N)).row(0.95)
+        ratios += [row["r2_realized"] / 0.175**2] if "r2_realized" in row else []
+    assert len(ratios) >= 12
+    assert 0.4 < min(ratios) < max(ratios) < 3
+
+
 def test_twins_whose_sample_sizes_are_uncertain_share_a_set(X, people):
     """A weaker tag, whose size is sure, has the largest z over its error."""
     X, people = (np.column_stack([each, each[:, 100]]) for each in (X, people))

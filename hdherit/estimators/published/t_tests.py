@@ -98,11 +98,13 @@ class Published:
             t = np.where(np.abs(r) < 1, t_of(r, dimensions), np.inf)
             return TTests(t, np.where(z == 0, self._se, self._se * z / t), dimensions, doubts / 4)
 
-    def unmatched(self, records: Records) -> Floats:
-        """√m·r for other SNPs of the window, which the genotypes lack."""
-        m = self._dimensions(records)
-        with np.errstate(invalid="ignore"):
-            return np.asarray(np.sqrt(m) * self._linear_test.correlations(records["z"], m))
+    def unmatched(self, records: Records) -> tuple[Floats, Floats]:
+        """For other SNPs of the window, which cannot be used: √m·r, and the variances of their calls."""
+        m, of_trait = self._dimensions(records), self._genotyped.variances * self._se**2 * self._stated
+        usual = np.median(of_trait[of_trait > 0]) if len(records) and (of_trait > 0).any() else np.nan
+        with np.errstate(invalid="ignore", divide="ignore"):
+            z = np.sqrt(m) * self._linear_test.correlations(records["z"], m)
+            return np.asarray(z), np.asarray(usual / (m * records["se"].astype(np.float64) ** 2))
 
     @cached_property
     def statistic(self) -> Statistic:

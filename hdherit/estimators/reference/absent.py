@@ -14,6 +14,8 @@ from hdherit.estimators.reference.panel import Panel
 STRONG = 3.0  # the |t| from which such a SNP is counted
 _NEIGHBOURS = 50  # SNPs
 _LOOSER = 0.8  # LD is looked for from this share of the correlation that is needed
+_RARER = 2  # times, by the errors of the frequencies
+_FEWEST = 0.05  # of the people. In fewer, a strong z is as likely to be a fault of one cohort
 _SURELY = 3  # standard errors
 
 
@@ -25,16 +27,17 @@ class Absent:
     prior: Floats = field(default_factory=lambda: np.empty(0))  # on the scale of the panel's SNPs'
     places: Integers = field(default_factory=lambda: np.empty(0, dtype=np.int64))  # among those, in order
     shares: Floats = field(default_factory=lambda: np.empty(0))  # of the study's people
+    variances: Floats | float = np.nan  # of their calls, if the standard errors tell
 
 
 class Rivals:
     """For the effects that are found at the panel's SNPs, which have these z."""
 
-    def __init__(self, absent: Absent, panel: Panel, z: Floats) -> None:
-        self._absent, self._panel, self._typed = absent, panel, np.abs(z)
+    def __init__(self, absent: Absent, panel: Panel, z: Floats, frequencies: Floats) -> None:
+        self._absent, self._panel, self._typed, self._frequencies = absent, panel, np.abs(z), frequencies
         # One that lacks some of the people counts with the least z that all of them would have given.
         in_all = np.abs(absent.z) / np.sqrt(absent.shares) - _SURELY * np.sqrt(1 / absent.shares - 1)
-        self._z = np.maximum(np.abs(absent.z), in_all)
+        self._z = np.maximum(np.abs(absent.z), in_all * (absent.shares > _FEWEST))
 
     def chance(self, lead: int, prior: float, others: list[int], noise: float) -> float:
         """That the effect at this lead SNP is really at an absent one, or is a part of its shadow.
@@ -61,4 +64,9 @@ class Rivals:
         beyond = np.concatenate([np.maximum.accumulate(r[:snp]), np.maximum.accumulate(r[snp:][::-1])[::-1]])
         places = self._absent.places
         nearer = snp + np.sign(places - snp) * np.maximum(np.abs(places - snp) - _NEIGHBOURS, 0)
-        return np.asarray(beyond[nearer] >= needed)
+        reached = beyond[nearer] >= needed
+        if not len(self._frequencies):
+            return np.asarray(reached)
+        # A much rarer variant cannot be in close LD.
+        f = self._frequencies[snp]
+        return np.asarray(reached & ~(_RARER * self._absent.variances / (2 * f * (1 - f)) < needed**2))

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from math import sqrt
+from math import log, sqrt
 from typing import Any
 
 import numpy as np
@@ -26,6 +26,10 @@ _SHARED_AT_A_LOCUS = 0.25  # of the variance of what a gene leaves unexplained
 _UNTAGGED = 0.3
 # Of what such a variant explains beyond its best tag, the share that the moments do not find in other tags.
 _UNSEEN = 0.85
+_AS_RARE = 0.5
+# The estimate is at least this share of what both the moments and the leads with such a Bayes factor show.
+_OF_THE_EVIDENT, _EVIDENT = 0.9, log(100)
+_RUN_AWAY = 2  # times the larger of those two
 
 
 class Analysis:
@@ -53,9 +57,16 @@ class Analysis:
 
     @property
     def _beyond_the_panel(self) -> float:
-        """By how much the r² of a SNP that the panel lacks exceeds that of all its own."""
-        gene = self.gene
-        return max(float(np.max(gene.absent.z**2, initial=0) - np.max(gene.z**2)), 0.0) / gene.dimensions
+        """By how much the r² of a SNP that the panel lacks exceeds that of all its own.
+
+        One that is rarer than all those is not among the SNPs whose r² is sought.
+        """
+        gene, absent = self.gene, self.gene.absent
+        rarest = np.min(2 * gene.frequencies * (1 - gene.frequencies), initial=0.5) * bool(
+            len(gene.frequencies)
+        )
+        largest = np.max(absent.z**2, initial=0, where=~np.less(absent.variances, _AS_RARE * rarest))
+        return max(float(largest - np.max(gene.z**2)), 0.0) / gene.dimensions
 
     @cached_property
     def _first_fit(self) -> tuple[float, Leads, Realized]:
@@ -165,6 +176,7 @@ class Analysis:
         if self.mismatch > 1 and self.moments[0] > high:
             # Two signs of more signal than the leads hold, which the fit has put down to the panel's error.
             high = self.moments[0] * (1 + _BEYOND_MOMENTS)
+        median, low, high = self._within_what_is_evident(median, low, high)
         # A stronger SNP that the panel lacks shows signal that the others miss. Weaker ones may hold some.
         strong = len(gene.absent.z) + int(np.count_nonzero(np.abs(gene.z) > STRONG))
         missed = self._beyond_the_panel + _UNTAGGED * median * len(gene.absent.z) / max(strong, 1)
@@ -174,6 +186,17 @@ class Analysis:
         hidden = float(unclaimed @ np.maximum(1 - 1 / leads.variances, 0))
         missed += max(hidden - self.realized.mean(self.realized.rest), 0.0)
         return median, Interval(low, min(high + missed, 1.0))
+
+    def _within_what_is_evident(self, median: float, low: float, high: float) -> tuple[float, float, float]:
+        """The fit's noise grows with its r², so errors in z can make it lose the leads, or run away."""
+        leads, (moments, null_se) = self.leads, self.moments
+        of_leads = float(np.sum(leads.effects[leads.log_supports > _EVIDENT] ** 2)) / self.gene.dimensions
+        less, more = sorted((of_leads, moments))
+        if (floor := _OF_THE_EVIDENT * min(less, 1.0)) > median:
+            return floor, low, max(high, moments * (1 + _BEYOND_MOMENTS))
+        if median > _RUN_AWAY * (more + 2 * null_se):
+            return more, min(low, more / _RUN_AWAY), high
+        return median, low, high
 
 
 def estimate_overlap(leftovers: Sequence[Leftover], loci: float = 1.0) -> float:

@@ -19,7 +19,7 @@ from hdherit.estimators.reference.effects import Effect, fit_effects, noise_besi
 # Single effects are judged beside the polygenic share that the gene has with this chance.
 _SURELY = 0.9
 # With more than this chance that an effect is at a SNP that the panel lacks, it has no set.
-_MOST_ABSENT = 0.6
+_MOST_ABSENT = 0.35
 _RIDGE = 0.1
 
 
@@ -68,7 +68,7 @@ class ReferenceMapper:
         if effect.is_weak or not len(gene.absent.z):
             return 0.0
         others = [each for each in self.effects if each is not effect and not each.is_weak]
-        return Rivals(gene.absent, gene.panel, gene.z).chance(
+        return Rivals(gene.absent, gene.panel, gene.z, gene.frequencies).chance(
             lead,
             gene.prior[lead] / effect.places[lead],
             [int(each.places.argmax()) for each in others],

@@ -26,6 +26,8 @@ FEWEST_PEOPLE = 0.5  # a SNP with less than this share of that is left out
 _RIDGE = 0.1
 # Rounding and imputation give each z about this much variance of its own.
 _USUAL_NOISE = 0.005
+# The relative variance of an effect in half of the people, since cohorts differ.
+_UNLIKE_COHORTS = 0.02
 # Added to what is expected, so that a window of a few SNPs is not judged by chance.
 _STEADYING = 1.0
 _LEAST_SPREAD = 0.15
@@ -62,7 +64,7 @@ class ReferenceGene:
     overlap: float = 0.0  # the share of the study's people who are in the panel
     absent: Absent = field(default_factory=Absent)
     relative_errors: Floats | float = 0.0  # the variance of each z over z², where its n is uncertain
-    frequencies: Floats = field(default_factory=lambda: np.empty(0))  # needed only for a binary trait
+    frequencies: Floats = field(default_factory=lambda: np.empty(0))  # if they are known
     case_share: float | None = None
 
     @classmethod
@@ -101,7 +103,10 @@ class ReferenceGene:
 
     @cached_property
     def _own_noise(self) -> Floats:
-        return np.asarray(1 / self.shares - 1 + self.relative_errors * self.given**2)
+        squares = self.given**2
+        return np.asarray(
+            (1 / self.shares - 1) * (1 + _UNLIKE_COHORTS * squares) + self.relative_errors * squares
+        )
 
     @property
     def z(self) -> Floats:

@@ -49,8 +49,9 @@ def select_leads(
             break
         variances = np.where(usable, remaining * max(1 - explained / m, 0.05) + errors, np.inf)
         # A z with noise of its own is weaker evidence, but if it is large it is still the better lead.
+        # Not so in close LD with an earlier one, where that noise would pass for two opposite effects.
         least = np.maximum(np.abs(residual) - _DISCOUNT * np.sqrt(noise), 0)
-        chi_squares = np.maximum(residual**2 / (variances + noise), least**2 / variances)
+        chi_squares = np.maximum(residual**2 / (variances + noise), least**2 / np.maximum(variances, 1))
         variances = np.where(chi_squares > 0, residual**2 / np.maximum(chi_squares, 1e-300), variances)
         logs = chi_squares / 2 + log_prior
         best = int(np.where(usable, logs, -np.inf).argmax())
