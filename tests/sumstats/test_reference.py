@@ -182,7 +182,7 @@ def test_a_wild_z_at_an_absent_variant_that_is_very_rare_changes_nothing(X, peop
 
 
 def test_cohorts_whose_effects_differ_neither_hide_a_lead_nor_multiply_it(X, panel):
-    ratios = []
+    found = []
     for seed in range(24):
         rng = np.random.default_rng(seed)
         x = X[:, rng.integers(P)]
@@ -190,9 +190,10 @@ def test_cohorts_whose_effects_differ_neither_hide_a_lead_nor_multiply_it(X, pan
         half, fewer = slice(*[(0, N // 2), (N // 2, N)][seed % 2]), rng.random(P) < 0.3
         t = np.where(fewer, t_statistics(X[half], y[half]), t_statistics(X, y))
         row = analysis(panel, t, np.where(fewer, N // 2, N)).row(0.95)
-        ratios += [row["r2_realized"] / 0.175**2] if "r2_realized" in row else []
-    assert len(ratios) >= 12
-    assert 0.4 < min(ratios) < max(ratios) < 3
+        found += [row["r2_realized"]] if "r2_realized" in row else []
+    assert len(found) >= 12
+    # The whole study has an r² of .03, and its second half one of .09.
+    assert 0.012 < min(found) < max(found) < 0.135
 
 
 def test_twins_whose_sample_sizes_are_uncertain_share_a_set(X, people):
