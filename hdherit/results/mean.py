@@ -30,6 +30,8 @@ _SHIFT_ERROR = 0.45
 _KINSHIP_ERROR = 0.01
 # Weak effects at the SNPs that a reference panel lacks take about this share from the mean.
 _PANEL_ERROR = 0.03
+# All genes share the panel's error in what chance gives. It is this share of a null gene's SD.
+_PANEL_NULL_ERROR = 0.05
 _AT_ZERO = 1e-6
 
 
@@ -99,9 +101,11 @@ def _means(ok: pa.Table, sums: Floats, level: float) -> list[MeanR2]:
     # Only the study's own LD gives an MLE.
     has_panel = "ld_mismatch" in ok.column_names and not np.isfinite(numbers(ok, "r2_mle")).any()
     means = means_of(sums, level, hypot(ld_error(ok), _PANEL_ERROR * has_panel))
-    if background := float(np.nan_to_num(numbers(ok, "r2_background")).sum()) / max(len(ok), 1):
-        means = [replace(each, r2=_with_error(each.r2, _KINSHIP_ERROR * background)) for each in means]
-    return means
+    background = float(np.nan_to_num(numbers(ok, "r2_background")).sum()) / max(len(ok), 1)
+    negative = (estimates := numbers(ok, "r2_for_mean"))[has_panel & (estimates < 0)]
+    null_sd = sqrt(negative @ negative / max(len(negative), 1))
+    error = hypot(_KINSHIP_ERROR * background, _PANEL_NULL_ERROR * null_sd)
+    return [replace(each, r2=_with_error(each.r2, error)) for each in means]
 
 
 def means_of(sums: Floats, level: float, shared_error: float) -> list[MeanR2]:
