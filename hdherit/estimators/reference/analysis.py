@@ -61,10 +61,8 @@ class Analysis:
 
         One that is rarer than all those is not among the SNPs whose r² is sought.
         """
-        gene, absent = self.gene, self.gene.absent
-        rarest = np.min(2 * gene.frequencies * (1 - gene.frequencies), initial=0.5) * bool(
-            len(gene.frequencies)
-        )
+        gene, absent, f = self.gene, self.gene.absent, self.gene.frequencies
+        rarest = np.min(2 * f * (1 - f)) if len(f) else 0.0
         largest = np.max(absent.z**2, initial=0, where=~np.less(absent.variances, _AS_RARE * rarest))
         return max(float(largest - np.max(gene.z**2)), 0.0) / gene.dimensions
 
