@@ -252,7 +252,8 @@ class Decider:
             if (z := z_of_populations(first, self.covariates, self.genotypes)) > _LIKELY_POPULATIONS:
                 judged = seen if z > 2 * _LIKELY_POPULATIONS else seen.without_qtls
                 if judged.follows(first[:, 0], 0, _AS_A_TEST_WOULD):
-                    raise _uncorrected_ancestry("several populations")
+                    # So short a file can show a few large families in the same way.
+                    raise _uncorrected_ancestry("several populations, or else the samples are related")
         if not for_kinship or seen.tagging < _DENSE:
             return decision
         if matters(sharing := seen.without_qtls.of_closest_pairs(seen.untyped_r2), self.flank):
