@@ -214,4 +214,5 @@ def test_with_a_reference_panel_the_error_includes_what_absent_snps_take(n_sampl
     found = mean_r2(own_ld.set_column(place, "r2_mle", pa.nulls(200, pa.float64()))).r2
     assert plain.high - plain.value == pytest.approx(plain.value - plain.low)
     assert found.value == plain.value
-    assert found.se == pytest.approx(np.hypot(plain.se, 0.03 * r2.mean()))
+    null_sd = np.sqrt(np.mean(r2[r2 < 0] ** 2))
+    assert found.se == pytest.approx(np.linalg.norm([plain.se, 0.03 * r2.mean(), 0.05 * null_sd]))
