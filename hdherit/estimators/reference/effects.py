@@ -40,7 +40,7 @@ def fit_effects(gene: ReferenceGene, mismatch: float, polygenic: float) -> tuple
             others = [each for each in effects if each is not old and not each.is_weak]
             effects[index] = new = single.beside(others)
             change = float((new.mean - old.mean) @ (new.fitted - old.fitted))
-            moved += change / noise_beside(others, single.panel_error)
+            moved += change / noise_beside(others, gene.panel_error(mismatch))
         while len(effects) < MOST_EFFECTS and not any(effect.is_weak for effect in effects):
             effects.append(single.beside(effects))
             moved = np.inf
@@ -58,7 +58,7 @@ class _SingleEffect:
     def __init__(self, gene: ReferenceGene, mismatch: float, polygenic: float) -> None:
         panel, m = gene.panel, gene.dimensions
         self._gene, self._log_prior = gene, np.log(gene.prior)
-        self.panel_error = mismatch * gene.strangers / panel.size
+        self._panel_error = gene.panel_error(mismatch)
         largest = max(_LARGEST_SHARE * m, 10 * _LEAST_VARIANCE)
         self._variances = np.geomspace(_LEAST_VARIANCE, largest, _VARIANCES)[:, None]
         self._noise = np.ones(panel.n_snps)
@@ -74,7 +74,7 @@ class _SingleEffect:
             weights = sum(np.where(each.places > _TOO_UNLIKELY, each.mean, 0) for each in others)
             seen, unseen = panel.correlation_errors(np.asarray(weights))
             fitted = gene.z - residual
-            noise += self.panel_error * (seen + unseen + fitted**2)
+            noise += self._panel_error * (seen + unseen + fitted**2)
         chi_squares, noise = self._chi_squares(residual, noise)
         kept = self._variances / (self._variances + noise)
         logs = 0.5 * (np.log1p(-kept) + kept * chi_squares) - log(_VARIANCES)

@@ -72,7 +72,7 @@ class ReferenceMapper:
             lead,
             gene.prior[lead] / effect.places[lead],
             [int(each.places.argmax()) for each in others],
-            noise_beside(others, gene.strangers * self._analysis.allowance / gene.panel.size),
+            noise_beside(others, gene.panel_error(self._analysis.allowance)),
         )
 
     def _chance_inside(self, effect: Effect) -> float:

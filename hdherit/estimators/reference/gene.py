@@ -97,6 +97,10 @@ class ReferenceGene:
         """The share of the panel's error that is left when it holds some of the study's own people."""
         return 1 - _KNOWN_FROM_OVERLAP * self.overlap
 
+    def panel_error(self, mismatch: float) -> float:
+        """What the panel adds to the variance of a z, for each unit of the effects' χ²."""
+        return mismatch * self.strangers / self.panel.size
+
     @cached_property
     def reconciled(self) -> Reconciled:
         return reconcile(self.panel, self.given, self._own_noise)

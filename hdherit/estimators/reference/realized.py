@@ -76,7 +76,7 @@ def _fit(
     gene: ReferenceGene, leads: Leads, shares: tuple[float, float], mismatch: float, widened: float
 ) -> Realized:
     panel, m, d, n_leads = gene.panel, gene.dimensions, gene.variances, len(leads.snps)
-    panel_error = mismatch * gene.strangers / panel.size
+    panel_error = gene.panel_error(mismatch)
     alike, apart = gene.mean_noise
     # The leads as orthonormal vectors, of which `inside` is the part along the eigenvectors.
     inside = np.linalg.solve(leads.factor, panel.leading(leads.snps) * np.sqrt(d))

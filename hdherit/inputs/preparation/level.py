@@ -86,6 +86,8 @@ class Level:
         spread = residuals(self.by_sample()[None], covariate_basis(covariates)).std()
         basis = covariate_basis(np.column_stack([covariates, factors, self.by_sample()])[self._samples])
         noise = np.median(residuals(self._scores[:, self._samples], basis).std(axis=1))
+        # In a small table, one gene with its own SNP makes a factor.
+        is_large = self.n_places >= ENOUGH_PLACES
         settled = covariates  # and the hotspots so far, which no later SNP may put back
         for number, snp in enumerate(snps):
             scores = level._scores
@@ -93,8 +95,6 @@ class Level:
                 basis = covariate_basis(np.column_stack([settled, so_far := level.by_sample()]))
                 calls, moved = unit_residuals(np.array([snp, factors @ (snp @ factors)]), basis)
                 slopes, loadings = scores @ calls, scores @ moved / noise
-                # In a small table, one gene with its own SNP makes a factor.
-                is_large = self.n_places >= ENOUGH_PLACES
                 is_real = is_large and len(snp) * (calls @ moved) ** 2 > _OF_A_HOTSPOT
                 if not is_real and share_alike(loadings, self._parts) < _MAJORITY:
                     break
