@@ -15,7 +15,7 @@ from hdherit.compare.streamed import StreamedKernels
 from hdherit.compare.work import KernelsOf, Work
 from hdherit.model.adjustment import adjust_for
 from hdherit.model.status import Status
-from hdherit.model.trait import prepare_trait
+from hdherit.model.trait import prepare_trait, without_leads
 from hdherit.windows.plan import GeneRange, unplaced_status
 
 POSITIONS_DIFFER = "positions_differ"
@@ -65,7 +65,7 @@ class _Worker:
             trait = prepare_trait(tissue.values[row, known], adjustment, work.options.normalize, nuisances)
             statuses[index] = trait.status
             if trait.status is Status.OK:
-                residuals[index, own.donors], totals[index] = own.adjusted(trait.residuals)
+                residuals[index, own.donors], totals[index] = own.adjusted(without_leads(trait).residuals)
                 samples[index], complete = own, complete and own is tissue.samples
 
         model = self.complete if complete else self._model(samples)

@@ -94,6 +94,13 @@ def prepare_trait(
     return replace(tested, preparation=preparation if could_change else None)
 
 
+def without_leads(trait: Trait) -> Trait:
+    """For estimates that look for no lead SNP. Only tests may have a shared SNP's effect shrunk."""
+    if (preparation := trait.preparation) is None or preparation.nuisances.shared_snp is None:
+        return trait
+    return preparation.with_whole_snp().trait(trait.status)
+
+
 def with_leads(trait: Trait, leads: Floats, n_clear: int = 1) -> Trait:
     """For estimates: ranked and evened out around the effects of these leads × samples.
 

@@ -1,11 +1,13 @@
 """--overall-level, numbers that stand for nothing measured, and SNPs that make a factor."""
 
 import numpy as np
+import pyarrow.parquet as pq
 import pytest
 from scipy.stats import norm, rankdata
 
 from hdherit.inputs.preparation.majority import closest_half
 from tests.inputs.planted import N_SNPS, planted, scan, standardized
+from tests.support import succeed
 
 SOME = [f"g{gene}" for gene in range(0, 200, 5)]
 
@@ -390,7 +392,8 @@ def test_under_loading_the_gene_through_which_a_hotspot_acts_keeps_its_noise(tmp
     assert scan(study, "r2_realized", genes=["g0"], mismatched="keep")[0] == pytest.approx(clean, abs=0.03)
 
 
-def test_where_either_half_could_be_a_hotspots_targets_the_tests_allow_for_both(tmp_path, monkeypatch):
+@pytest.fixture
+def in_doubt(tmp_path):
     """Loading is heavy, and follows the SNP by just so much that the targets look unmoved."""
     study, rng = planted(tmp_path, 300, 150, r2=0), np.random.default_rng(4)
     snp, loading = standardized(study.calls[1:2])[0], rng.normal(size=150)
@@ -398,10 +401,27 @@ def test_where_either_half_could_be_a_hotspots_targets_the_tests_allow_for_both(
     study.values += 3 * (loading - snp * (snp @ loading) / 150) - 0.2 * snp
     for gene in study.genes[1:30]:
         gene[:3] = study.genes[0][:3]
+    return study
 
+
+def test_where_either_half_could_be_a_hotspots_targets_the_tests_allow_for_both(in_doubt, monkeypatch):
     def size():
-        return np.mean(scan(study, "p_value", genes=[f"g{gene}" for gene in range(30)]) < 0.05)
+        return np.mean(scan(in_doubt, "p_value", genes=[f"g{gene}" for gene in range(30)]) < 0.05)
 
     assert size() <= 0.1
     monkeypatch.setattr("hdherit.inputs.preparation.majority.Bystanders.doubt", lambda *_: 0.0)
     assert size() > 0.5
+
+
+def test_compare_estimates_from_the_whole_effect_of_a_snp_whose_targets_are_in_doubt(in_doubt):
+    in_doubt.values[:30] += 1.5 * standardized(in_doubt.calls[1:2])
+    moments = scan(in_doubt, "r2_mm", genes=[f"g{gene}" for gene in range(30)], mismatched="keep")
+    folder, files = in_doubt.folder, in_doubt.files()
+    rows = [[name, files["expression"], files["covariates"]] for name in "AB"]
+    sheet = in_doubt.write("sheet.tsv", [["tissue", "expression", "covariates"], *rows])
+    succeed(
+        *("compare", "--bfile", files["bfile"], "--tissues", sheet, "--window", 1000, "--kinship", "none"),
+        *("--genotype-pcs", 0, "--threads", 1, "--chunk", "1/1", "--out", folder / "out"),
+    )
+    found = pq.read_table(folder / "out" / "1-of-1.parquet")["variance:A"].to_numpy()[:30]
+    assert found.mean() == pytest.approx(moments.mean(), rel=0.1)
