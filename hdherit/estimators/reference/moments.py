@@ -14,6 +14,7 @@ from scipy.special import stdtr
 from hdherit.arrays import Floats, Integers
 from hdherit.estimators.published.binary import root_of_likelihood_ratio, skews
 from hdherit.estimators.reference.gene import ReferenceGene
+from hdherit.estimators.reference.panel import Expected
 from hdherit.estimators.tests.combined import cauchy_rule
 from hdherit.estimators.tests.quadratic_form import probability_positive
 from hdherit.estimators.tests.size_correction import size_corrected
@@ -22,6 +23,9 @@ from hdherit.estimators.tests.size_correction import size_corrected
 _RIDGES = (0.3, 1.0)
 # A study scales each SNP by its own SD, which weakens the form as if it had this many people fewer.
 _LOST_PEOPLE = 8
+# The panel scales its SNPs with an error, and so its people look more novel than a study's. This share of
+# that error's variance is their excess in the finest form, as measured in panels of 120 to 1,500.
+_OF_THE_SCALE_ERROR = 0.28
 # The ridges of the form for inflation are this many times larger. With a few SNPs, that changes too little.
 _COARSER, _LEAST_CONTRAST = 5, 1.02
 
@@ -46,7 +50,9 @@ class Form:
         inside = float(weights @ eigenvalues**2) / panel.n_snps
         slope = (1 - overlap) * (held_out[1] - held_out[0]) + overlap * inside
         parts = weights[: panel.n_leading] * gene.variances
-        return cls(weights, means[1].at(overlap) - means[0].at(overlap), slope, parts)
+        null = Expected(*np.subtract(means[1], means[0]).tolist())
+        excess = exact * _OF_THE_SCALE_ERROR * (people / panel.size) ** 0.25 * panel.scale_error
+        return cls(weights, null._replace(held_out=null.held_out / (1 + excess)).at(overlap), slope, parts)
 
 
 def form_for_mean(gene: ReferenceGene) -> Form:

@@ -163,6 +163,11 @@ class Panel:
         return float(np.vdot(snps * snps, left * (snps - left))) * self.n_snps / len(snps)
 
     @cached_property
+    def scale_error(self) -> float:
+        """The mean relative variance of the SNPs' variances: about 1 over their numbers of copies."""
+        return float(np.square(np.square(self._few_snps[0])).sum(axis=1).mean()) - 1 / self.size
+
+    @cached_property
     def _few_snps(self) -> tuple[Singles, Singles]:
         snps = self.snps[:: -(-self.n_snps // _FEW_SNPS)]
         return snps, snps @ self.people
