@@ -65,14 +65,16 @@ class Runner:
         """A cell that misses is replaced by a new and larger one."""
         started, counts = time.monotonic(), dict.fromkeys(study.effects, study.traits)
         cells = self._cells(study, counts)
-        missed = tuple(cell.effect for cell in cells if cell.missed)
-        if missed and self.reruns:
+        first = Outcome(study, cells, 0.0)
+        if (missed := tuple(cell.effect for cell in cells if first.misses(cell))) and self.reruns:
             own = study.command == "run" and set(missed) <= set(counts)
             counts = {
                 kind: count * (_RERUN if kind in missed or not own else 1) for kind, count in counts.items()
             }
             again = {cell.effect: cell for cell in self._cells(study, counts, missed if own else None)}
-            cells = [again.get(cell.effect, cell) if cell.missed else cell for cell in cells]
+            stopped = any(cell.stop for cell in (*cells, *again.values()))
+            kept = [again.get(cell.effect, cell) if cell.missed else cell for cell in cells]
+            cells = list(again.values()) if stopped else kept
         return Outcome(study, cells, time.monotonic() - started)
 
     def _cells(

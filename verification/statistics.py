@@ -17,7 +17,9 @@ from verification.traits import Floats
 
 Columns = dict[str, Floats]  # by heading: SNPs × traits, or what broadcasts to that
 _PREDICTED = 0.25  # of the trait's variance, by a mixed model's background
-_COHORTS, _LACKS_ONE, _ONLY_THE_LAST = (0.5, 0.25, 0.15, 0.1), 0.1, 0.03
+_COHORTS, _ONLY_THE_LAST = (0.5, 0.25, 0.15, 0.1), 0.03
+_UNLIKE = (0.8, 1.5, 0.6, 1.35)  # each cohort's effects, over those in them all
+_POORLY_IMPUTED = 0.3  # of the SNPs
 
 
 @dataclass(frozen=True)
@@ -88,6 +90,7 @@ class Kind:
     places: tuple[str, str, str, str]  # the headings of the chromosome, the position and the two alleles
     test: Callable[[Locus], Columns]
     options: dict[str, Any]
+    is_complex: bool = False  # if its effects are as small as a disease's
 
 
 def _linear(locus: Locus) -> Columns:
@@ -114,17 +117,29 @@ def _score(locus: Locus, predicted: float = 0.0) -> Columns:
     return {"BETA": beta * np.sqrt(min(locus.inflation, 1)), "SE": se, "A1FREQ": frequencies}
 
 
-def _meta_analysed(locus: Locus, with_frequencies: bool) -> Columns:
-    """By inverse variances. Each SNP may be missing from some of the cohorts."""
+def _imputed(locus: Locus) -> Columns:
+    """A dosage has only a share of its genotype's variance: from .3 to .8 if poor, or else most of it."""
+    own, shape = np.random.default_rng(len(locus.calls)), (len(locus.calls), 1)
+    is_poor = own.random(shape) < _POORLY_IMPUTED
+    quality = np.where(is_poor, own.uniform(0.3, 0.8, shape), 1 - 0.2 * own.random(shape) ** 6)
+    beta, squares, totals, frequencies = locus.regress(locus.people, locus.noise)
+    left = totals / (quality * squares) - beta**2
+    beta = beta + locus.rng.normal(size=beta.shape) * np.sqrt((1 - quality) * left / locus.n)
+    se = np.sqrt((totals / (quality * squares) - beta**2) / (locus.n - 2))
+    return {"A1": np.array("A"), "BETA": beta, "SE": se, "T_STAT": beta / se, "A1_FREQ": frequencies}
+
+
+def _meta_analysed(locus: Locus, with_frequencies: bool = True, unlike: bool = False) -> Columns:
+    """By inverse variances. Each SNP may be missing from some cohorts, and from more if they are unlike."""
     own = np.random.default_rng(len(locus.calls))  # the same for every trait
-    has = own.random((len(_COHORTS), len(locus.calls), 1)) > _LACKS_ONE
-    has[0], has[:, own.random(len(locus.calls)) < _ONLY_THE_LAST] = (
-        True,
-        np.eye(len(_COHORTS))[-1][:, None, None],
-    )
+    has = own.random((len(_COHORTS), len(locus.calls), 1)) > (0.2 if unlike else 0.1)
+    has[0] |= ~has[1] if unlike else True
+    has[:, own.random(len(locus.calls)) < _ONLY_THE_LAST] = np.eye(len(_COHORTS))[-1][:, None, None]
     weights, effects, alleles = 0.0, 0.0, 0.0
-    for typed, people in zip(has, locus.rng.multinomial(locus.people.astype(int), _COHORTS).T, strict=True):
-        beta, squares, totals, frequencies = locus.regress(people * 1.0, locus.noise)
+    cohorts = locus.rng.multinomial(locus.people.astype(int), _COHORTS).T
+    for typed, people, factor in zip(has, cohorts, _UNLIKE, strict=True):
+        cohort = replace(locus, genetic=factor * locus.genetic) if unlike else locus
+        beta, squares, totals, frequencies = cohort.regress(people * 1.0, locus.noise)
         weight = np.nan_to_num(typed * (people.sum() - 2) / (totals / squares - beta**2))
         weights, effects = weights + weight, effects + weight * np.nan_to_num(beta)
         alleles = alleles + weight * frequencies
@@ -183,8 +198,10 @@ STATISTICS = {
     "linear": Kind(("chromosome", "position", "alt", "ref"), _linear, {}),
     "score": Kind(_REGENIE, _score, {"trait": "quantitative"}),
     "mixed": Kind(_REGENIE, lambda locus: _score(locus, _PREDICTED), {"trait_sd": 1}),
-    "meta-analysed": Kind(_METAL, lambda locus: _meta_analysed(locus, True), {}),
+    "meta-analysed": Kind(_METAL, _meta_analysed, {}),
     "meta-analysed, no frequencies": Kind(_METAL, lambda locus: _meta_analysed(locus, False), {}),
+    "meta-analysed, unlike cohorts": Kind(_METAL, lambda locus: _meta_analysed(locus, unlike=True), {}, True),
+    "imputed": Kind(("CHROM", "POS", "ALT", "REF"), _imputed, {}),
     "logistic": Kind(("chromosome", "base_pair_location", "effect_allele", "other_allele"), _logistic, {}),
     "logistic score": Kind(_REGENIE, _logistic_score, {}),
     "logistic likelihood ratio": Kind(("chrom", "pos", "alt", "ref"), _likelihood_ratio, {}),

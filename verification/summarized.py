@@ -84,7 +84,9 @@ def _simulate(trial: Trial) -> tuple[Traits, Floats, dict[str, Any]]:
     assert isinstance(study, Summarized)
     kinds = [kind for kind in trial.scored or trial.counts for _ in range(trial.counts[kind])]
     traits = draw_traits(rng, cohort, kinds, draw_sites(rng, cohort, len(kinds)))
-    traits.genetic *= np.sqrt(_OF_A_DISEASE if study.prevalence else 1)
+    traits.genetic *= np.sqrt(
+        _OF_A_DISEASE if study.prevalence or STATISTICS[study.statistics].is_complex else 1
+    )
     people, options = _people(trial, study)
     share, truth, tables = study.case_share or study.prevalence, np.empty(len(kinds)), []
     for site in np.unique(traits.sites).tolist():

@@ -36,11 +36,13 @@ def settle_meaning(
     statistic = (trait == "binary" and form.binary_statistic) or statistic
     if not statistics.has_errors and "z" not in summary.files.layout.columns:
         statistic = Statistic.FROM_P
+    # In one cohort, a poorly imputed SNP counts for fewer people, as its own frequency shows.
+    may_lack_people = form.mixed or not form.one_cohort or "frequency" in summary.files.layout.columns
     meaning = Meaning(
         sources.statistic or statistic,
         is_certain=bool(sources.statistic) or is_t_test or not statistics.has_errors,
         covariates=max(statistics.covariates.count, 0) if statistics.covariates else 0,
-        own_sizes=statistics.has_errors and (form.mixed or not form.one_cohort) and not summary.in_sample,
+        own_sizes=statistics.has_errors and may_lack_people and not summary.in_sample,
         one_cohort=form.one_cohort,
         roundings=summary.files.roundings,
     )

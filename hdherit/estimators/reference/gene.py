@@ -16,18 +16,17 @@ from hdherit.arrays import Floats
 from hdherit.estimators.prior import SnpWeights
 from hdherit.estimators.reference.absent import Absent
 from hdherit.estimators.reference.agreement import Reconciled, reconcile
+from hdherit.estimators.reference.cohorts import own_noise
 from hdherit.estimators.reference.leads import Leads, select_leads
 from hdherit.estimators.reference.panel import Expected, Panel
 from hdherit.model.statistic import Statistic
 
 _USUAL_SIZE = 0.9  # the quantile of the SNPs' sample sizes that counts as the study's
-FEWEST_PEOPLE = 0.5  # a SNP with less than this share of that is left out
+FEWEST_PEOPLE = 0.2  # a SNP with less than this share of that is left out
 # The mismatch is measured in what a regression with this ridge leaves of z.
 _RIDGE = 0.1
 # Rounding and imputation give each z about this much variance of its own.
 _USUAL_NOISE = 0.005
-# The relative variance of an effect in half of the people, since cohorts differ.
-_UNLIKE_COHORTS = 0.02
 # Added to what is expected, so that a window of a few SNPs is not judged by chance.
 _STEADYING = 1.0
 _LEAST_SPREAD = 0.15
@@ -107,10 +106,7 @@ class ReferenceGene:
 
     @cached_property
     def _own_noise(self) -> Floats:
-        squares = self.given**2
-        return np.asarray(
-            (1 / self.shares - 1) * (1 + _UNLIKE_COHORTS * squares) + self.relative_errors * squares
-        )
+        return own_noise(self.panel, self.given, self.shares) + self.relative_errors * self.given**2
 
     @property
     def z(self) -> Floats:

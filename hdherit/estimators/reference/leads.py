@@ -12,7 +12,7 @@ from hdherit.estimators.reference.panel import Panel
 _WORTH_GOING_ON = 1.5
 # A lead keeps at least this share of its variance beside the earlier ones.
 _LEAST_OWN_VARIANCE = 0.05
-_DISCOUNT = 1.5  # standard deviations
+_DISCOUNT = 2.0  # standard deviations
 _KNOWN_VARIANCE = 1e9  # degrees of freedom
 
 
