@@ -15,7 +15,7 @@ STRONG = 3.0  # the |t| from which such a SNP is counted
 _NEIGHBOURS = 50  # SNPs
 _LOOSER = 0.8  # LD is looked for from this share of the correlation that is needed
 _RARER = 2  # times, by the errors of the frequencies
-_FEWEST = 0.05  # of the people. In fewer, a strong z is as likely to be a fault of one cohort
+FEWEST = 0.05  # of the people. In fewer, a strong z is as likely to be a fault of one cohort
 _SURELY = 3  # standard errors
 
 
@@ -37,7 +37,7 @@ class Rivals:
         self._absent, self._panel, self._typed, self._frequencies = absent, panel, np.abs(z), frequencies
         # One that lacks some of the people counts with the least z that all of them would have given.
         in_all = np.abs(absent.z) / np.sqrt(absent.shares) - _SURELY * np.sqrt(1 / absent.shares - 1)
-        self._z = np.maximum(np.abs(absent.z), in_all * (absent.shares > _FEWEST))
+        self._z = np.maximum(np.abs(absent.z), in_all * (absent.shares > FEWEST))
 
     def chance(self, lead: int, prior: float, others: list[int], noise: float) -> float:
         """That the effect at this lead SNP is really at an absent one, or is a part of its shadow.

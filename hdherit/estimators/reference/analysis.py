@@ -10,7 +10,7 @@ import numpy as np
 from hdherit.estimators.intervals import Interval
 from hdherit.estimators.published.liability import Converted, Lead, Liability
 from hdherit.estimators.realized.posterior import named_leads
-from hdherit.estimators.reference.absent import STRONG
+from hdherit.estimators.reference.absent import FEWEST, STRONG
 from hdherit.estimators.reference.gene import Leftover, ReferenceGene
 from hdherit.estimators.reference.leads import Leads
 from hdherit.estimators.reference.moments import Form, by_moments, form_for_mean, p_values, responses
@@ -27,6 +27,7 @@ _UNTAGGED = 0.3
 # Of what such a variant explains beyond its best tag, the share that the moments do not find in other tags.
 _UNSEEN = 0.85
 _AS_RARE = 0.5
+_NOISE_OFF = 0.5  # standard deviations
 # The estimate is at least this share of what both the moments and the leads with such a Bayes factor show.
 _OF_THE_EVIDENT, _EVIDENT = 0.9, log(100)
 _RUN_AWAY = 2  # times the larger of those two
@@ -63,7 +64,8 @@ class Analysis:
         """
         gene, absent, f = self.gene, self.gene.absent, self.gene.frequencies
         rarest = np.min(2 * f * (1 - f)) if len(f) else 0.0
-        largest = np.max(absent.z**2, initial=0, where=~np.less(absent.variances, _AS_RARE * rarest))
+        counts = ~np.less(absent.variances, _AS_RARE * rarest) & (absent.shares > FEWEST)
+        largest = np.max(absent.z**2, initial=0, where=counts)
         return max(float(largest - np.max(gene.z**2)), 0.0) / gene.dimensions
 
     @cached_property
@@ -178,6 +180,11 @@ class Analysis:
         # A stronger SNP that the panel lacks shows signal that the others miss. Weaker ones may hold some.
         strong = len(gene.absent.z) + int(np.count_nonzero(np.abs(gene.z) > STRONG))
         missed = self._beyond_the_panel + _UNTAGGED * median * len(gene.absent.z) / max(strong, 1)
+        # A SNP with a larger z, but fewer people, may be the causal one that the first lead only tags.
+        largest = np.max(
+            np.maximum(np.abs(gene.z) - _NOISE_OFF * np.sqrt(gene.noise), 0)[gene.noise > 0], initial=0
+        )
+        missed += max(float(largest**2 - self.leads.effects[0] ** 2), 0.0) / gene.dimensions
         # The panel's error on a strong lead hides weaker effects, of about the size of the next candidates.
         leads = self.leads
         unclaimed = np.maximum(leads.effects**2 / gene.dimensions - self.realized.lead_shares, 0)
