@@ -27,7 +27,7 @@ from hdherit.pipeline.regions import region_estimator, region_options
 from hdherit.pipeline.resources import allowed_memory
 from hdherit.pipeline.summary_scan import (
     check_source,
-    require_room_for_regions,
+    require_room_for_windows,
     summary_options,
     summary_work,
 )
@@ -85,7 +85,7 @@ def prepare_scan(
     allowed = allowed_memory() if memory is None else memory
     find_kinship = kinship_finder(options, allowed, options.window)
     flank, options = options.window, region_options(sources, options)
-    require_room = partial(require_room_for_regions, sources, options, own_estimator, allowed)
+    require_room = partial(require_room_for_windows, sources, options, own_estimator, allowed)
     if summary := sources.sumstats and load_summary_study(sources, require_room):
         study, options = summary.study, summary_options(options, summary)
     else:

@@ -102,14 +102,14 @@ def summary_options(options: ScanOptions, summary: SummaryStudy) -> ScanOptions:
     )
 
 
-def require_room_for_regions(
+def require_room_for_windows(
     sources: Sources,
     options: ScanOptions,
     own_estimator: Callable[[Cohort], Estimator] | None,
     allowed: int,
     study: Study,
 ) -> None:
-    """From the genotypes alone, so that a region which is too large is refused at once."""
+    """From the genotypes alone, so that a window which is too large is refused at once."""
     cohort, plan = Cohort(study, study.covariates[:, :0], None, None, {}), plan_windows(study, options)
     estimators = (_OF_THE_WORKER, *([own_estimator(cohort)] if own_estimator else []))
     in_sample = sources.ld == "in-sample"

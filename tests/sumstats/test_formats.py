@@ -294,6 +294,14 @@ def test_a_region_that_needs_too_much_memory_is_refused_before_the_statistics_ar
     )
 
 
+def test_so_is_a_genes_window_in_a_file_of_one_trait(gwas, tmp_path, monkeypatch):
+    monkeypatch.setattr("hdherit.inputs.sumstats.load.read_statistics", None)
+    genes = write_table(tmp_path / "genes.tsv", [{"gene_id": "g", "chrom": 7, "start": 9000, "end": 9001}])
+    inputs = gwas.inputs(gwas.rows(PLAIN), memory="200M", annotation=genes)
+    del inputs["regions"]
+    assert "may use 200 MB" in refusal("run", *as_arguments(inputs), "--dry-run")
+
+
 def run(name, *arguments, folder):
     subprocess.run([program(name), *map(str, arguments)], check=True, capture_output=True, cwd=folder)
 

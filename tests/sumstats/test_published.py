@@ -13,6 +13,7 @@ import hdherit
 from hdherit.estimators.published import binary
 from hdherit.estimators.published.liability import Lead, Liability
 from hdherit.results.files import read_results
+from hdherit.results.regions import totals
 from hdherit.results.report.methods import methods_paragraph
 from tests.finemap.test_crosses import GENE_AT, N_MICE, POSITIONS, intercross
 from tests.sumstats.gwas import CAUSAL, PLAIN, Gwas, N, P, people, regression_of
@@ -260,6 +261,25 @@ def test_the_total_allows_for_inflation_and_deflation(tmp_path, inflation):
     assert total.mean() == pytest.approx(0.02, abs=0.025)
     assert np.mean(np.abs(total - 0.02) < 2 * se) > 0.8
     assert abs(read_results(tmp_path / "h2.tsv").table["r2_for_mean"].to_numpy().sum() / 12 - 0.02) > 0.05
+    results = read_results(tmp_path / "h2.tsv")
+    errors = []
+    for size in (500, 50):
+        results.provenance["counts"]["samples_analysed"] = size
+        errors.append(totals(results)[0].intercept_se)
+    assert errors[1] > 1.2 * errors[0]
+
+
+def test_poorly_imputed_dosages_in_plink2s_format_give_the_r2_of_the_genotypes(gwas):
+    rng, X = np.random.default_rng(0), people()
+    quality = np.where(np.arange(P) % 3 == CAUSAL % 3, rng.uniform(0.3, 0.7, P), 1)
+    dosages = np.where(rng.random(X.shape) < quality, X, X.mean(axis=0))
+    headings = (
+        "#CHROM=chrom POS=at REF=other ALT=effect A1=effect A1_FREQ=f OBS_CT=n BETA=beta SE=se T_STAT=z"
+    )
+    row = gwas.scan(gwas.rows(headings, regression_of(dosages, gwas.y)))
+    assert row["n_snps"] == P
+    assert row["ld_mismatch"] < 1.2
+    assert row["ci_realized_low"] < 0.1 < row["ci_realized_high"] < 0.16
 
 
 @pytest.mark.parametrize(

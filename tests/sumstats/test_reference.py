@@ -1,5 +1,8 @@
 """The model of a reference panel, against a population whose LD is known."""
 
+from dataclasses import replace
+
+import msprime
 import numpy as np
 import pytest
 
@@ -9,6 +12,7 @@ from hdherit.estimators.reference.absent import Absent
 from hdherit.estimators.reference.analysis import Analysis
 from hdherit.estimators.reference.finemap import ReferenceMapper
 from hdherit.estimators.reference.gene import ReferenceGene
+from hdherit.estimators.reference.moments import form_for_mean
 from hdherit.estimators.reference.panel import Panel, unit_rows
 from hdherit.estimators.reference.shared_products import SharedProducts
 from hdherit.model.adjustment import adjust_for
@@ -82,6 +86,30 @@ def test_held_out_variances_are_those_of_the_population(X):
     assert abs(naive - 1) > 0.1
 
 
+def test_the_mean_without_any_effect_is_that_of_the_population_where_many_snps_are_rare(monkeypatch):
+    rng = np.random.default_rng(0)
+    trees = msprime.sim_ancestry(
+        3000, sequence_length=1e6, recombination_rate=1e-8, population_size=1e4, random_seed=1
+    )
+    alleles = msprime.sim_mutations(trees, rate=2e-9, model="binary", random_seed=1).genotype_matrix().T
+    everyone = (alleles[::2] + alleles[1::2])[:, np.abs(alleles.mean(axis=0) - 0.5) < 0.49] * 1.0
+    population, genes, exact = np.corrcoef(everyone.T), [], []
+    for _ in range(120):
+        people = everyone[rng.choice(len(everyone), 200)]
+        kept = np.abs(people.sum(axis=0) - 200) <= 196
+        genes.append(analysis(panel := panel_of(people[:, kept]), np.zeros(kept.sum())).gene)
+        R, ridge = (panel.snps @ panel.snps.T).astype(np.float64), panel.n_snps / panel.size
+        low, high = (np.linalg.inv(np.eye(len(R)) + R / (each * ridge)) for each in (0.3, 1))
+        exact.append(np.vdot(high - low, population[np.ix_(kept, kept)]))
+
+    def excess():
+        return np.mean([form_for_mean(gene).null_mean for gene in genes]) / np.mean(exact) - 1
+
+    assert abs(excess()) < 0.006
+    monkeypatch.setattr("hdherit.estimators.reference.moments._OF_THE_SCALE_ERROR", 0)
+    assert excess() > 0.006
+
+
 def test_shared_products_are_the_plain_ones_whatever_came_before():
     snps, products = np.random.default_rng(0).normal(size=(2000, 30)).astype(np.float32), SharedProducts()
     for indices in (np.arange(1500), np.arange(300, 2000), np.arange(300, 2000, 2)):
@@ -137,6 +165,20 @@ def test_a_causal_snp_with_fewer_people_stays_in_its_set():
     assert np.mean(held) >= 0.9
 
 
+def test_the_tags_of_a_strong_snp_show_how_unlike_the_cohorts_are(X, panel):
+    rng, x = np.random.default_rng(0), (X[:, 100] - X[:, 100].mean()) / X[:, 100].std()
+    fewer = (np.arange(P) % 2 == 1) & (np.arange(P) != 100)
+
+    def tau(effects):
+        y = np.repeat(effects, N // 2) * x + rng.normal(size=N)
+        t = np.where(fewer, t_statistics(X[: N // 2], y[: N // 2]), t_statistics(X, y))
+        gene = analysis(panel, t, np.where(fewer, N // 2, N)).gene
+        return (gene.noise[101] - 1) / gene.z[101] ** 2
+
+    assert tau([0.3, 0.3]) < 0.015
+    assert 0.04 < tau([0.2, 0.4]) < 0.2  # the first half's effect is a third off
+
+
 def test_a_signal_at_an_absent_snp_has_no_set_and_a_higher_interval(X, people, statistics):
     t = statistics(trait(np.random.default_rng(3), X, 0.2, [100]))
     panel, others = panel_of(np.delete(people, 100, axis=1)), np.delete(t, 100)
@@ -179,6 +221,8 @@ def test_a_wild_z_at_an_absent_variant_that_is_very_rare_changes_nothing(X, peop
     found, clean = analysis(panel, t, absent=wild, frequencies=frequencies), analysis(panel, t)
     assert found.for_mean == clean.for_mean
     assert sets_of(found) == sets_of(clean) != []
+    of_few = replace(wild, shares=np.array([0.01]), variances=np.nan)
+    assert analysis(panel, t, absent=of_few).for_mean == clean.for_mean
 
 
 def test_cohorts_whose_effects_differ_neither_hide_a_lead_nor_multiply_it(X, panel):

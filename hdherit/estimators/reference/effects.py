@@ -77,7 +77,8 @@ class _SingleEffect:
             noise += self._panel_error * (seen + unseen + fitted**2)
             # An effect at a SNP that lacks people is taken out with that SNP's own error.
             for each in others:
-                noise += each.fitted**2 * (each.places @ gene.noise) / max(each.mean @ each.fitted, 1)
+                chi_square = max(float(each.mean @ each.fitted), 1)
+                noise += each.fitted**2 * (each.places @ gene.noise) / chi_square
         chi_squares, noise = self._chi_squares(residual, noise)
         kept = self._variances / (self._variances + noise)
         logs = 0.5 * (np.log1p(-kept) + kept * chi_squares) - log(_VARIANCES)

@@ -16,7 +16,7 @@ from hdherit.estimators.reference.absent import Rivals
 from hdherit.estimators.reference.analysis import Analysis
 from hdherit.estimators.reference.effects import Effect, fit_effects, noise_beside
 
-# Single effects are judged beside the polygenic share that the gene has with this chance.
+# Single effects are judged beside the polygenic share that the gene then has with this chance.
 _SURELY = 0.9
 # With more than this chance that an effect is at a SNP that the panel lacks, it has no set.
 _MOST_ABSENT = 0.35

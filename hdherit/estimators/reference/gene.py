@@ -134,6 +134,13 @@ class ReferenceGene:
     def scores(self) -> Floats:
         return self.panel.scores(self.z)
 
+    def scores_around(self, leads: Leads) -> Floats:
+        """Without the noise that gathers at the leads' tags, which would pass for a polygenic term."""
+        anywhere = 1 / self.shares
+        if not (at_tags := np.maximum(self._own_noise + 1 - anywhere, 0)).any():
+            return self.scores
+        return self.panel.scores(self.z - leads.residual * at_tags / (anywhere + at_tags))
+
     def leads(self, mismatch: float) -> Leads:
         return select_leads(
             self.panel, self.z, self.noise, self.prior, self.dimensions, mismatch * self.strangers

@@ -25,7 +25,7 @@ _RIDGES = (0.3, 1.0)
 _LOST_PEOPLE = 8
 # The panel scales its SNPs with an error, and so its people look more novel than a study's. This share of
 # that error's variance is their excess in the finest form, as measured in panels of 120 to 1,500.
-_OF_THE_SCALE_ERROR = 0.28
+_OF_THE_SCALE_ERROR = 0.22
 # The ridges of the form for inflation are this many times larger. With a few SNPs, that changes too little.
 _COARSER, _LEAST_CONTRAST = 5, 1.02
 

@@ -54,8 +54,12 @@ class Realized:
         return np.asarray((chances * np.diff(self.of_leads)).sum(axis=0))
 
     def least_polygenic(self, chance: float) -> float:
-        """The value that h exceeds with this chance."""
-        return float(self.h[self.weights.sum(axis=1).cumsum().searchsorted(1 - chance)])
+        """The value that h exceeds with this chance, if there is a lead.
+
+        One peak in a large block of LD fits a polygenic term alone nearly as well, and would then get no set.
+        """
+        below = self.weights[:, 1:].sum(axis=1).cumsum()
+        return float(self.h[below.searchsorted((1 - chance) * below[-1])])
 
 
 def fit_realized(gene: ReferenceGene, leads: Leads, mismatch: float = 1.0, widened: float = 1.0) -> Realized:
@@ -86,7 +90,7 @@ def _fit(
     noise = widened * (1 - gene.sameness * min(sum(shares), 0.9) + alike + m * panel_error * errors)
     c = float(noise.mean())
     noise += apart / d
-    y = gene.scores[: len(d)] / np.sqrt(d)
+    y = gene.scores_around(leads)[: len(d)] / np.sqrt(d)
     h = _grid(m / c)
     signal = np.outer(h, m * d / panel.n_snps)
     g = signal / (signal + noise)  # the share of each y that is taken as polygenic

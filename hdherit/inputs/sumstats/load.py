@@ -1,7 +1,7 @@
 """A study from summary statistics: its genes, and the genotypes that give their LD."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -56,7 +56,7 @@ class _Labels:
 
 
 def load_summary_study(sources: Sources, require_room: Callable[[Study], None]) -> SummaryStudy:
-    """`require_room` sees any regions before the statistics are read, which can take minutes."""
+    """`require_room` sees the windows before the statistics are read, unless those name the genes."""
     assert sources.sumstats is not None
     files = SumstatsFiles(sources.sumstats, sources.sumstats_columns, sources.n)
     in_sample, trait = sources.ld == "in-sample", _stated_trait(sources, files)
@@ -83,6 +83,9 @@ def load_summary_study(sources: Sources, require_room: Callable[[Study], None]) 
     study = Study(cohort.names, genotypes, unnamed, cohort.covariates, counts, {}, loading_bytes=reading)
     if sources.regions:
         require_room(in_regions(study, sources, is_logged=False))
+    around_every_gene = annotation if "gene" not in files.layout.columns else None
+    if known := around_every_gene and _chosen_genes(around_every_gene.own_genes(), sources, keys):
+        require_room(replace(study, genes=known[0]))
 
     n = sources.n or (len(cohort.samples) if in_sample else None)
     statistics = read_statistics(files, genotypes, sources, n)
@@ -91,10 +94,7 @@ def load_summary_study(sources: Sources, require_room: Callable[[Study], None]) 
         labels = _Labels(files.path, phenotypes.ids, statistics.traits.groups)
         phenotypes = phenotypes._replace(groups=phenotype_groups(sources.phenotype_groups, labels))
     every = sorted(range(len(traits)), key=phenotypes.ids.__getitem__)
-    chosen = listed_genes([phenotypes], sources.genes)[0] if sources.genes else range(len(traits))
-    if sources.chromosomes and annotation:
-        chosen = [gene for gene in chosen if (span := phenotypes.spans[gene]) and span.chrom in keys]
-    genes = genes_at(phenotypes, chosen, keys, np.empty((len(chosen), 0)))
+    genes, chosen = known or _chosen_genes(phenotypes, sources, keys)
     counts |= {f"rows_{name}": count for name, count in statistics.counts.items()}
     counts |= {
         "covariate_columns": cohort.covariates.shape[1],
@@ -124,6 +124,15 @@ def load_summary_study(sources: Sources, require_room: Callable[[Study], None]) 
     return SummaryStudy(
         study, statistics, by_gene, in_sample, files, trait, pilot, [traits[at] for at in every]
     )
+
+
+def _chosen_genes(
+    phenotypes: Phenotypes, sources: Sources, keys: dict[str, str | None]
+) -> tuple[Genes, Sequence[int]]:
+    chosen = listed_genes([phenotypes], sources.genes)[0] if sources.genes else range(len(phenotypes.ids))
+    if sources.chromosomes and sources.annotation:
+        chosen = [gene for gene in chosen if (span := phenotypes.spans[gene]) and span.chrom in keys]
+    return genes_at(phenotypes, chosen, keys, np.empty((len(chosen), 0))), chosen
 
 
 def _regions_for_pilot(study: Study, traits: list[int]) -> tuple[Genes, list[int]]:
