@@ -26,7 +26,7 @@ _OWN_WINDOW_COPIES = 5
 # A background needs the window whitened twice and inverted, and a gene with missing values its own kinship.
 _BACKGROUND_COPIES, _BACKGROUND_SQUARES, _OWN_KINSHIP_SQUARES = 5, 5, 6
 
-_NARROWER = "make the widest window smaller with --window or --extract, or split the longest region"
+_NARROWER = "make the widest window smaller with --window or --extract"
 
 
 @dataclass(frozen=True)
@@ -85,14 +85,17 @@ def _need(work: Work, measure: bool) -> MemoryNeed:
 
 def _remedy(work: Work, tables: int, per_worker: int) -> str:
     if tables > max(per_worker, work.cohort.peak_bytes):
+        if not work.study.genes.values.size:
+            return "take one chromosome at a time with --chr, as the list of variants takes most of that"
         return "split the expression file by chromosome, as its table takes most of that"
     if work.cohort.peak_bytes > per_worker:
         return "give --kinship FILE or use fewer samples, as the check for relatives takes most of that"
     if len(work.study.samples) > STREAMED_ABOVE and work.needs_dense_windows:
         return f"do without {' and '.join(work.needs_dense_windows)}, for which whole windows are held"
+    narrower = "split the longest region" if "regions" in work.study.counts else _NARROWER
     if len(work.study.samples) > widest_window(work.ranges) and not work.is_streamed:
-        return f"use fewer samples with --keep, or {_NARROWER}"
-    return _NARROWER
+        return f"use fewer samples with --keep, or {narrower}"
+    return narrower
 
 
 def workers_that_fit(need: MemoryNeed, wanted: int, allowed: int) -> int:
