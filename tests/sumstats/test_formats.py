@@ -380,3 +380,14 @@ def test_hazard_ratios_are_refused_by_name(gwas):
 def test_an_infinite_standard_error_is_a_missing_one(gwas):
     rows = gwas.rows(PLAIN)
     assert gwas.scan([rows[0] | {"se": "inf"}, *rows[1:]]) == gwas.scan(rows[1:])
+
+
+def test_the_first_chromosome_of_a_long_panel_can_be_taken_alone(gwas, tmp_path, monkeypatch):
+    monkeypatch.setattr("hdherit.inputs.genotypes.plink_text._BATCH_CHARACTERS", 1000)
+    others = np.random.default_rng(0).binomial(2, 0.3, (400, 300))
+    prefix = write_genotypes(tmp_path / "long", np.hstack([people()[:400], others]))
+    lines = prefix.with_suffix(".bim").read_text().splitlines(keepends=True)
+    prefix.with_suffix(".bim").write_text("".join(lines[:P] + ["8" + line[1:] for line in lines[P:]]))
+    alone, with_all = (gwas.scan(gwas.rows(PLAIN), bfile=prefix, **chosen) for chosen in ({"chr": 7}, {}))
+    assert alone["n_snps"] == P
+    assert alone["r2_realized"] == with_all["r2_realized"]

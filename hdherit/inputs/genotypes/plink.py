@@ -62,10 +62,11 @@ class PlinkFile:
         self._check_calls()
 
     def _entries(self) -> Iterator[Sites]:
-        self._n_variants = 0
+        count = 0
         for batch in read_variants(self.paths[1]):
-            self._n_variants += len(batch)
+            count += len(batch)
             yield batch
+        self._n_variants = count  # only now, since a later pass may stop early
 
     def _check_calls(self) -> None:
         calls, variants, samples = self.paths
