@@ -19,7 +19,6 @@ Columns = dict[str, Floats]  # by heading: SNPs × traits, or what broadcasts to
 _PREDICTED = 0.25  # of the trait's variance, by a mixed model's background
 _COHORTS, _ONLY_THE_LAST = (0.5, 0.25, 0.15, 0.1), 0.03
 _UNLIKE = (0.8, 1.5, 0.6, 1.35)  # each cohort's effects, over those in them all
-_POORLY_IMPUTED = 0.3  # of the SNPs
 
 
 @dataclass(frozen=True)
@@ -117,24 +116,19 @@ def _score(locus: Locus, predicted: float = 0.0) -> Columns:
     return {"BETA": beta * np.sqrt(min(locus.inflation, 1)), "SE": se, "A1FREQ": frequencies}
 
 
-def _imputed(locus: Locus) -> Columns:
-    """A dosage has only a share of its genotype's variance: from .3 to .8 if poor, or else most of it."""
-    own, shape = np.random.default_rng(len(locus.calls)), (len(locus.calls), 1)
-    is_poor = own.random(shape) < _POORLY_IMPUTED
-    quality = np.where(is_poor, own.uniform(0.3, 0.8, shape), 1 - 0.2 * own.random(shape) ** 6)
-    beta, squares, totals, frequencies = locus.regress(locus.people, locus.noise)
-    left = totals / (quality * squares) - beta**2
-    beta = beta + locus.rng.normal(size=beta.shape) * np.sqrt((1 - quality) * left / locus.n)
-    se = np.sqrt((totals / (quality * squares) - beta**2) / (locus.n - 2))
-    return {"A1": np.array("A"), "BETA": beta, "SE": se, "T_STAT": beta / se, "A1_FREQ": frequencies}
+def _meta_analysed(
+    locus: Locus, with_frequencies: bool = True, unlike: bool = False, sparse: bool = False
+) -> Columns:
+    """By inverse variances. Each SNP may be missing from some cohorts, and from more if they are unlike.
 
-
-def _meta_analysed(locus: Locus, with_frequencies: bool = True, unlike: bool = False) -> Columns:
-    """By inverse variances. Each SNP may be missing from some cohorts, and from more if they are unlike."""
+    If it is sparse, the largest cohort has only half of the SNPs, and the others have all.
+    """
     own = np.random.default_rng(len(locus.calls))  # the same for every trait
     has = own.random((len(_COHORTS), len(locus.calls), 1)) > (0.2 if unlike else 0.1)
     has[0] |= ~has[1] if unlike else True
     has[:, own.random(len(locus.calls)) < _ONLY_THE_LAST] = np.eye(len(_COHORTS))[-1][:, None, None]
+    if sparse:
+        has[0], has[1:] = own.random(has[0].shape) < 0.5, True
     weights, effects, alleles = 0.0, 0.0, 0.0
     cohorts = locus.rng.multinomial(locus.people.astype(int), _COHORTS).T
     for typed, people, factor in zip(has, cohorts, _UNLIKE, strict=True):
@@ -201,7 +195,9 @@ STATISTICS = {
     "meta-analysed": Kind(_METAL, _meta_analysed, {}),
     "meta-analysed, no frequencies": Kind(_METAL, lambda locus: _meta_analysed(locus, False), {}),
     "meta-analysed, unlike cohorts": Kind(_METAL, lambda locus: _meta_analysed(locus, unlike=True), {}, True),
-    "imputed": Kind(("CHROM", "POS", "ALT", "REF"), _imputed, {}),
+    "meta-analysed, a sparse cohort": Kind(
+        _METAL, lambda locus: _meta_analysed(locus, sparse=True), {}, True
+    ),
     "logistic": Kind(("chromosome", "base_pair_location", "effect_allele", "other_allele"), _logistic, {}),
     "logistic score": Kind(_REGENIE, _logistic_score, {}),
     "logistic likelihood ratio": Kind(("chrom", "pos", "alt", "ref"), _likelihood_ratio, {}),

@@ -14,7 +14,12 @@ from hdherit.estimators.fitting import run_estimators
 from hdherit.estimators.gene import GeneContext
 from hdherit.estimators.in_sample import gene_of_statistics
 from hdherit.estimators.intervals import check_level
-from hdherit.estimators.reference.analysis import LARGEST_MISMATCH, Analysis, estimate_overlap
+from hdherit.estimators.reference.analysis import (
+    LARGEST_MISMATCH,
+    Analysis,
+    estimate_independence,
+    estimate_overlap,
+)
 from hdherit.estimators.reference.gene import FEWEST_PEOPLE, ReferenceGene
 from hdherit.estimators.reference.panel import SMALLEST_PANEL, Panel, unit_rows
 from hdherit.estimators.registry import chosen_estimators
@@ -108,7 +113,9 @@ def _with_reference(window: Window, t: Floats, dimensions: Floats, context: Gene
         raise InputError(f"A reference needs at least {SMALLEST_PANEL} people, and some hundreds are better.")
     panel = Panel.of(unit_rows(window.design.snps, window.rows, window.variants.sign))
     gene = ReferenceGene.of(panel, t, dimensions, context.prior(window, context))
-    row = Analysis(replace(gene, overlap=estimate_overlap([Analysis(gene).leftover]))).row(context.level)
+    overlap = estimate_overlap(leftovers := [Analysis(gene).leftover])
+    gene = replace(gene, overlap=overlap, independence=estimate_independence(leftovers, overlap))
+    row = Analysis(gene).row(context.level)
     return row | {"lead_snps": tuple(window.variants.indices[list(row.get("lead_snps", ()))].tolist())}
 
 

@@ -58,6 +58,7 @@ class SummaryWork(WorkWithoutTraits):
     summary: SummaryStudy = field(kw_only=True)
     meaning: Meaning = field(default_factory=Meaning)
     overlap: float = 0.0  # the share of the study's people who are in a reference panel
+    independence: float = 0.5  # of the people whom the SNPs lack
     usual_mismatch: float = 1.0
 
     def __call__(self, tasks: Iterable[Sequence[GeneRange]]) -> Iterator[GeneResult]:
@@ -215,6 +216,7 @@ class SummaryWorker:
             relative_errors=tests.relative_errors,
             frequencies=variants.mean / 2,
             case_share=meaning.case_share,
+            independence=self._work.independence,
         )
         return Analysis(gene, self._work.usual_mismatch, meaning.liability)
 

@@ -36,13 +36,11 @@ def settle_meaning(
     statistic = (trait == "binary" and form.binary_statistic) or statistic
     if not statistics.has_errors and "z" not in summary.files.layout.columns:
         statistic = Statistic.FROM_P
-    # In one cohort, a poorly imputed SNP counts for fewer people, as its own frequency shows.
-    may_lack_people = form.mixed or not form.one_cohort or "frequency" in summary.files.layout.columns
     meaning = Meaning(
         sources.statistic or statistic,
         is_certain=bool(sources.statistic) or is_t_test or not statistics.has_errors,
         covariates=max(statistics.covariates.count, 0) if statistics.covariates else 0,
-        own_sizes=statistics.has_errors and may_lack_people and not summary.in_sample,
+        own_sizes=statistics.has_errors and (form.mixed or not form.one_cohort) and not summary.in_sample,
         one_cohort=form.one_cohort,
         roundings=summary.files.roundings,
     )
@@ -59,7 +57,10 @@ def settle_meaning(
         raise unknown_trait(summary.files, is_mixed)
 
     if trait == "binary":
-        meaning = _of_cases(meaning, sources, summary, variance, is_t_test)
+        meaning = replace(meaning, is_logistic=not is_t_test and not variance < 1)
+        if needed and meaning.is_logistic:  # whose standard errors also depend on the effects
+            variance = implied_variance(meaning)
+        meaning = _of_cases(meaning, sources, summary, variance)
     elif is_mixed and not sd and abs(variance - 1) > _AS_GOOD_AS_1:
         raise InputError(
             f"{summary.files.path} is in the format of {form.name}, whose mixed model tests each SNP against "
@@ -100,9 +101,7 @@ def settle_meaning(
     return meaning, record
 
 
-def _of_cases(
-    meaning: Meaning, sources: Sources, summary: SummaryStudy, variance: float, is_t_test: bool
-) -> Meaning:
+def _of_cases(meaning: Meaning, sources: Sources, summary: SummaryStudy, variance: float) -> Meaning:
     statistics = summary.statistics
     if sources.cases and sources.cases >= statistics.n:
         raise InputError(
@@ -113,16 +112,14 @@ def _of_cases(
         raise InputError(f"{summary.files.path} counts as many cases as people. Give the cases with --cases.")
     if sources.prevalence and not share:
         raise InputError("--prevalence needs the number of cases in the study too. Give it with --cases.")
-    is_logistic = not is_t_test and not variance < 1
-    meaning = replace(meaning, is_logistic=is_logistic, case_share=share)
+    meaning, is_logistic = replace(meaning, case_share=share), meaning.is_logistic
     if share:
         spread = share * (1 - share)
         own = sources.trait_sd**2 if sources.trait_sd else 1 / spread if is_logistic else spread
         liability = Liability(sources.prevalence, share) if sources.prevalence else None
         return replace(meaning, trait_variance=own, liability=liability)
-    if (
-        is_logistic and variance > 4
-    ):  # which tells the share well enough for the tests, if cases are the fewer
+    # The variance tells the share well enough for the tests, if cases are the fewer.
+    if is_logistic and variance > 4:
         return replace(meaning, case_share=(1 - sqrt(1 - 4 / variance)) / 2)
     return meaning
 

@@ -10,7 +10,12 @@ from threadpoolctl import threadpool_limits
 
 from hdherit.errors import InputError
 from hdherit.estimators.estimator import Estimator
-from hdherit.estimators.reference.analysis import LARGEST_MISMATCH, NOTABLE_MISMATCH, estimate_overlap
+from hdherit.estimators.reference.analysis import (
+    LARGEST_MISMATCH,
+    NOTABLE_MISMATCH,
+    estimate_independence,
+    estimate_overlap,
+)
 from hdherit.estimators.reference.columns import SUMMARY_COLUMNS
 from hdherit.estimators.reference.panel import SMALLEST_PANEL
 from hdherit.estimators.registry import DEFAULT, FURTHER
@@ -142,6 +147,7 @@ def summary_work(plain: Work, sources: Sources, summary: SummaryStudy, allowed: 
         "sumstats": summary.statistics.store.digest,
         "ld": "in-sample" if summary.in_sample else "reference",
         "ld_overlap": work.overlap,
+        "independence_of_missing_people": work.independence,
         "usual_ld_mismatch": work.usual_mismatch,
         "study_covariates": covariates and covariates.count,
     }
@@ -224,7 +230,8 @@ def _with_fit_of_reference(work: SummaryWork, first: Pilot) -> SummaryWork:
     ]
     leftovers = [leftover for leftover, _ in pilot]
     overlap = round(estimate_overlap(leftovers, distinct_loci([wanted for _, wanted in pilot])), 2)
-    mismatches = [each.ratio(overlap) for each in leftovers]
+    independence = round(estimate_independence(leftovers, overlap), 2)
+    mismatches = [each.ratio(overlap, independence) for each in leftovers]
     if work.summary.statistics.has_one_sign and mismatches and np.median(mismatches) > NOTABLE_MISMATCH:
         raise InputError(
             f"Every effect in {work.summary.files.path} has the same sign, and they do not follow the "
@@ -234,9 +241,9 @@ def _with_fit_of_reference(work: SummaryWork, first: Pilot) -> SummaryWork:
     usual = round(float(np.median(mismatches)), 1) if len(mismatches) >= _FEWEST_TO_POOL else 1.0
     if overlap:
         log.info(
-            f"About {overlap:.0%} of the study's people seem to be in the reference, and that is allowed "
-            "for. If these are the study's own genotypes, --ld in-sample with its covariates gives shorter "
-            "intervals."
+            f"About {overlap:.0%} of the study's people seem to be in the reference, or else its SNPs are "
+            "imputed, and that is allowed for. If these are the study's own genotypes, --ld in-sample with "
+            "its covariates gives shorter intervals."
         )
     if usual > NOTABLE_MISMATCH:
         outcome = "No gene gets an estimate" if usual > LARGEST_MISMATCH else "Intervals are wider for it"
@@ -245,4 +252,4 @@ def _with_fit_of_reference(work: SummaryWork, first: Pilot) -> SummaryWork:
             f"{outcome}. The usual causes are another ancestry, poor imputation, and an effect allele that "
             "is named wrongly."
         )
-    return replace(work, overlap=overlap, usual_mismatch=max(usual, 1.0))
+    return replace(work, overlap=overlap, independence=independence, usual_mismatch=max(usual, 1.0))

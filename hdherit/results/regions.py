@@ -27,8 +27,9 @@ MOST_LEAKAGE = 1.5
 # of the leakage; and what a reference panel leaves in the intercept.
 _LD_ERROR, _LEAKAGE_ERROR, _PANEL_ERROR = 0.05, 0.3, 0.02
 _SMALL_PANEL = 500  # people, below which that grows
-# Effects at rare SNPs look like inflation, and those at common ones like deflation, by this share of them.
-_LIKE_INFLATION = 0.2
+# Effects at common SNPs alone look like deflation, by this share of them, and those that are equal at all
+# SNPs do not. Real traits lie between the two.
+_LIKE_DEFLATION = 0.2
 # Without an intercept, what a panel leaves as a share of each region's standard error.
 _WITHOUT_INTERCEPT = 0.03
 # The prior SD of the intercept around 1. It matters only if the regions are few or all strong.
@@ -120,7 +121,7 @@ def _intercept(
     variance = float(np.sum((shares * errors[known] * growth) ** 2)) + panel_error**2
     measured = float(shares @ inflations[known])
     signal = max(float(shares @ (estimates / weights)[known]) - (measured - 1), 0)  # over the noise
-    variance += (_LIKE_INFLATION * signal) ** 2
+    measured, variance = measured + _LIKE_DEFLATION * signal / 2, variance + (_LIKE_DEFLATION * signal) ** 2
     trusted = _USUAL_INFLATION**2 / (_USUAL_INFLATION**2 + variance)
     return 1 + trusted * (measured - 1), sqrt(trusted * variance)
 

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 import subprocess
 
 import numpy as np
@@ -12,6 +13,7 @@ from scipy import stats
 import hdherit
 from hdherit.estimators.published import binary
 from hdherit.estimators.published.liability import Lead, Liability
+from hdherit.estimators.published.standard_errors import ImpliedVariances
 from hdherit.results.files import read_results
 from hdherit.results.regions import totals
 from hdherit.results.report.methods import methods_paragraph
@@ -269,17 +271,60 @@ def test_the_total_allows_for_inflation_and_deflation(tmp_path, inflation):
     assert errors[1] > 1.2 * errors[0]
 
 
-def test_poorly_imputed_dosages_in_plink2s_format_give_the_r2_of_the_genotypes(gwas):
+def test_a_few_snps_with_far_more_people_than_the_rest_have_the_stated_size(gwas):
+    X, on_the_chip = np.tile(people(), 2), np.arange(2 * P) % 20 == 0
+    errors = np.where(on_the_chip, *(regression_of(X[:n], gwas.y[:n])["score_se"] for n in (N, 3000)))
+    f = X.mean(axis=0) / 2
+    found = ImpliedVariances.of(np.log(2 * f * (1 - f) * errors**2 * N), 0.02 + 0 * f, f, 0 * f)
+    assert np.exp(found.level) == pytest.approx(gwas.y.var(), rel=0.05)
+
+
+@pytest.mark.parametrize(("nested", "independence"), [(True, (0, 0.2)), (False, (0.8, 1))])
+def test_null_traits_have_a_mean_of_0_whether_or_not_snps_lack_the_same_cohorts(gwas, nested, independence):
     rng, X = np.random.default_rng(0), people()
-    quality = np.where(np.arange(P) % 3 == CAUSAL % 3, rng.uniform(0.3, 0.7, P), 1)
-    dosages = np.where(rng.random(X.shape) < quality, X, X.mean(axis=0))
-    headings = (
-        "#CHROM=chrom POS=at REF=other ALT=effect A1=effect A1_FREQ=f OBS_CT=n BETA=beta SE=se T_STAT=z"
-    )
-    row = gwas.scan(gwas.rows(headings, regression_of(dosages, gwas.y)))
-    assert row["n_snps"] == P
-    assert row["ld_mismatch"] < 1.2
-    assert row["ci_realized_low"] < 0.1 < row["ci_realized_high"] < 0.16
+    cohorts = ((X - X.mean(axis=0)) / X.std(axis=0)).reshape(10, -1, P)
+    has = np.array([rng.permutation(10) if not nested else np.arange(10) for _ in range(P)]).T < 3
+    has |= rng.random(P) < 0.3
+    rows = []
+    for number in range(150):
+        sums = np.einsum("ki,kij->kj", rng.normal(size=cohorts.shape[:2]), cohorts)
+        tests = {"n": (n := has.sum(axis=0) * N // 10), "z": (has * sums).sum(axis=0) / np.sqrt(n)}
+        rows += gwas.rows(f"gene=:T{number} " + PLAIN.replace("beta=beta se=se", "z=z"), tests)
+    table = hdherit.scan(**gwas.inputs(rows, trait="quantitative"))
+    options = json.loads(table.schema.metadata[b"hdherit"])["options"]
+    assert independence[0] <= options["independence_of_missing_people"] <= independence[1]
+    estimates = table["r2_for_mean"].to_numpy()
+    assert abs(estimates.mean()) < 0.3 * estimates.std()
+    assert np.mean(table["ci_realized_low"].to_numpy() > 0) <= 0.04
+
+
+def test_plink2s_null_diseases_with_few_cases_have_the_stated_size_and_no_sets(tmp_path):
+    rng, n = np.random.default_rng(0), 3000
+    X = rng.binomial(2, rng.uniform(0.006, 0.05, P), (n + 1000, P))
+    study, panel = write_genotypes(tmp_path / "study", X[:n]), write_genotypes(tmp_path / "panel", X[n:])
+    sick = np.array([rng.permutation(n) < 60 for _ in range(40)]).T
+    rows = [
+        {"IID": f"S{at}"} | {f"T{k}": 1 + own for k, own in enumerate(row)} for at, row in enumerate(sick)
+    ]
+    test = ["--pheno", write_table(tmp_path / "y.tsv", rows), "--glm", "allow-no-covars", "cols=+a1freq"]
+    command = [program("plink2"), "--bfile", study, *test, "--threads", 1, "--out", tmp_path / "o"]
+    subprocess.run(list(map(str, command)), check=True, capture_output=True)
+    rows = [
+        row | {"gene": path.name.split(".")[1]}
+        for path in tmp_path.glob("o.*.glm.*")
+        for row in csv.DictReader(io.StringIO(path.read_text()), delimiter="\t")
+    ]
+    (tmp_path / "r.bed").write_text(f"7\t0\t{position(P)}\n")
+    inputs = {
+        "bfile": panel,
+        "sumstats": write_table(tmp_path / "s.tsv", rows),
+        "regions": tmp_path / "r.bed",
+    }
+    options = {"sumstats_columns": "gene=gene", "cases": 60, "threads": 1, "out": tmp_path / "out"}
+    succeed("finemap", *as_arguments(inputs | options))
+    results = read_results(tmp_path / "out")
+    assert results.provenance["options"]["effective_n"] == pytest.approx(n, rel=0.07)
+    assert results.table["n_credible_sets"].to_numpy().sum() == 0
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,7 @@ import hdherit
 from hdherit.estimators.prior import SnpWeights
 from hdherit.estimators.reference.absent import Absent
 from hdherit.estimators.reference.analysis import Analysis
+from hdherit.estimators.reference.cohorts import spreads
 from hdherit.estimators.reference.finemap import ReferenceMapper
 from hdherit.estimators.reference.gene import ReferenceGene
 from hdherit.estimators.reference.moments import form_for_mean
@@ -163,6 +164,17 @@ def test_a_causal_snp_with_fewer_people_stays_in_its_set():
         held += [causal in each for each in sets_of(analysis(panel, t, np.where(fewer, 2000, 3000)))]
     assert len(held) >= 28
     assert np.mean(held) >= 0.9
+
+
+def test_the_noise_of_unequal_sizes_has_the_variances_of_the_dense_version(panel):
+    shares = np.random.default_rng(0).choice([1, 0.8, 0.55, 0.25], P)
+    lacking, R = 1 / shares - 1, (panel.snps @ panel.snps.T).astype(np.float64)
+    vectors, k = panel.leading(slice(None)), panel.n_leading
+    covariances = R * np.minimum.outer(lacking, lacking), np.diag(lacking)
+    for found, covariance in zip(spreads(panel, shares), covariances, strict=True):
+        along = found.relative * panel.eigenvalues + found.added
+        assert along[:k] == pytest.approx(np.diag(vectors.T @ covariance @ vectors), rel=1e-3)
+        assert along.sum() + found.outside == pytest.approx(lacking.sum(), rel=1e-4)
 
 
 def test_the_tags_of_a_strong_snp_show_how_unlike_the_cohorts_are(X, panel):

@@ -20,7 +20,9 @@ _ALL, _FEWER, _MORE = 0.7, 0.3, 0.001
 # Other sample sizes, as logarithms of the stated one over them; and their chance if no SNP clearly has one.
 _STEP, _UNEXPECTED = 0.1, 0.002
 _OTHERS = np.arange(-7, 60) * _STEP + _STEP / 2
-_FEWEST_BETTER, _LEAST_BETTER = 8, 0.08  # a number, and a share
+# The SNPs that show a larger sample: a number, and a share. The smaller share will do if most SNPs differ in
+# their sizes anyway, or if these have half as many people again, as those of a custom chip do.
+_FEWEST_BETTER, _MANY, _FEW, _FAR = 8, 0.08, 0.015, 0.4
 _WELL_MEASURED, _CLEAR, _NEGLIGIBLE = 0.06, 3.5, 0.02
 
 
@@ -54,13 +56,8 @@ class ImpliedVariances:
         at = np.unravel_index(fits.argmax(), fits.shape)
         weights = alike[at] / densities[at] / own_sds[at[1]] ** 2 + 1e-300
         level, errors = float(np.average(own, weights=weights)), sds[at[1]]
-        # Most SNPs may lack a cohort. The stated people are then those of the few that are measured best.
-        telling = errors < _WELL_MEASURED
-        while len(better := logs[telling & (logs < level - np.maximum(_CLEAR * errors, _STEP))]) >= max(
-            _FEWEST_BETTER, _LEAST_BETTER * telling.sum()
-        ):
-            level = float(np.median(better))
-        return cls(logs, errors, level, float(fits[at]))
+        telling = (errors < _WELL_MEASURED) & np.isfinite(logs)
+        return cls(logs, errors, _of_the_most_people(logs[telling], errors[telling], level), float(fits[at]))
 
     def shortfalls(self) -> tuple[Floats, Floats]:
         """The logarithm of each SNP's stated sample size over its own, and the variance of that.
@@ -85,6 +82,16 @@ class ImpliedVariances:
         means[rows] = (chances * within).sum(axis=1)
         variances[rows] = (chances * (within**2 + width * squares / (width + squares))).sum(axis=1)
         return means, np.maximum(variances - means**2, 0)
+
+
+def _of_the_most_people(logs: Floats, errors: Floats, level: float) -> float:
+    """Most SNPs may lack a cohort. The stated people are then those of the few that are measured best."""
+    margins = np.maximum(_CLEAR * errors, _STEP)
+    is_patchy = 2 * np.count_nonzero(np.abs(logs - level) < margins) < len(logs)
+    for gaps, share in (margins, _FEW if is_patchy else _MANY), (_FAR, _FEW):
+        if len(better := logs[logs < level - gaps]) >= max(_FEWEST_BETTER, share * len(logs)):
+            return _of_the_most_people(logs, errors, float(np.median(better)))
+    return level
 
 
 def _normal(values: Floats, sds: Floats) -> Floats:

@@ -21,6 +21,9 @@ _COMMON = 0.1
 _FURTHEST = 0.1
 # By how many of its errors the two tests must differ at a SNP, for its standard error to tell them apart.
 _TELLING = 3
+# A mixed model may take this much more of one SNP's information than of another's, as a logarithm. The rest
+# is poor imputation, which need not lower a tag's z.
+_MOST_IN_ONE_COHORT = 0.2
 
 
 @dataclass(frozen=True)
@@ -82,6 +85,8 @@ class Published:
     def t_tests(self) -> TTests:
         meaning, z, zeros = self._meaning, self._z, np.zeros(len(self._z))
         shortfalls, doubts = self._implied.shortfalls() if meaning.own_sizes else (zeros, zeros)
+        if meaning.one_cohort:
+            shortfalls = np.minimum(shortfalls, _MOST_IN_ONE_COHORT)
         if (
             self.statistic is Statistic.WALD
             and not (meaning.is_logistic or meaning.liability or shortfalls.any())

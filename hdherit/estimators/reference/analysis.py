@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from math import log, sqrt
+from math import hypot, log, sqrt
 from typing import Any
 
 import numpy as np
@@ -21,6 +21,8 @@ from hdherit.model.status import Status
 NOTABLE_MISMATCH, LARGEST_MISMATCH = 1.2, 3.0
 _BEYOND_MOMENTS = 0.15
 _OVERLAP_FROM = 2.5  # standard errors
+# The prior SD of the SNPs' independence, and the relative error of what all genes leave unexplained.
+_EITHER_WAY, _SHARED_BY_ALL = 0.5, 0.05
 _SHARED_AT_A_LOCUS = 0.25  # of the variance of what a gene leaves unexplained
 # Of the signal at a variant that the panel lacks, the share that the other variants may well miss.
 _UNTAGGED = 0.3
@@ -74,7 +76,9 @@ class Analysis:
         gene = self.gene
         leads = gene.leads(1.0)
         surely = max(float(leads.effects[0]) ** 2 / gene.dimensions, self.moments[0])
-        allowance = self._allowance(gene.leftover(leads, min(surely, 1.0), 0.0).ratio(gene.overlap))
+        allowance = self._allowance(
+            gene.leftover(leads, min(surely, 1.0), 0.0).ratio(gene.overlap, gene.independence)
+        )
         leads = leads if allowance == 1 else gene.leads(allowance)
         return allowance, leads, fit_realized(gene, leads, allowance)
 
@@ -86,7 +90,7 @@ class Analysis:
     @cached_property
     def mismatch(self) -> float:
         """What the panel fails to explain of z, over what a panel of the study's population would."""
-        return self.leftover.ratio(self.gene.overlap)
+        return self.leftover.ratio(self.gene.overlap, self.gene.independence)
 
     def _allowance(self, mismatch: float) -> float:
         """Squared, since a weak gene shows only the genotypes' error, and their LD is further off."""
@@ -222,3 +226,13 @@ def estimate_overlap(leftovers: Sequence[Leftover], loci: float = 1.0) -> float:
         return 0.0
     shares = (held_out + otherwise - seen) / np.maximum(held_out - inside, 1e-9)
     return float(np.median(np.minimum(shares, most)))
+
+
+def estimate_independence(leftovers: Sequence[Leftover], overlap: float) -> float:
+    """Of the people whom the SNPs lack. Noise that follows the LD leaves less unexplained."""
+    if not (telling := [each for each in leftovers if each.if_independent > 0]):
+        return 0.5
+    found = np.median([(each.seen - each.expected(overlap, 0)) / each.if_independent for each in telling])
+    chance = np.median([each.spread for each in telling]) / sqrt(len(telling))
+    error = hypot(chance, _SHARED_BY_ALL) * np.median([each.seen / each.if_independent for each in telling])
+    return float(np.clip(0.5 + (found - 0.5) / (1 + (error / _EITHER_WAY) ** 2), 0, 1))

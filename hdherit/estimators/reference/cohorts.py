@@ -2,7 +2,12 @@
 
 With the share s of them, its z varies by (1/s − 1)(1 + τz²) about what all would have given. τ is there
 because the cohorts of a meta-analysis differ in their effects. The strongest SNP's tags show how much.
+
+That noise is independent between SNPs if each lacks other cohorts. It follows the LD if they lack the same
+ones, as when some cohorts were imputed more sparsely. A study lies somewhere between the two.
 """
+
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import softmax
@@ -13,11 +18,54 @@ from hdherit.estimators.reference.panel import Panel
 _TAUS, _PRIOR = np.array([0.005, 0.02, 0.06, 0.18]), np.array([0.45, 0.35, 0.15, 0.05])
 _TAG = 0.7  # r²
 _FREEDOM = 6  # of the t distribution of a tag's error, so that one wrong z counts for little
+_STEPS = (0.005, 0.1, 0.35, 1, 2)  # SNPs whose 1/s − 1 lies between two of these are taken to be alike
+
+
+@dataclass(frozen=True)
+class Spread:
+    """The variance of the noise along each of the panel's eigenvectors."""
+
+    relative: Floats  # to the variance that z has there
+    added: Floats
+    outside: float  # of their span, in all
+
+    def towards(self, other: "Spread", share: float) -> "Spread":
+        pairs = zip(vars(self).values(), vars(other).values(), strict=True)
+        return Spread(*(own + share * (theirs - own) for own, theirs in pairs))
+
+    def mean(self, panel: Panel, weights: Floats, null_mean: float, outside: float = 0.0) -> float:
+        """What it adds to a quadratic form of z with these weights, and that mean without it."""
+        relative = float(np.average(self.relative, weights=weights * panel.eigenvalues))
+        return relative * null_mean + float(weights @ self.added) + outside * self.outside
+
+
+def spreads(panel: Panel, shares: Floats) -> tuple[Spread, Spread]:
+    """If the SNPs' people are nested, so that two have the covariance r·min(1/s − 1); and if independent."""
+    lacking, eigenvalues = 1 / shares - 1, panel.eigenvalues
+    steps = np.searchsorted(_STEPS, lacking)
+    present = [step for step in range(len(_STEPS), 0, -1) if (steps == step).any()]
+    levels = np.array([lacking[steps == step].mean() for step in present] + [0])
+    relative, nested, independent = np.zeros((3, len(eigenvalues)))
+    products = np.zeros_like(panel.people)
+    for step, rise in zip(present, -np.diff(levels), strict=True):
+        snps = panel.snps[steps == step]
+        products += snps.T @ (snps @ panel.people)
+        held = np.einsum("ik,ik->k", panel.people, products) / eigenvalues  # by the SNPs so far
+        relative += rise * held**2
+        nested += rise * np.einsum("ik,ik->k", products, products) / eigenvalues
+        independent += rise * held
+    total = float(lacking[steps > 0].sum())
+    return (
+        Spread(relative, np.maximum(nested - relative * eigenvalues, 0), total - float(nested.sum())),
+        Spread(0 * relative, independent, total - float(independent.sum())),
+    )
 
 
 def own_noise(panel: Panel, z: Floats, shares: Floats) -> Floats:
-    lacking = 1 / shares - 1
-    return lacking * (1 + _unlike_cohorts(panel, np.abs(z), lacking) * z**2) if lacking.any() else lacking
+    if not (lacking := 1 / shares - 1).any():
+        return lacking
+    beyond_chance = np.maximum(z**2 - 1 / shares, 0)
+    return np.asarray(lacking * (1 + _unlike_cohorts(panel, np.abs(z), lacking) * beyond_chance))
 
 
 def _unlike_cohorts(panel: Panel, z: Floats, lacking: Floats) -> float:

@@ -88,6 +88,10 @@ class _SingleEffect:
         total = float(logsumexp(by_snp + self._log_prior))
         places = np.exp(np.maximum(by_snp + self._log_prior - total, -50))
         mean = places * residual * (mixture * kept).sum(axis=0) / mixture.sum(axis=0)
+        if gene.case_share:
+            # Only for whether there is an effect: the panel's frequencies are too rough to move its place.
+            excess = np.maximum(residual**2 - gene.normalized(residual) ** 2, 0) / (noise + gene.noise)
+            total = float(logsumexp(by_snp + self._log_prior - excess / 2))
         return Effect(total, by_snp, places, mean, panel.times(mean))
 
     def _chi_squares(self, z: Floats, noise: Floats) -> tuple[Floats, Floats]:

@@ -14,9 +14,10 @@ import numpy as np
 
 from hdherit.arrays import Floats
 from hdherit.estimators.prior import SnpWeights
+from hdherit.estimators.published.binary import root_of_likelihood_ratio, skews
 from hdherit.estimators.reference.absent import Absent
 from hdherit.estimators.reference.agreement import Reconciled, reconcile
-from hdherit.estimators.reference.cohorts import own_noise
+from hdherit.estimators.reference.cohorts import Spread, own_noise, spreads
 from hdherit.estimators.reference.leads import Leads, select_leads
 from hdherit.estimators.reference.panel import Expected, Panel
 from hdherit.model.statistic import Statistic
@@ -44,13 +45,17 @@ class Leftover:
 
     seen: float
     by_chance: Expected
-    otherwise: float  # from effects, and from unequal n
+    otherwise: float  # from effects, and at least from unequal n
     tolerated: float  # on top of that
     spread: float  # the relative standard deviation of what is seen
     most_overlap: float  # a study cannot have more people in the panel than the panel has
+    if_independent: float = 0.0  # what unequal n adds to `otherwise`, if each SNP lacks other people
 
-    def ratio(self, overlap: float) -> float:
-        return self.seen / (self.by_chance.at(overlap) + self.otherwise + self.tolerated)
+    def expected(self, overlap: float, independence: float) -> float:
+        return self.by_chance.at(overlap) + self.otherwise + independence * self.if_independent
+
+    def ratio(self, overlap: float, independence: float) -> float:
+        return self.seen / (self.expected(overlap, independence) + self.tolerated)
 
 
 @dataclass(frozen=True)
@@ -65,6 +70,7 @@ class ReferenceGene:
     relative_errors: Floats | float = 0.0  # the variance of each z over z², where its n is uncertain
     frequencies: Floats = field(default_factory=lambda: np.empty(0))  # if they are known
     case_share: float | None = None
+    independence: float = 0.5  # of the people whom the SNPs lack: 0 if they are nested
 
     @classmethod
     def of(
@@ -118,13 +124,16 @@ class ReferenceGene:
         return np.asarray(self._own_noise + self.reconciled.replaced)
 
     @cached_property
-    def mean_noise(self) -> tuple[float, float]:
-        """What unequal n adds to z's covariance: the first times Σ, and the second times I.
+    def _spreads(self) -> list[Spread]:
+        even = float(np.mean(self._own_noise + 1 - 1 / self.shares))  # what grows with z
+        outside = even * (self.panel.n_snps - len(self.panel.eigenvalues))
+        both = spreads(self.panel, self.shares)
+        return [Spread(each.relative, each.added + even, each.outside + outside) for each in both]
 
-        That is half way between SNPs that all lack the same people and SNPs that each lack others.
-        """
-        alike = float(np.sqrt(1 / self.shares - 1).mean() ** 2) / 2
-        return alike, float(self._own_noise.mean()) - alike
+    @cached_property
+    def spread(self) -> Spread:
+        """Of the noise from unequal n."""
+        return self._spreads[0].towards(self._spreads[1], self.independence)
 
     @cached_property
     def variances(self) -> Floats:
@@ -133,6 +142,14 @@ class ReferenceGene:
     @cached_property
     def scores(self) -> Floats:
         return self.panel.scores(self.z)
+
+    def normalized(self, z: Floats) -> Floats:
+        """Nearly normal without an effect. With few cases, a rare SNP's score has a long tail."""
+        if not self.case_share:
+            return z
+        own = np.sqrt(self.shares)
+        skew = skews(self.frequencies, self.case_share, self.dimensions * self.shares)
+        return np.asarray(root_of_likelihood_ratio(z * own, skew) / own)
 
     def scores_around(self, leads: Leads) -> Floats:
         """Without the noise that gathers at the leads' tags, which would pass for a polygenic term."""
@@ -151,15 +168,17 @@ class ReferenceGene:
         panel, m, residual = self.panel, self.dimensions, leads.residual
         left = (_RIDGE / (panel.eigenvalues + _RIDGE)) ** 2
         seen = float(residual @ residual - panel.scores(residual) ** 2 @ (1 - left))
-        inflation = 1 + self.mean_noise[0] + m * (leads_r2 + rest) / panel.size
+        inflation = 1 + m * (leads_r2 + rest) / panel.size
         trace = panel.n_snps - float((1 - left).sum())
         effects = m * rest / panel.n_snps * float(panel.eigenvalues**2 @ left)
         held_out, inside = panel.squared_ridge_mean(_RIDGE)
+        nested, independent = (each.mean(panel, left, held_out, outside=1) for each in self._spreads)
         return Leftover(
             seen,
             Expected(inflation * held_out, inflation * inside),
-            effects + trace * self.mean_noise[1],
+            effects + nested,
             inflation * (_USUAL_NOISE * trace + _STEADYING),
             max(_LEAST_SPREAD, sqrt(8 / panel.n_leading)),
             min((panel.size + 1) / m, 1.0),
+            independent - nested,
         )

@@ -12,7 +12,6 @@ import numpy as np
 from scipy.special import stdtr
 
 from hdherit.arrays import Floats, Integers
-from hdherit.estimators.published.binary import root_of_likelihood_ratio, skews
 from hdherit.estimators.reference.gene import ReferenceGene
 from hdherit.estimators.reference.panel import Expected
 from hdherit.estimators.tests.combined import cauchy_rule
@@ -61,11 +60,15 @@ def form_for_mean(gene: ReferenceGene) -> Form:
 
 def by_moments(gene: ReferenceGene, form: Form) -> tuple[float, float]:
     """An estimate of r² that is unbiased for an average SNP's effect, and its standard error if r² is 0."""
-    alike, own = gene.mean_noise
-    chance = (1 + alike) * form.null_mean + own * float(form.weights.sum())
-    per_unit = _per_unit(gene, form)
-    spread = sqrt(2 * (form.parts @ form.parts + form.null_mean**2 / gene.panel.size))
+    chance = form.null_mean + gene.spread.mean(gene.panel, form.weights, form.null_mean)
+    per_unit, parts = _per_unit(gene, form), _noisy_parts(gene, form)
+    spread = sqrt(2 * (parts @ parts + chance**2 / gene.panel.size))
     return (float(form.weights @ gene.scores**2) - chance) / per_unit, spread / per_unit
+
+
+def _noisy_parts(gene: ReferenceGene, form: Form) -> Floats:
+    k, noise = len(form.parts), gene.spread
+    return np.asarray(form.parts * (1 + noise.relative[:k]) + (form.weights * noise.added)[:k])
 
 
 def inflation(gene: ReferenceGene, form: Form) -> tuple[float, float, float]:
@@ -79,7 +82,8 @@ def inflation(gene: ReferenceGene, form: Form) -> tuple[float, float, float]:
     own, other = (each.null_mean / _per_unit(gene, each) for each in (form, coarse))
     if own < _LEAST_CONTRAST * other:
         return nan, nan, own
-    parts = (form.parts / _per_unit(gene, form) - coarse.parts / _per_unit(gene, coarse)) / (own - other)
+    fine_parts, coarse_parts = (_noisy_parts(gene, each) / _per_unit(gene, each) for each in (form, coarse))
+    parts = (fine_parts - coarse_parts) / (own - other)
     excess = by_moments(gene, form)[0] - by_moments(gene, coarse)[0]
     return 1 + excess / (own - other), sqrt(2 * (parts @ parts + 1 / panel.size)), own
 
@@ -113,10 +117,7 @@ def p_values(gene: ReferenceGene, mismatch: float) -> tuple[float, float]:
     )
     p_polygenic = max(probability_positive(weights, counts), sys.float_info.min) if observed > 0 else 1.0
 
-    normal = own_z
-    if gene.case_share:
-        normal = root_of_likelihood_ratio(own_z, skews(gene.frequencies, gene.case_share, m * gene.shares))
-    squares, freedom = np.minimum(normal**2 / (m * gene.shares), 1 - 1e-15), m * gene.shares - 1
+    squares, freedom = np.minimum(gene.normalized(gene.z) ** 2 / m, 1 - 1e-15), m * gene.shares - 1
     single = 2 * stdtr(freedom, -np.sqrt(freedom * squares / (1 - squares)))
     independent_snps = panel.n_snps**2 / float(gene.variances @ gene.variances)
     return size_corrected(cauchy_rule(single, gene.weights.test, p_polygenic), independent_snps), p_polygenic

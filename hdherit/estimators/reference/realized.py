@@ -81,7 +81,7 @@ def _fit(
 ) -> Realized:
     panel, m, d, n_leads = gene.panel, gene.dimensions, gene.variances, len(leads.snps)
     panel_error = gene.panel_error(mismatch)
-    alike, apart = gene.mean_noise
+    alike, apart = gene.spread.relative[: len(d)], gene.spread.added[: len(d)]
     # The leads as orthonormal vectors, of which `inside` is the part along the eigenvectors.
     inside = np.linalg.solve(leads.factor, panel.leading(leads.snps) * np.sqrt(d))
     inside /= max(float(np.linalg.norm(inside, 2)), 1.0)
@@ -106,7 +106,8 @@ def _fit(
     taken = np.minimum(2 * shared.diagonal(axis1=1, axis2=2), 1.0)
     lead_noise = leads.variances + taken * np.maximum(c - leads.variances, 0)
     information = m * (leads.factor.diagonal() * cholesky.diagonal(axis1=1, axis2=2)) ** 2 / lead_noise
-    chi_squares = beyond**2 / c
+    own_noise = gene.noise[leads.snps] / leads.factor.diagonal() ** 2
+    chi_squares = beyond**2 / np.clip(leads.variances, c, c + own_noise)
     each_lead = lead_log_bayes_factor(chi_squares, information) + leads.log_shares
     without_leads = 0.5 * (np.log1p(-g) + g * y * y / noise).sum(axis=1)
     evidence = without_leads[:, None] + each_lead @ included.T
@@ -133,7 +134,7 @@ def _fit(
     variances = (
         rest_variance / m**2
         + 4 * of_leads * np.maximum(1 - of_leads, 0.1) ** 2 / m
-        + 4 * (each * gene.noise[leads.snps] / leads.factor.diagonal() ** 2) @ included.T / m
+        + 4 * (each * own_noise) @ included.T / m
         + 2 * panel_error * (of_leads**2 - each**2 @ included.T + 2 * of_leads * rest)
     )
     return Realized(h, weights / weights.sum(), of_leads, rest, _VARIANCE_INFLATION * variances)
