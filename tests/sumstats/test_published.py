@@ -88,6 +88,19 @@ def test_in_one_cohort_each_snps_standard_error_counts_however_much_the_others_d
     assert gwas.scan(rows, trait_sd=gwas.y.std())["r2_realized"] == pytest.approx(expected, rel=0.04)
 
 
+def test_a_score_test_of_log_odds_is_known_by_its_standard_errors(gwas):
+    X, sick = people(), gwas.y > np.quantile(gwas.y, 0.97)
+    x = X - X.mean(axis=0)
+    information = sick.var() * (x * x).sum(axis=0)
+    tests = {"beta": sick @ x / information, "se": information**-0.5, "f": X.mean(axis=0) / 2, "n": [N] * P}
+    rows = gwas.rows(PLAIN + " frequency=f", tests)
+    unstated, score, wald = (
+        gwas.scan(rows, cases=int(sick.sum()), **stated)["r2_realized"]
+        for stated in ({}, {"statistic": "score"}, {"statistic": "wald"})
+    )
+    assert unstated == score < 0.98 * wald
+
+
 def test_with_few_cases_a_rare_alleles_score_is_weaker_evidence_than_it_seems(gwas):
     frequencies = people().mean(axis=0) / 2
     rarest = np.minimum(frequencies, 1 - frequencies).argmin()

@@ -1,7 +1,7 @@
 """Tests of cases against controls. The score test is the one that is linear in LD, but it is skewed."""
 
 import numpy as np
-from scipy.special import xlog1py
+from scipy.special import expit, logit, xlog1py
 
 from hdherit.arrays import Floats
 
@@ -34,3 +34,11 @@ def score_of_wald(z: Floats, se: Floats, frequencies: Floats, case_share: float)
     balance = 12 * frequencies * (1 - frequencies) * case_share * (1 - case_share)
     half = np.clip(np.nan_to_num(np.abs(z * se)), 1e-6, _LARGEST_LOG_ODDS) / 2 * np.sqrt(1 - balance)
     return np.asarray(z * np.sinh(half) / half)
+
+
+def wald_variances(beta: Floats, frequencies: Floats, case_share: float) -> Floats:
+    """Over those of a score test, which do not depend on the effect."""
+    f, beta = frequencies, np.clip(beta, -_LARGEST_LOG_ODDS, _LARGEST_LOG_ODDS)
+    cases, controls = (expit(logit(f) + each * beta) for each in (1 - case_share, -case_share))
+    inverses = (1 - case_share) / (cases * (1 - cases)) + case_share / (controls * (1 - controls))
+    return np.asarray(f * (1 - f) * inverses)

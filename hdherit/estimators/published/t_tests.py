@@ -21,6 +21,9 @@ _COMMON = 0.1
 _FURTHEST = 0.1
 # By how many of its errors the two tests must differ at a SNP, for its standard error to tell them apart.
 _TELLING = 3
+_OF_A_WALD_TEST = (
+    0.35  # of that difference. Errors that follow from a corrected p-value show about two thirds
+)
 # A mixed model may take this much more of one SNP's information than of another's, as a logarithm. The rest
 # is poor imputation, which need not lower a tag's z.
 _MOST_IN_ONE_COHORT = 0.2
@@ -114,14 +117,27 @@ class Published:
     @cached_property
     def statistic(self) -> Statistic:
         stated = self._meaning.statistic
-        if self._meaning.is_certain or self._meaning.is_logistic or stated is Statistic.FROM_P:
+        if self._meaning.is_certain or stated is Statistic.FROM_P:
             return stated
+        if self._meaning.is_logistic:
+            return Statistic.SCORE if self._errors_ignore_effects else stated
         own, other = self._implied_by(stated), Statistic.SCORE if stated is Statistic.WALD else Statistic.WALD
         if not (telling := np.log1p(self._z**2 / self._stated) > _TELLING * own.errors).any():
             return stated
         rival = self._implied_by(other)
         closer = np.abs(rival.logs - rival.level) < np.abs(own.logs - own.level)
         return other if closer[telling].mean() > 0.5 and rival.fit > own.fit else stated
+
+    @property
+    def _errors_ignore_effects(self) -> bool:
+        """Whether those of log odds ratios are a score test's, where a Wald test's would differ."""
+        implied, beta, share = self._implied, self._z * self._se, self._meaning.case_share or 0.5
+        with np.errstate(invalid="ignore"):
+            shifts = np.log(binary.wald_variances(beta, self._genotyped.frequencies, share))
+            of_effects = _errors_of_effects(beta, self._of_snps[0])
+            telling = shifts**2 > _TELLING**2 * (implied.errors**2 - of_effects**2)
+        seen = (implied.logs - implied.level)[telling] / shifts[telling]
+        return bool(len(seen) and np.median(seen) < _OF_A_WALD_TEST)
 
     @property
     def _linear_test(self) -> Statistic:
@@ -166,10 +182,8 @@ class Published:
         f = np.where(is_stated, stated, of_panel)
         squares += _HARDY_WEINBERG**2 + 1 / m + 2 * self._meaning.covariates / m**2
         squares += is_stated * (roundings.frequency.errors(f) * (1 - 2 * f) / (f * (1 - f))) ** 2 / 3
-        if (
-            self._meaning.is_logistic
-        ):  # an effect changes the allele's frequency in the cases, and so its error
-            squares += (self._z * se * (np.abs(1 - 2 * f) + np.abs(self._z * se) / 4)) ** 2
+        if self._meaning.is_logistic:
+            squares += _errors_of_effects(self._z * se, f) ** 2
         drifts = np.where(
             is_stated, np.nan if self._meaning.one_cohort else 0, 1 / genotyped.n_people + 1 / m
         )
@@ -181,3 +195,8 @@ class Published:
         ratios = (self._genotyped.variances / (2 * f * (1 - f)))[np.minimum(f, 1 - f) > _COMMON]
         ratio = float(np.median(ratios)) if len(ratios) else 1.0
         return ratio if ratio > 1 + 3 / sqrt(n_people) else 1.0
+
+
+def _errors_of_effects(log_odds: Floats, frequencies: Floats) -> Floats:
+    """An effect changes the allele's frequency in the cases, and so the logarithm of its squared error."""
+    return np.asarray(log_odds * (np.abs(1 - 2 * frequencies) + np.abs(log_odds) / 4))
