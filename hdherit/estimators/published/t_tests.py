@@ -21,9 +21,8 @@ _COMMON = 0.1
 _FURTHEST = 0.1
 # By how many of its errors the two tests must differ at a SNP, for its standard error to tell them apart.
 _TELLING = 3
-_OF_A_WALD_TEST = (
-    0.35  # of that difference. Errors that follow from a corrected p-value show about two thirds
-)
+# A score test of log odds shows less than this share of that difference. A corrected p-value's shows more.
+_OF_A_WALD_TEST = 0.35
 # A mixed model may take this much more of one SNP's information than of another's, as a logarithm. The rest
 # is poor imputation, which need not lower a tag's z.
 _MOST_IN_ONE_COHORT = 0.2

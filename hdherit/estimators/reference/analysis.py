@@ -76,9 +76,8 @@ class Analysis:
         gene = self.gene
         leads = gene.leads(1.0)
         surely = max(float(leads.effects[0]) ** 2 / gene.dimensions, self.moments[0])
-        allowance = self._allowance(
-            gene.leftover(leads, min(surely, 1.0), 0.0).ratio(gene.overlap, gene.independence)
-        )
+        leftover = gene.leftover(leads, min(surely, 1.0), 0.0)
+        allowance = self._allowance(leftover.ratio(gene.overlap, gene.independence))
         leads = leads if allowance == 1 else gene.leads(allowance)
         return allowance, leads, fit_realized(gene, leads, allowance)
 
@@ -185,9 +184,8 @@ class Analysis:
         strong = len(gene.absent.z) + int(np.count_nonzero(np.abs(gene.z) > STRONG))
         missed = self._beyond_the_panel + _UNTAGGED * median * len(gene.absent.z) / max(strong, 1)
         # A SNP with a larger z, but fewer people, may be the causal one that the first lead only tags.
-        largest = np.max(
-            np.maximum(np.abs(gene.z) - _NOISE_OFF * np.sqrt(gene.noise), 0)[gene.noise > 0], initial=0
-        )
+        discounted = np.abs(gene.z) - _NOISE_OFF * np.sqrt(gene.noise)
+        largest = np.max(discounted, initial=0, where=gene.noise > 0)
         missed += max(float(largest**2 - self.leads.effects[0] ** 2), 0.0) / gene.dimensions
         # The panel's error on a strong lead hides weaker effects, of about the size of the next candidates.
         leads = self.leads

@@ -131,7 +131,7 @@ class ReferenceGene:
         return [Spread(each.relative, each.added + even, each.outside + outside) for each in both]
 
     @cached_property
-    def spread(self) -> Spread:
+    def noise_spread(self) -> Spread:
         """Of the noise from unequal n."""
         return self._spreads[0].towards(self._spreads[1], self.independence)
 

@@ -60,14 +60,14 @@ def form_for_mean(gene: ReferenceGene) -> Form:
 
 def by_moments(gene: ReferenceGene, form: Form) -> tuple[float, float]:
     """An estimate of r² that is unbiased for an average SNP's effect, and its standard error if r² is 0."""
-    chance = form.null_mean + gene.spread.mean(gene.panel, form.weights, form.null_mean)
+    chance = form.null_mean + gene.noise_spread.mean(gene.panel, form.weights, form.null_mean)
     per_unit, parts = _per_unit(gene, form), _noisy_parts(gene, form)
     spread = sqrt(2 * (parts @ parts + chance**2 / gene.panel.size))
     return (float(form.weights @ gene.scores**2) - chance) / per_unit, spread / per_unit
 
 
 def _noisy_parts(gene: ReferenceGene, form: Form) -> Floats:
-    k, noise = len(form.parts), gene.spread
+    k, noise = len(form.parts), gene.noise_spread
     return np.asarray(form.parts * (1 + noise.relative[:k]) + (form.weights * noise.added)[:k])
 
 

@@ -81,7 +81,7 @@ def _fit(
 ) -> Realized:
     panel, m, d, n_leads = gene.panel, gene.dimensions, gene.variances, len(leads.snps)
     panel_error = gene.panel_error(mismatch)
-    alike, apart = gene.spread.relative[: len(d)], gene.spread.added[: len(d)]
+    alike, apart = gene.noise_spread.relative[: len(d)], gene.noise_spread.added[: len(d)]
     # The leads as orthonormal vectors, of which `inside` is the part along the eigenvectors.
     inside = np.linalg.solve(leads.factor, panel.leading(leads.snps) * np.sqrt(d))
     inside /= max(float(np.linalg.norm(inside, 2)), 1.0)
