@@ -61,15 +61,11 @@ def spreads(panel: Panel, shares: Floats) -> tuple[Spread, Spread]:
     )
 
 
-def own_noise(panel: Panel, z: Floats, shares: Floats) -> Floats:
-    if not (lacking := 1 / shares - 1).any():
-        return lacking
-    beyond_chance = np.maximum(z**2 - 1 / shares, 0)
-    return np.asarray(lacking * (1 + _unlike_cohorts(panel, np.abs(z), lacking) * beyond_chance))
-
-
-def _unlike_cohorts(panel: Panel, z: Floats, lacking: Floats) -> float:
+def unlike_cohorts(panel: Panel, z: Floats, shares: Floats) -> float:
     """The posterior mean of τ, from the sizes of z alone, since a sign may be wrong."""
+    z, lacking = np.abs(z), 1 / shares - 1
+    if not lacking.any():
+        return 0.0
     top = int((z**2 / (1 + lacking)).argmax())
     r = np.minimum(np.abs(panel.correlations(top)), 1)
     tags = np.setdiff1d(np.flatnonzero(r**2 > _TAG), top)

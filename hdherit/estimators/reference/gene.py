@@ -17,7 +17,7 @@ from hdherit.estimators.prior import SnpWeights
 from hdherit.estimators.published.binary import root_of_likelihood_ratio, skews
 from hdherit.estimators.reference.absent import Absent
 from hdherit.estimators.reference.agreement import Reconciled, reconcile
-from hdherit.estimators.reference.cohorts import Spread, own_noise, spreads
+from hdherit.estimators.reference.cohorts import Spread, spreads, unlike_cohorts
 from hdherit.estimators.reference.leads import Leads, select_leads
 from hdherit.estimators.reference.panel import Expected, Panel
 from hdherit.model.statistic import Statistic
@@ -111,8 +111,14 @@ class ReferenceGene:
         return reconcile(self.panel, self.given, self._own_noise)
 
     @cached_property
+    def _tau(self) -> float:
+        return unlike_cohorts(self.panel, self.given, self.shares)
+
+    @cached_property
     def _own_noise(self) -> Floats:
-        return own_noise(self.panel, self.given, self.shares) + self.relative_errors * self.given**2
+        squares = self.given**2
+        of_cohorts = self._tau * np.maximum(squares - 1 / self.shares, 0)
+        return np.asarray((1 / self.shares - 1) * (1 + of_cohorts) + self.relative_errors * squares)
 
     @property
     def z(self) -> Floats:
@@ -153,10 +159,10 @@ class ReferenceGene:
 
     def scores_around(self, leads: Leads) -> Floats:
         """Without the noise that gathers at the leads' tags, which would pass for a polygenic term."""
-        anywhere = 1 / self.shares
-        if not (at_tags := np.maximum(self._own_noise + 1 - anywhere, 0)).any():
+        if not (lacking := 1 / self.shares - 1).any():
             return self.scores
-        return self.panel.scores(self.z - leads.residual * at_tags / (anywhere + at_tags))
+        at_tags = lacking * self._tau * (self.z - leads.residual) ** 2
+        return self.panel.scores(self.z - leads.residual * at_tags / (1 + lacking + at_tags))
 
     def leads(self, mismatch: float) -> Leads:
         return select_leads(
