@@ -23,7 +23,7 @@ _LARGEST = 0.9
 _PRIOR_SCALE, _PRIOR_FREEDOM = 0.08, 4
 _FREQUENCIES = np.linspace(-2.4, 2.4, 9)[:, None]  # in standard errors from the panel's
 _RARE = 0.05
-_BESIDE_OTHERS = 0.5  # of what a conversion changes. Set by simulation
+_BESIDE_OTHERS = 0.7  # of what a conversion changes. Set by simulation
 _LEAST_NOISE = 0.2  # of a count that is expected to be near 0
 
 
@@ -73,14 +73,15 @@ class Converted:
         )
         return _BESIDE_OTHERS * sum(changes)
 
-    def estimate(self, median: float, interval: Interval) -> tuple[float, Interval]:
+    def estimate(self, median: float, interval: Interval, missed: float) -> tuple[float, Interval]:
+        """What may have been `missed` counts again for a liability, since a strong risk masks weaker ones."""
         if self == Converted():
-            return median, interval
+            return median, Interval(interval.low, min(interval.high + missed, 1.0))
         middle = self.factor * median + sum(exact.median - plain.median for exact, plain in self.leads)
         low = middle - self.error(median - interval.low, "below") if interval.low else 0.0
-        ends = np.clip(
-            [low, middle, middle + self.error(interval.high - median, "above") + self.doubtful], 0, 1
-        ).tolist()
+        high = middle + self.error(interval.high + missed - median, "above") + self.doubtful
+        high += self.factor * self.protective * missed
+        ends = np.clip([low, middle, high], 0, 1).tolist()
         return ends[1], Interval(ends[0], ends[2])
 
 

@@ -167,7 +167,8 @@ class Analysis:
         likely = max(self._n_named, int(np.count_nonzero(leads.log_supports > 0)))
         return self._liability.converted(found[:likely], self._n_named, found[-1], level)
 
-    def _realized_r2(self, level: float) -> tuple[float, Interval]:
+    def _realized_r2(self, level: float) -> tuple[float, Interval, float]:
+        """With what may have been missed, by which the interval is yet to be raised."""
         gene = self.gene
         median, interval = self.realized.estimate(level)
         low, high = interval.low, interval.high
@@ -192,7 +193,7 @@ class Analysis:
         unclaimed = np.maximum(leads.effects**2 / gene.dimensions - self.realized.lead_shares, 0)
         hidden = float(unclaimed @ np.maximum(1 - 1 / leads.variances, 0))
         missed += max(hidden - self.realized.mean(self.realized.rest), 0.0)
-        return median, Interval(low, min(high + missed, 1.0))
+        return median, Interval(low, high), missed
 
     def _within_what_is_evident(self, median: float, low: float, high: float) -> tuple[float, float, float]:
         """The fit's noise grows with its r², so errors in z can make it lose the leads, or run away."""
