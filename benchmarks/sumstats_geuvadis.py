@@ -44,7 +44,8 @@ def main(data: Path, out: Path, parts: list[str], chosen: Path | None) -> None:
     common = f"--bfile={data}/genotypes", "--threads=1", "--quiet"
     covariates, genes = f"--covariates={data}/covariates.txt.gz", f"--annotation={data}/expression.bed.gz"
     sources = {
-        "samples": (f"--expression={data}/expression.bed.gz", covariates),
+        # Statistics cannot be ranked again around a lead SNP, as the default would do.
+        "samples": (f"--expression={data}/expression.bed.gz", covariates, "--normalize=rank"),
         "in-sample": (f"--sumstats={tests}", genes, covariates, "--ld=in-sample"),
         "reference": (f"--sumstats={tests}", genes),
     }

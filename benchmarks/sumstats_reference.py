@@ -26,7 +26,7 @@ from threadpoolctl import threadpool_limits
 
 from hdherit.estimators.prior import SnpWeights
 from hdherit.estimators.reference.absent import Absent
-from hdherit.estimators.reference.analysis import Analysis, estimate_overlap
+from hdherit.estimators.reference.analysis import Analysis, estimate_independence, estimate_overlap
 from hdherit.estimators.reference.finemap import ReferenceMapper
 from hdherit.estimators.reference.gene import ReferenceGene
 from hdherit.estimators.reference.moments import p_values
@@ -48,7 +48,7 @@ class Matched:
         rotated = centred[:, 1:] - centred[:, :1] / (1 + calls.shape[1] ** 0.5)
         self.panel = Panel.of(unit_rows(rotated, np.arange(len(rotated)), np.ones(len(rotated))))
         self.indices = np.flatnonzero(self.kept)
-        self.overlap, self.usual_mismatch = 0.0, 1.0
+        self.overlap, self.independence, self.usual_mismatch = 0.0, 0.5, 1.0
 
     def analysis(self, trait: Trait) -> Analysis:
         kept, prior = self.kept, self.study.prior / self.study.prior[self.kept].sum()
@@ -64,6 +64,7 @@ class Matched:
                 SnpWeights(prior[kept], prior[kept]),
                 self.overlap,
                 absent,
+                independence=self.independence,
             ),
             self.usual_mismatch,
         )
@@ -130,7 +131,9 @@ def main(given: argparse.Namespace) -> None:
             pilot = [*traits[:: len(traits) // 4], *nulls[:8]]
             leftovers = [matched.analysis(each).leftover for each in pilot]
             matched.overlap = estimate_overlap(leftovers)
-            matched.usual_mismatch = float(np.median([each.ratio(matched.overlap) for each in leftovers]))
+            matched.independence = estimate_independence(leftovers, matched.overlap)
+            mismatches = [each.ratio(matched.overlap, matched.independence) for each in leftovers]
+            matched.usual_mismatch = float(np.median(mismatches))
             for trait in traits:
                 cell = cells[panel, name, trait.architecture, trait.r2 if given.by_share else ""]
                 for figure, value in measure(matched, trait, not given.no_sets).items():
