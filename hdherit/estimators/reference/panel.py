@@ -23,6 +23,7 @@ SMALLEST_PANEL = 50
 _SMALLEST_KEPT = 0.05
 _ROUNDING = 1e-6
 _FEW_SNPS = 128
+_LEAST_ERROR = 0.25  # over N, since its estimate is a difference
 
 
 class Expected(NamedTuple):
@@ -122,9 +123,12 @@ class Panel:
 
     @cached_property
     def errors(self) -> Floats:
-        """Along each leading eigenvector, the variance of (Σ − R)β over that of z and β'Σβ: nearly 1/N."""
+        """Along each leading eigenvector, the variance of (Σ − R)β over that of z and β'Σβ.
+
+        It is nearly 1/N, and less where the window has more blocks of LD than the panel has people.
+        """
         seen = self.held_out_variances * np.abs(self._leverage_at_eigenvalues[: self.n_leading]) ** 2
-        return np.asarray(np.maximum(1 / self.size - seen / self.n_snps, 0.5 / self.size))
+        return np.asarray(np.maximum(1 / self.size - seen / self.n_snps, _LEAST_ERROR / self.size))
 
     def variances(self, overlap: float) -> Floats:
         """Of z along the leading eigenvectors, if this share of the study's people are in the panel."""

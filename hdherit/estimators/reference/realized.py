@@ -21,7 +21,9 @@ from hdherit.estimators.reference.leads import Leads, lead_log_bayes_factor
 # Each model takes its lead SNPs as known, and the panel's eigenvectors as exact. Set by simulation.
 _VARIANCE_INFLATION = 1.15
 # A few SNPs' errors do not average out as a polygenic term's do, least of all along their own eigenvectors.
-_LEADS_ERROR, _ERROR_OF_D = 1.25, 6
+_LEADS_ERROR, _ERROR_OF_D = 1.35, 6
+# The relative error of what is inferred beyond the eigenvectors, where rare SNPs have most of their variance.
+_EXTRAPOLATION_ERROR = 0.3
 _SETTLED = 0.03
 _NEGLIGIBLE = 1e-9
 
@@ -86,7 +88,7 @@ def _fit(
     inside = np.linalg.solve(leads.factor, panel.leading(leads.snps) * np.sqrt(d))
     inside /= max(float(np.linalg.norm(inside, 2)), 1.0)
     along = (leads.effects @ inside) ** 2 / max(float(leads.effects @ leads.effects), _NEGLIGIBLE)
-    errors = shares[0] * _LEADS_ERROR * (1 + _ERROR_OF_D * along) + shares[1] * panel.size * panel.errors
+    errors = (shares[0] * _LEADS_ERROR * (1 + _ERROR_OF_D * along) + shares[1]) * panel.size * panel.errors
     noise = widened * (1 - gene.sameness * min(sum(shares), 0.9) + alike + m * panel_error * errors)
     c = float(noise.mean())
     noise += apart / d
@@ -124,7 +126,7 @@ def _fit(
     rest_variance = (
         4 * (polygenic**2 @ (g * noise)[:, :, None])[:, :, 0] + 2 * ((g * noise) ** 2).sum(1)[:, None]
     )
-    rest += (h * max(1 - float(d.sum()) / panel.n_snps, 0.0))[:, None]
+    rest += (extrapolated := h[:, None] * max(1 - float(d.sum()) / panel.n_snps, 0.0))
 
     own = leads.effects**2 / leads.variances
     shrinkage = 4 * own / (1 + EFFECT_SCALE**2 * information + own)
@@ -133,6 +135,7 @@ def _fit(
     of_leads = each @ included.T
     variances = (
         rest_variance / m**2
+        + (_EXTRAPOLATION_ERROR * extrapolated) ** 2
         + 4 * of_leads * np.maximum(1 - of_leads, 0.1) ** 2 / m
         + 4 * (each * own_noise) @ included.T / m
         + 2 * panel_error * (of_leads**2 - each**2 @ included.T + 2 * of_leads * rest)
