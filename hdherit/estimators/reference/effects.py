@@ -20,6 +20,7 @@ _MOST_SWEEPS, _TOLERANCE = 100, 0.01
 _TOO_UNLIKELY = 1e-4
 # A SNP with noise of its own takes the top's place only if it beats it by this χ².
 _BEATS, _MOST_TOPS = 16, 4
+_FREEDOM = 3  # of a t distribution
 
 
 @dataclass(frozen=True)
@@ -75,10 +76,6 @@ class _SingleEffect:
             seen, unseen = panel.correlation_errors(np.asarray(weights))
             fitted = gene.z - residual
             noise += self._panel_error * (seen + unseen + fitted**2)
-            # An effect at a SNP that lacks people is taken out with that SNP's own error.
-            for each in others:
-                chi_square = max(float(each.mean @ each.fitted), 1)
-                noise += each.fitted**2 * (each.places @ gene.noise) / chi_square
         chi_squares, noise = self._chi_squares(residual, noise)
         kept = self._variances / (self._variances + noise)
         logs = 0.5 * (np.log1p(-kept) + kept * chi_squares) - log(_VARIANCES)
@@ -121,4 +118,7 @@ class _SingleEffect:
         apart = noise * (1 - r * r)
         by_top = (z - r * z[top]) ** 2 / (apart + own + r * r * own[top])
         top_by = (z[top] - r * z) ** 2 / (apart + own[top] + r * r * own)
-        return by_top - top_by, noise
+        # What close SNPs differ by may rest on one odd cohort, so that part of their errors has long tails.
+        of_cohorts = r**4 * (own + own[top]) / (apart + own + own[top])
+        freedom = _FREEDOM / np.maximum(of_cohorts, 1e-6) ** 2
+        return freedom * (np.log1p(by_top / freedom) - np.log1p(top_by / freedom)), noise
