@@ -41,14 +41,13 @@ class Study:
 
 @dataclass(frozen=True)
 class Summarized(Study):
-    """Summary statistics of the traits, beside a panel."""
+    """Summary statistics of the traits, beside a panel of 500."""
 
     cohort: str = "a population"
     effects: tuple[str, ...] = tuple(kind for kind in ORDINARY if kind != "very strong SNP")
     traits: int = 300
     statistics: str = "linear"
     people: int = 20_000
-    panel: int = 500
     own_ld: bool = False  # in place of the panel
     untyped: float = 0.0  # the share of the SNPs that the panel lacks
     prevalence: float | None = None  # of a disease, whose effects are a tenth of the usual
@@ -58,7 +57,6 @@ class Summarized(Study):
     @property
     def name(self) -> str:
         parts = [self.statistics, f"{self.people:,} people", self.own_ld and "own LD"]
-        parts += [self.panel != 500 and f"a panel of {self.panel}"]
         parts += [self.untyped and "untyped SNPs", self.prevalence and f"prevalence {self.prevalence:g}"]
         parts += [
             self.case_share and f"cases {self.case_share:g}",
@@ -191,7 +189,6 @@ def _summary_statistics() -> list[Study]:
     return [
         *sizes,
         *kinds,
-        Summarized(panel=100, traits=200),  # the window then has more blocks of LD than the panel has people
         *(Summarized(statistics=kind, people=1000, own_ld=True, traits=100) for kind in ("linear", "score")),
         *diseases,
         *(

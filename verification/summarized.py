@@ -18,7 +18,7 @@ from verification.statistics import STATISTICS, Locus
 from verification.studies import Summarized
 from verification.traits import Floats, Traits, draw_sites, draw_traits, window_at
 
-_OF_A_DISEASE, _TOTAL = 0.1, 0.1
+_PANEL, _OF_A_DISEASE, _TOTAL = 500, 0.1, 0.1
 
 
 def run(trial: Trial) -> list[Cell]:
@@ -111,7 +111,7 @@ def _people(trial: Trial, study: Summarized) -> tuple[Floats, dict[str, Any]]:
     cohort, rng, prefix = trial.cohort, trial.rng, trial.folder / "genotypes"
     drawn = rng.choice(cohort.n_samples, study.people, replace=not study.own_ld)
     typed = rng.random(len(cohort.calls)) >= study.untyped
-    calls = cohort.calls[:, drawn if study.own_ld else rng.choice(cohort.n_samples, study.panel)][typed]
+    calls = cohort.calls[:, drawn if study.own_ld else rng.choice(cohort.n_samples, _PANEL)][typed]
     replace(cohort, calls=calls, chrom=cohort.chrom[typed], position=cohort.position[typed]).write(prefix)
     options = {
         "pfile": prefix,

@@ -292,6 +292,23 @@ def test_a_few_snps_with_far_more_people_than_the_rest_have_the_stated_size(gwas
     assert np.exp(found.level) == pytest.approx(gwas.y.var(), rel=0.05)
 
 
+@pytest.mark.parametrize("panel", [None, 500])
+@pytest.mark.parametrize(("of_common", "of_rare"), [(0.95, 0.6), (0.7, 0.7)])
+def test_snps_that_lack_a_few_of_ten_cohorts_are_not_put_down_to_wrong_frequencies(panel, of_common, of_rare):
+    rng, medians = np.random.default_rng(0), []
+    for _ in range(10):  # one window's level can be a cohort off
+        f = np.exp(rng.uniform(np.log(0.01), np.log(0.5), 2000))
+        shares = (1 + rng.binomial(9, np.where(f > 0.05, of_common, of_rare))) / 10
+        known = np.maximum(rng.binomial(2 * panel, f), 5) / (2 * panel) if panel else f
+        logs = np.log(known * (1 - known) / (f * (1 - f) * shares)) + rng.normal(0, 0.014, len(f))
+        found = ImpliedVariances.of(logs, 0.014 + 0 * f, known, 0 * f + (1 / panel if panel else 0))
+        ratios = np.exp(-found.shortfalls()[0]) / shares
+        medians.append([np.median(ratios[f > 0.05]), np.median(ratios[f < 0.05])])
+    common, rare = np.mean(medians, axis=0)
+    assert common == pytest.approx(1, rel=0.05)
+    assert rare == pytest.approx(1, rel=0.1 if panel else 0.05)  # a panel hardly knows their frequencies
+
+
 @pytest.mark.parametrize(("nested", "independence"), [(True, (0, 0.2)), (False, (0.8, 1))])
 def test_null_traits_have_a_mean_of_0_whether_or_not_snps_lack_the_same_cohorts(gwas, nested, independence):
     rng, X = np.random.default_rng(0), people()

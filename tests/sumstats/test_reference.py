@@ -137,6 +137,19 @@ def test_intervals_cover_and_sets_hold_in_a_study_far_larger_than_its_panel(X, s
     assert n_causal == P or (np.mean(right) >= 0.9 and sum(right) >= 40 * min(n_causal, 2) * 0.95)
 
 
+def test_many_equal_signals_keep_their_r2_in_a_window_with_more_blocks_than_the_panel_has_people():
+    rng, n_snps = np.random.default_rng(0), 4000
+    X = genotypes(rng, 5000, n_snps)
+    X = ((X - X.mean(axis=0)) / X.std(axis=0)).astype(np.float32)
+    panel, rows = panel_of(genotypes(rng, 150, n_snps)), []
+    for _ in range(20):
+        y = trait(rng, X, 0.2, rng.choice(n_snps, 15, replace=False))
+        r = (y / y.std()).astype(np.float32) @ X / np.float64(len(X))
+        rows.append(analysis(panel, r * np.sqrt((len(X) - 2) / (1 - r * r)), len(X)).row(0.95))
+    assert np.mean([row["r2_realized"] for row in rows]) == pytest.approx(0.2, rel=0.1)
+    assert sum(row["ci_realized_low"] <= 0.2 <= row["ci_realized_high"] for row in rows) >= 18
+
+
 def test_the_test_keeps_its_size(panel, statistics):
     rng = np.random.default_rng(2)
     rows = [analysis(panel, statistics(rng.normal(size=N))).row(0.95) for _ in range(300)]

@@ -15,14 +15,17 @@ _SNPS_FOR_THE_LEVEL = 400
 _LEVELS = np.linspace(0.02, 0.7, 18)  # quantiles
 # The frequencies may be further from the study's than chance allows, as if from so few people.
 _DRIFTS = 1 / np.array([np.inf, 8000, 2000, 500, 125, 30])
-# While the level is sought: the chances that a SNP has all the people, fewer, and more than were stated.
-_ALL, _FEWER, _MORE = 0.7, 0.3, 0.001
+# While the level is sought: the share of the SNPs that have all the people, and the scale and shape of the
+# others' shortfalls, which are gamma variables. With too few kinds, these pass for errors of the frequencies.
+_KINDS_OF_STUDY = np.array([(0.7, 1.0, 1), (0.3, 0.4, 1), (0.1, 0.7, 1), (0.05, 0.2, 2)])
+_MORE = 0.001  # the chance of more people than were stated
 # Other sample sizes, as logarithms of the stated one over them; and their chance if no SNP clearly has one.
 _STEP, _UNEXPECTED = 0.1, 0.002
 _OTHERS = np.arange(-7, 60) * _STEP + _STEP / 2
 # The SNPs that show a larger sample: a number, and a share. The smaller share will do if most SNPs differ in
 # their sizes anyway, or if these have half as many people again, as those of a custom chip do.
 _FEWEST_BETTER, _MANY, _FEW, _FAR = 8, 0.08, 0.015, 0.4
+_ROUNDS_OF_EM = 10
 _WELL_MEASURED, _CLEAR, _NEGLIGIBLE = 0.06, 3.5, 0.02
 
 
@@ -50,12 +53,14 @@ class ImpliedVariances:
         own, own_sds = logs[chosen], sds[:, chosen]
         levels = np.quantile(own[own_sds[1] <= np.median(own_sds[1])], _LEVELS)
         excess = own - levels[:, None, None]
-        alike = _ALL * _normal(excess, own_sds)
-        densities = alike + np.where(excess > 0, _FEWER, _MORE) * np.exp(-np.abs(excess)) + 1e-300
-        fits = np.log(densities).sum(axis=2)
+        complete, scale, shape = _KINDS_OF_STUDY.T[:, :, None, None, None]
+        alike, scaled = complete * _normal(excess, own_sds), np.abs(excess) / scale
+        fewer = scaled ** (shape - 1) * np.exp(-scaled) / scale
+        densities = alike + np.where(excess > 0, 1 - complete, _MORE) * fewer + 1e-300
+        fits = np.log(densities).sum(axis=3)
         at = np.unravel_index(fits.argmax(), fits.shape)
-        weights = alike[at] / densities[at] / own_sds[at[1]] ** 2 + 1e-300
-        level, errors = float(np.average(own, weights=weights)), sds[at[1]]
+        weights = alike[at] / densities[at] / own_sds[at[-1]] ** 2 + 1e-300
+        level, errors = float(np.average(own, weights=weights)), sds[at[-1]]
         telling = (errors < _WELL_MEASURED) & np.isfinite(logs)
         return cls(logs, errors, _of_the_most_people(logs[telling], errors[telling], level), float(fits[at]))
 
@@ -75,8 +80,16 @@ class ImpliedVariances:
         means, variances = np.zeros(len(excess)), np.zeros(len(excess))
         rows = np.flatnonzero((np.abs(excess) > 2 * sds) | bool(len(clear)))
         own, squares, width = excess[rows, None], sds[rows, None] ** 2, (_STEP / 2) ** 2
-        chances = prior * _normal(own.clip(_OTHERS[0], _OTHERS[-1]) - _OTHERS, np.sqrt(squares + width))
-        chances /= chances.sum(axis=1, keepdims=True) + (1 - prior.sum()) * _normal(own, np.sqrt(squares))
+        likelihoods = _normal(own.clip(_OTHERS[0], _OTHERS[-1]) - _OTHERS, np.sqrt(squares + width))
+        likelihoods = np.hstack([likelihoods, _normal(own, np.sqrt(squares))])
+        prior = np.append(prior, 1 - prior.sum())
+        chances = _posterior(prior, likelihoods)
+        # Rare SNPs are measured worst, and also lack more cohorts. So they get a prior of their own.
+        if len(clear) >= _FEWEST_BETTER and (rough := known[rows] & ~telling[rows]).any():
+            for _ in range(_ROUNDS_OF_EM):
+                counts = chances[rough].sum(axis=0) + _FEWEST_BETTER * prior
+                chances[rough] = _posterior(counts, likelihoods[rough])
+        chances = chances[:, :-1]
         within = _OTHERS + (own - _OTHERS) * width / (width + squares)
         chances *= chances.sum(axis=1, keepdims=True) > _NEGLIGIBLE
         means[rows] = (chances * within).sum(axis=1)
@@ -92,6 +105,10 @@ def _of_the_most_people(logs: Floats, errors: Floats, level: float) -> float:
         if len(better := logs[logs < level - gaps]) >= max(_FEWEST_BETTER, share * len(logs)):
             return _of_the_most_people(logs, errors, float(np.median(better)))
     return level
+
+
+def _posterior(prior: Floats, likelihoods: Floats) -> Floats:
+    return np.asarray(prior * likelihoods / (likelihoods @ prior)[:, None])
 
 
 def _normal(values: Floats, sds: Floats) -> Floats:
