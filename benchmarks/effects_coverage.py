@@ -10,12 +10,12 @@ from pathlib import Path
 import numpy as np
 from scipy.special import chdtri, expit
 
-from hdherit.effects.battey_reid import intervals_of, residual_variance
-from hdherit.effects.linear import snp_columns
-from hdherit.effects.logistic_rstar import fit_null, logistic_test
-from hdherit.effects.models import snp_models
-from hdherit.effects.orthogonalization import orthogonalize
-from hdherit.effects.sur_chen_candes import likelihood_ratio_scale
+from hdherit.analyses.effects.battey_reid import intervals_of, residual_variance
+from hdherit.analyses.effects.linear import snp_columns
+from hdherit.analyses.effects.logistic_rstar import fit_null, logistic_test
+from hdherit.analyses.effects.models import snp_models
+from hdherit.analyses.effects.orthogonalization import orthogonalize
+from hdherit.analyses.effects.sur_chen_candes import likelihood_ratio_scale
 from hdherit.estimators.fit import fit_trait
 from hdherit.estimators.gene import GeneContext
 from hdherit.estimators.modelling import model_gene

@@ -13,8 +13,8 @@ from pathlib import Path
 from effects_coverage import spaced_loci
 from measure import HDHERIT, measure, verdict
 
+from hdherit.analyses.export.models import Filters
 from hdherit.estimators.finemap.estimator import CV_MAX_P
-from hdherit.export.models import Filters
 from hdherit.inputs.load import load_study
 from hdherit.inputs.study import Sources
 from hdherit.model.ranks import rank_normalize

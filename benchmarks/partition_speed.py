@@ -19,8 +19,8 @@ import numpy as np
 import pyarrow as pa
 from mosaic import write_cohort
 
+from hdherit.analyses.partition.parts import read_parts, write_parts
 from hdherit.cli import main as command
-from hdherit.partition.parts import read_parts, write_parts
 
 N_SETS, VARIANTS_PER_GENE = 20, 300
 

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 from hdherit.errors import HdheritError, InputError
 
 if TYPE_CHECKING:
+    from hdherit.analyses.effects.battey_reid import effect_intervals
     from hdherit.api.fine_mapping import finemap
     from hdherit.api.heritability import fit, scan
     from hdherit.api.summary_statistics import fit_summary
-    from hdherit.effects.battey_reid import effect_intervals
     from hdherit.results.groups import group_table
 
 __version__ = "0.4.0"
@@ -31,7 +31,7 @@ _HOMES = {
     "group_table": "hdherit.results.groups",
     "fit_summary": "hdherit.api.summary_statistics",
     "scan": "hdherit.api.heritability",
-    "effect_intervals": "hdherit.effects.battey_reid",
+    "effect_intervals": "hdherit.analyses.effects.battey_reid",
 }
 
 

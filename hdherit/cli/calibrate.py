@@ -6,10 +6,10 @@ from typing import Any
 
 import click
 
-from hdherit.calibration.figure import save_calibration_figure
-from hdherit.calibration.simulation import simulate
-from hdherit.calibration.table import calibration_table, coverage_lines
-from hdherit.calibration.traits import Noise, parse_scenarios
+from hdherit.analyses.calibration.figure import save_calibration_figure
+from hdherit.analyses.calibration.simulation import simulate
+from hdherit.analyses.calibration.table import calibration_table, coverage_lines
+from hdherit.analyses.calibration.traits import Noise, parse_scenarios
 from hdherit.cli import options as shared
 from hdherit.cli.help import DEMO, command_with_example
 from hdherit.cli.input_options import gene_options, input_options, take_sources

@@ -8,14 +8,7 @@ from typing import Any
 
 import click
 
-from hdherit.arrays import Integers
-from hdherit.cli import options as shared
-from hdherit.cli.help import command_with_example
-from hdherit.cli.input_options import gene_options, genotype_options, table_options, take_sources
-from hdherit.cli.parameters import PATH, file_option, refuse_options_for_fitting
-from hdherit.cli.summary import groups_option
-from hdherit.cli.without_pandas import keep_pandas_out
-from hdherit.compare.output import (
+from hdherit.analyses.compare.output import (
     GENES,
     comparison_folder,
     factors_file,
@@ -23,9 +16,16 @@ from hdherit.compare.output import (
     write_comparison,
     write_genes,
 )
-from hdherit.compare.pooling import pool
-from hdherit.compare.scan import Scan, prepare_scan
-from hdherit.compare.tabulate import read_gene_table, tabulate
+from hdherit.analyses.compare.pooling import pool
+from hdherit.analyses.compare.scan import Scan, prepare_scan
+from hdherit.analyses.compare.tabulate import read_gene_table, tabulate
+from hdherit.arrays import Integers
+from hdherit.cli import options as shared
+from hdherit.cli.help import command_with_example
+from hdherit.cli.input_options import gene_options, genotype_options, table_options, take_sources
+from hdherit.cli.parameters import PATH, file_option, refuse_options_for_fitting
+from hdherit.cli.summary import groups_option
+from hdherit.cli.without_pandas import keep_pandas_out
 from hdherit.errors import InputError
 from hdherit.inputs.gene_sets import read_gene_sets
 from hdherit.inputs.paths import input_files

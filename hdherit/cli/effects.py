@@ -6,12 +6,12 @@ from typing import Any
 
 import click
 
+from hdherit.analyses.effects.runner import Binary, Linear, Outputs, effects_to_files
 from hdherit.cli import options as shared
 from hdherit.cli.help import DEMO, command_with_example
 from hdherit.cli.input_options import input_options, take_sources
 from hdherit.cli.parameters import PATH
 from hdherit.cli.without_pandas import keep_pandas_out
-from hdherit.effects.runner import Binary, Linear, Outputs, effects_to_files
 
 
 @command_with_example("effects", f"hdherit effects {DEMO} --gene ENSG00000172250 --out snps.tsv")

@@ -6,12 +6,12 @@ from typing import Any
 import click
 from click.core import ParameterSource
 
+from hdherit.analyses.export.models import Filters
+from hdherit.analyses.export.runner import Request, export
 from hdherit.cli import options as shared
 from hdherit.cli.help import command_with_example
 from hdherit.cli.input_options import genotype_options, take_sources
 from hdherit.cli.parameters import PATH, choice, file_option
-from hdherit.export.models import Filters
-from hdherit.export.runner import Request, export
 
 
 @command_with_example(

@@ -8,6 +8,10 @@ from typing import Any
 
 import click
 
+from hdherit.analyses.partition.output import FILES, log_partition, write_partition
+from hdherit.analyses.partition.parts import Parts, part_files, part_name, read_parts, write_parts
+from hdherit.analyses.partition.result import pool_parts
+from hdherit.analyses.partition.scan import collect, partition_estimator, with_sets
 from hdherit.cli import options as shared
 from hdherit.cli import run
 from hdherit.cli.help import DEMO, command_with_example
@@ -17,10 +21,6 @@ from hdherit.cli.without_pandas import keep_pandas_out
 from hdherit.errors import InputError
 from hdherit.inputs.paths import input_files
 from hdherit.inputs.snp_sets import SnpSets, read_snp_sets
-from hdherit.partition.output import FILES, log_partition, write_partition
-from hdherit.partition.parts import Parts, part_files, part_name, read_parts, write_parts
-from hdherit.partition.result import pool_parts
-from hdherit.partition.scan import collect, partition_estimator, with_sets
 from hdherit.pipeline.chunks import Chunk
 from hdherit.pipeline.resources import parse_memory
 from hdherit.pipeline.runner import describe_scan

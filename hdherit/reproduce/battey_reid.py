@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
+from hdherit.analyses.effects.orthogonalization import orthogonalize
 from hdherit.arrays import Floats
-from hdherit.effects.orthogonalization import orthogonalize
 from hdherit.estimators.intervals import critical_value
 from hdherit.results.formatting import aligned
 

@@ -4,7 +4,7 @@ import json
 import numpy as np
 import pytest
 
-from hdherit.calibration.traits import Scenario, TraitSimulator
+from hdherit.analyses.calibration.traits import Scenario, TraitSimulator
 from hdherit.model.adjustment import adjust_for
 from hdherit.model.ranks import rank_normalize
 from hdherit.windows.window import window_of_predictors

@@ -16,7 +16,7 @@ LAYERS = [
     "estimators",
     "results",
     "pipeline",
-    "calibration compare effects export partition pseudobulk",
+    "analyses pseudobulk",
     "api",
     "example reproduce",
     "cli",

@@ -7,7 +7,7 @@ import shutil
 import pytest
 
 from hdherit import InputError, scan
-from hdherit.export.target_file import target_files
+from hdherit.analyses.export.target_file import target_files
 from hdherit.inputs.by_chromosome import chromosome_paths
 from tests.finemap.test_export import strong_cohort
 from tests.support import ROOT, as_arguments, refusal, succeed

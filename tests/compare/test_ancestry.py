@@ -24,7 +24,7 @@ def test_rg_is_right_where_one_kernel_would_give_far_more_than_1(tmp_path, monke
     squares = (a - b) ** 2 - (a * (1 - a) + b * (1 - b)) / (len(dosages) - 1)
     assert float(pair["fst"]) == pytest.approx(squares.sum() / (a * (1 - b) + b * (1 - a)).sum(), abs=0.001)
 
-    monkeypatch.setattr("hdherit.compare.ancestry.LARGEST_IDLE_FST", 1)
+    monkeypatch.setattr("hdherit.analyses.compare.ancestry.LARGEST_IDLE_FST", 1)
     (pair,) = compared(*arguments, out=tmp_path).values()
     assert float(pair["rg"]) > 1.5
 

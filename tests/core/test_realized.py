@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import hdherit
-from hdherit.calibration.traits import Scenario, TraitSimulator
+from hdherit.analyses.calibration.traits import Scenario, TraitSimulator
 from hdherit.estimators.fit import fit_trait
 from hdherit.estimators.gene import GeneContext
 from hdherit.estimators.modelling import model_gene

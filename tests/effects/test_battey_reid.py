@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 import hdherit
-from hdherit.effects import orthogonalization
-from hdherit.effects.orthogonalization import orthogonalize
+from hdherit.analyses.effects import orthogonalization
+from hdherit.analyses.effects.orthogonalization import orthogonalize
 from tests import support
 
 # Variable (from 1) and estimate, on the riboflavin slide of Reid's 2021 talk.

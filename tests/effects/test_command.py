@@ -227,7 +227,7 @@ def test_run_imports_none_of_this_and_effects_nothing_heavy(cohort, tmp_path):
         "logistic_rstar",
         "sur_chen_candes",
     )
-    ours = {"hdherit.effects", *(f"hdherit.effects.{name}" for name in names)}
+    ours = {"hdherit.analyses.effects", *(f"hdherit.analyses.effects.{name}" for name in names)}
     assert not ours & imported_by(cohort, "run", "--out", tmp_path / "h2.tsv")
     by_effects = imported_by(cohort, "effects", "--gene", "linear", "--out", tmp_path / "snps.tsv")
     assert ours <= by_effects

@@ -4,8 +4,8 @@ import shlex
 import pytest
 from click.testing import CliRunner
 
+from hdherit.analyses.effects import schema
 from hdherit.cli import main
-from hdherit.effects import schema
 from tests.effects.cohort import read_columns
 from tests.support import ROOT, SAMPLE
 

@@ -5,9 +5,9 @@ from itertools import product
 import numpy as np
 import pytest
 
-from hdherit.effects.leakage import UNFOUND_CHANCE, expected_bias, unfound_bias
-from hdherit.effects.linear import snp_columns
-from hdherit.effects.orthogonalization import orthogonalize
+from hdherit.analyses.effects.leakage import UNFOUND_CHANCE, expected_bias, unfound_bias
+from hdherit.analyses.effects.linear import snp_columns
+from hdherit.analyses.effects.orthogonalization import orthogonalize
 from hdherit.estimators.gene import GeneContext
 from hdherit.estimators.modelling import model_gene
 from hdherit.model.adjustment import adjust_for

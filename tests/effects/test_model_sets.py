@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from hdherit.effects.model_sets import confidence_set
+from hdherit.analyses.effects.model_sets import confidence_set
 
 
 def centred_set(X, y, seed=0):

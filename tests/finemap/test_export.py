@@ -16,7 +16,7 @@ import pytest
 from scipy.stats import false_discovery_control
 
 from hdherit import finemap
-from hdherit.export.predictdb import write_predictdb
+from hdherit.analyses.export.predictdb import write_predictdb
 from tests.core.cohorts import random_cohort
 from tests.support import SAMPLE, as_arguments, program, refusal, succeed
 

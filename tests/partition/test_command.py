@@ -9,10 +9,10 @@ import pyarrow.parquet as pq
 import pytest
 
 import hdherit
-from hdherit.partition import result
-from hdherit.partition.output import FILES
-from hdherit.partition.parts import read_parts
-from hdherit.partition.pooling import Pool
+from hdherit.analyses.partition import result
+from hdherit.analyses.partition.output import FILES
+from hdherit.analyses.partition.parts import read_parts
+from hdherit.analyses.partition.pooling import Pool
 from hdherit.results.files import read_results
 from hdherit.results.report.methods import methods_paragraph
 from hdherit.results.rows import numbers
@@ -168,7 +168,7 @@ def test_effects_and_calibrate_take_the_prior(whole, tmp_path):
 
 @pytest.mark.parametrize("ld", ["in-sample", "reference"])
 def test_summary_statistics_give_what_samples_do(whole, tmp_path, ld, monkeypatch):
-    monkeypatch.setattr("hdherit.partition.result._FEWEST_WITH_REFERENCE", 20)
+    monkeypatch.setattr("hdherit.analyses.partition.result._FEWEST_WITH_REFERENCE", 20)
     succeed("example", demo := tmp_path / "demo")
     files = {"sumstats": demo / "sumstats.parquet", "annotation": demo / "annotation.tsv"}
     files |= {name: SAMPLE_FILES[name] for name in ("bfile", "covariates")[: 1 + (ld == "in-sample")]}

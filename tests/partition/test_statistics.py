@@ -5,10 +5,10 @@ import csv
 import numpy as np
 import pytest
 
+from hdherit.analyses.partition.rows import distance_rows
+from hdherit.analyses.partition.sampling import draw
+from hdherit.analyses.partition.scores import Scores
 from hdherit.estimators.learned.features import GeneSite, distance_features
-from hdherit.partition.rows import distance_rows
-from hdherit.partition.sampling import draw
-from hdherit.partition.scores import Scores
 from tests.core.cohorts import Cohort
 from tests.support import as_arguments, succeed
 

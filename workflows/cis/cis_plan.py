@@ -13,7 +13,7 @@ from cis_schemas import check
 
 import hdherit
 from hdherit import InputError
-from hdherit.export.target_file import target_files
+from hdherit.analyses.export.target_file import target_files
 from hdherit.inputs.gene_sets import read_gene_sets
 from hdherit.inputs.genotypes.filesets import genotype_files
 from hdherit.inputs.kinship import kinship_files

@@ -1,0 +1,1 @@
+"""The analyses that build on a scan, or on its results."""

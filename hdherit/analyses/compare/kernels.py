@@ -1,0 +1,95 @@
+"""Inner products of kernels between every two tissues, without forming a matrix for any pair.
+
+A kernel A is symmetric, and over the donors of all the tissues. With H_a = D_a − U_a'U_a as in `donors.py`,
+the inner product of two kernels between tissues a and b is tr(H_a A H_b C), which expands to
+
+    ⟨D_a A D_b, C⟩ − ⟨U_a A D_b, U_a C⟩ − ⟨U_b A D_a, U_b C⟩ + ⟨U_a A U_b', U_a C U_b'⟩.
+
+So a kernel is multiplied by the covariates once, and everything else is sums of entries.
+"""
+
+from functools import cached_property
+from itertools import pairwise
+from typing import Any, Protocol
+
+import numpy as np
+from scipy import sparse
+
+from hdherit.analyses.compare.donors import Donors
+from hdherit.arrays import Floats
+
+
+class Kernel(Protocol):
+    @property
+    def traces(self) -> Floats:
+        """For each tissue: tr D_a A."""
+
+    @property
+    def adjusted_traces(self) -> Floats:
+        """For each tissue: tr H_a A."""
+
+    def forms(self, residuals: Floats) -> Floats:
+        """Tissues × tissues: y_a' A y_b, for tissues × donors or a stack of them."""
+
+    def inner(self, other: Any) -> Floats:
+        """Tissues × tissues: tr(H_a A H_b C), for a nuisance C or a kernel of the same window."""
+
+
+class MatrixKernel:
+    """A kernel that is held as a dense or a sparse matrix."""
+
+    def __init__(self, donors: Donors, matrix: Floats | sparse.csr_array) -> None:
+        self._donors, self._matrix = donors, matrix
+        self._sparse_blocks: dict[tuple[int, int], sparse.coo_array] = {}
+
+    @cached_property
+    def traces(self) -> Floats:
+        return np.asarray(self._donors.counts @ self._matrix.diagonal())
+
+    @cached_property
+    def adjusted_traces(self) -> Floats:
+        by_covariate = np.einsum("ij,ij->i", self._left, self._donors.bases)
+        return np.asarray(self.traces - np.add.reduceat(by_covariate, self._donors.starts[:-1]))
+
+    def forms(self, residuals: Floats) -> Floats:
+        rows = residuals.reshape(-1, residuals.shape[-1])
+        return np.asarray((rows @ self._matrix).reshape(residuals.shape) @ residuals.swapaxes(-1, -2))
+
+    def between(self, a: int, left: Floats, b: int, right: Floats) -> Floats:
+        """l' A r for each pair of rows, which are over the donors of tissues a and b."""
+        rows, columns = (self._donors.tissues[each].donors for each in (a, b))
+        if isinstance(self._matrix, np.ndarray):
+            return np.asarray(np.einsum("ij,ij->i", left @ self._matrix[np.ix_(rows, columns)], right))
+        if (a, b) not in self._sparse_blocks:
+            self._sparse_blocks[a, b] = self._matrix[rows][:, columns].tocoo()
+        block = self._sparse_blocks[a, b]
+        return np.asarray((left.take(block.row, axis=1) * right.take(block.col, axis=1)) @ block.data)
+
+    def inner(self, other: "MatrixKernel") -> Floats:
+        counts, starts = self._donors.counts, self._donors.starts
+        one_sided = np.empty(counts.shape)
+        two_sided = np.zeros((len(counts), len(counts)))
+        for a, (start, stop) in enumerate(pairwise(starts)):
+            one_sided[a] = np.einsum("ij,ij->j", self._left[start:stop], other._left[start:stop])
+            by_covariate = np.einsum("ij,ij->i", self._both[a], other._both[a])
+            two_sided[a, a:] = two_sided[a:, a] = np.add.reduceat(by_covariate, starts[a:-1] - start)
+        crossed = one_sided @ counts.T
+        unprojected = counts @ ((other._matrix * self._matrix) @ counts.T)
+        return np.asarray(unprojected - crossed - crossed.T + two_sided)
+
+    @cached_property
+    def _left(self) -> Floats:
+        """U A"""
+        return np.ascontiguousarray(self._donors.bases @ self._matrix)
+
+    @cached_property
+    def _both(self) -> list[Floats]:
+        """For each tissue a: U_b A U_a' for b from a on, one below the other."""
+        bases = self._donors.bases
+        return [self._left[start:] @ bases[start:stop].T for start, stop in pairwise(self._donors.starts)]
+
+
+def window_kernels(donors: Donors, snps: Floats, weights: Floats) -> list[MatrixKernel]:
+    """Σ w xx' over SNPs × donors, for each row of `weights`."""
+    scaled = (snps[own > 0] * np.sqrt(own[own > 0])[:, None] for own in weights)
+    return [MatrixKernel(donors, rows.T @ rows) for rows in scaled]

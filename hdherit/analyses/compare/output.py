@@ -1,0 +1,84 @@
+"""The folder that a comparison writes."""
+
+import logging
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import AbstractContextManager
+from pathlib import Path
+
+import pyarrow as pa
+
+from hdherit.analyses.compare.gene_table import GeneTable
+from hdherit.analyses.compare.pair_tables import mean_rows, pair_rows, set_rows
+from hdherit.analyses.compare.pooling import Comparison
+from hdherit.inputs.tables.text import quoted
+from hdherit.pipeline.chunks import Chunk
+from hdherit.results.atomic import replacing
+from hdherit.results.files import sidecar, write_table
+from hdherit.results.folder import OutputFolder, output_folder
+from hdherit.results.text import as_tsv
+
+log = logging.getLogger(__name__)
+
+GENES = "genes.parquet"
+_PAIRS, _MEANS, _SETS, _PAGE = "pairs.tsv", "means.tsv", "set_pairs.tsv", "compare.html"
+_FIGURES = ("compare.pdf", "compare.png")
+
+
+def gene_file(chunk: Chunk | None) -> str:
+    return f"{chunk.number}-of-{chunk.of}.parquet" if chunk else GENES
+
+
+def comparison_folder(
+    out: Path, chunk: Chunk | None, with_sets: bool, inputs: Sequence[Path], in_place: bool = False
+) -> AbstractContextManager[OutputFolder]:
+    """With `in_place`, the folder's own table of genes is pooled again."""
+    if chunk:
+        return output_folder(out, f"compare-{chunk.number}-of-{chunk.of}", [gene_file(chunk)], inputs)
+    names = [_PAIRS, sidecar(Path(_PAIRS)).name, _MEANS, _PAGE, *_FIGURES]
+    return output_folder(out, "compare", names + [_SETS] * with_sets + [GENES] * (not in_place), inputs)
+
+
+def factors_file(label: str) -> str:
+    return f"{label}.factors.tsv"
+
+
+def write_genes(genes: GeneTable, path: Path) -> None:
+    write_table(genes.table, genes.provenance, path)
+
+
+def write_comparison(comparison: Comparison, folder: Path) -> None:
+    # Imported here, so that chunks and --help do not wait for matplotlib.
+    from hdherit.analyses.compare.figure import comparison_figure
+    from hdherit.analyses.compare.page import comparison_page
+    from hdherit.results.figures import save_figure
+    from hdherit.results.report.markup import Drawing
+
+    write_table(pa.Table.from_pylist(pair_rows(comparison)), comparison.genes.provenance, folder / _PAIRS)
+    _write(as_tsv(pa.Table.from_pylist(list(mean_rows(comparison)))), folder / _MEANS)
+    if rows := set_rows(comparison):
+        _write(as_tsv(pa.Table.from_pylist(rows)), folder / _SETS)
+    with comparison_figure(comparison) as figure:
+        for name in _FIGURES:
+            save_figure(figure, folder / name)
+        drawing = Drawing.of(figure)
+    _write(comparison_page(comparison, drawing).encode(errors="replace"), folder / _PAGE)
+    _log_pairs(comparison)
+
+
+def _write(content: bytes, path: Path) -> None:
+    with replacing(path) as temporary:
+        temporary.write_bytes(content)
+
+
+def _log_pairs(comparison: Comparison) -> None:
+    names, statuses = comparison.genes.names, Counter(pair.pooled.status for pair in comparison.pairs)
+    log.info(f"Pairs: {', '.join(f'{count:,} {status}' for status, count in statuses.most_common())}")
+    ranked = comparison.ranked_pairs()
+    ends = (
+        {"Highest rg": ranked[-1], "Lowest rg": ranked[0]}
+        if len(ranked) > 1
+        else dict(zip(["rg"], ranked, strict=False))
+    )
+    for what, pair in ends.items():
+        log.info(f"{what}: {pair.pooled.rg}, between {quoted(names[pair.a])} and {quoted(names[pair.b])}")

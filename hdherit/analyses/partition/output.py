@@ -1,0 +1,77 @@
+"""The files of `hdherit partition`, and what it logs at the end."""
+
+import logging
+from pathlib import Path
+
+import pyarrow as pa
+
+from hdherit.analyses.partition.pooling import Row
+from hdherit.analyses.partition.result import Partition
+from hdherit.analyses.partition.wording import remarks, too_few_genes
+from hdherit.columns import as_array
+from hdherit.results.files import write_table
+
+log = logging.getLogger(__name__)
+
+FILES = (
+    "shares.tsv",
+    "shares.tsv.json",
+    "mean.tsv",
+    "mean.tsv.json",
+    "prior.json",
+    "partition.html",
+    "partition.pdf",
+    "partition.png",
+)
+
+
+def write_partition(found: Partition, folder: Path) -> None:
+    # matplotlib takes long to import, and a chunk needs none of it.
+    from hdherit.analyses.partition.figure import partition_figure
+    from hdherit.analyses.partition.page import partition_page
+    from hdherit.results.figures import save_figure
+    from hdherit.results.report.markup import Drawing
+
+    write_table(_shares_table(found.rows), found.provenance, folder / "shares.tsv")
+    counts = {"n_genes": found.n_genes, "n_heritable": found.n_heritable}
+    mean = found.means[0].columns("r2_mean") | found.means[1].columns("of_total")
+    columns = {name: [value] for name, value in counts.items()}
+    columns |= {name: as_array([value], pa.float64()) for name, value in mean.items()}
+    write_table(pa.table(columns), found.provenance, folder / "mean.tsv")
+    about = {"version": found.provenance["version"], **counts}
+    (folder / "prior.json").write_text(found.prior.text(about), encoding="utf-8")
+    with partition_figure(found) as figure:
+        for name in ("partition.pdf", "partition.png"):
+            save_figure(figure, folder / name)
+        drawing = Drawing.of(figure)
+    (folder / "partition.html").write_text(partition_page(found, drawing), encoding="utf-8")
+
+
+def _shares_table(rows: list[Row]) -> pa.Table:
+    numbers = {
+        "snp_share": [row.snp_share for row in rows],
+        "r2_share": [row.r2_share.value for row in rows],
+        "r2_share_se": [row.r2_share.se for row in rows],
+        "enrichment": [row.enrichment.value for row in rows],
+        "enrichment_low": [row.enrichment.low for row in rows],
+        "enrichment_high": [row.enrichment.high for row in rows],
+        "r2_share_low": [row.r2_share.low for row in rows],
+        "r2_share_high": [row.r2_share.high for row in rows],
+    }
+    texts = {
+        name: as_array([str(getattr(row, name)) for row in rows], pa.string()) for name in ("kind", "name")
+    }
+    statuses = as_array([row.status.value for row in rows], pa.string())
+    return pa.table(
+        texts | {n: as_array(each, pa.float64()) for n, each in numbers.items()} | {"status": statuses}
+    )
+
+
+def log_partition(found: Partition) -> None:
+    if not found.has_estimates:
+        log.warning(too_few_genes(found))
+        return
+    for remark in remarks(found):
+        log.warning(remark)
+    log.info(f"Learned from {found.n_genes:,} genes, of which {found.n_heritable:,} are heritable at FDR 5%")
+    log.info(f"Mean r², allowing for frequency: {found.means[0]}, interval {found.means[0].interval}")

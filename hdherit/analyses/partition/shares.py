@@ -1,0 +1,130 @@
+"""From the fitted weights to shares, enrichments and the mean r², each with its error."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+import pyarrow as pa
+from scipy.special import stdtrit
+
+from hdherit.analyses.partition.moments import Moments, Solution
+from hdherit.analyses.partition.rows import distance_rows, place_rows
+from hdherit.analyses.partition.samples import Samples, flat
+from hdherit.arrays import Floats
+from hdherit.estimators.learned.features import (
+    DISTANCE,
+    FREQUENCY,
+    N_FREQUENCIES,
+    distance_features,
+    place_features,
+)
+from hdherit.results.jackknife import Estimate
+from hdherit.results.mean import ld_error
+from hdherit.results.rows import numbers
+
+# The mean's estimate is not scaled up by more than the inverse of this.
+_LEAST_RESPONSE = 0.1
+
+
+@dataclass(frozen=True)
+class Errors:
+    """A jackknife over blocks of neighbouring genes, in which θ is fitted again without each."""
+
+    solution: Solution
+    level: float
+
+    def estimates(self, values: Floats, slopes: Floats, shifts: Floats | float = 0.0) -> list[Estimate]:
+        """`slopes` are the derivatives by θ, and `shifts` what leaving out each block does at a fixed θ."""
+        n_blocks, values = len(self.solution.shifts), values + slopes @ self.solution.step
+        moved = shifts + self.solution.shifts @ slopes.T
+        variances = (n_blocks - 1) * moved.var(axis=0) + ((slopes @ self.solution.unlearned) * slopes).sum(
+            axis=1
+        )
+        se = np.sqrt(variances)
+        half = stdtrit(n_blocks - 1, (1 + self.level) / 2) * se
+        return [Estimate(*row) for row in np.array([values, se, values - half, values + half]).T.tolist()]
+
+    def ratios(self, above: Floats, below: Floats, slopes: Floats) -> list[Estimate]:
+        """Of sums that are given by block. `slopes` are those of the ratios."""
+        values = above.sum(axis=0) / below.sum()
+        without = (above.sum(axis=0) - above) / (below.sum() - below)[:, None]
+        return self.estimates(values, slopes, without - values)
+
+    def enrichments(self, logs: Floats, slopes: Floats) -> list[Estimate]:
+        found = self.estimates(logs, slopes)
+        return [enrichment_of(each.value, each.se, each.high - each.value) for each in found]
+
+
+def enrichment_of(log: float, se: float, half: float) -> Estimate:
+    """The scores are linear in an enrichment, and noisier when it is high; the ends allow for each."""
+    value = np.exp(log)
+    return Estimate(value, value * se, value * max(1 - half / 2, 0) ** 2, np.exp(log + half))
+
+
+def gene_r2(parts: pa.Table, moments: Moments, coefficients: Floats) -> tuple[Floats, Floats]:
+    """Each gene's `r2_for_mean` over its response to effects with these weights, and the derivatives by θ."""
+    probes, weights = moments.probes, moments.probes.weighted(coefficients)
+    # The probes may miss a small cell of great weight, so both sums come from them.
+    explained, seen = weights * flat(parts, "probe_explained"), weights * flat(parts, "probe_seen")
+    response = np.maximum(probes.totals(seen) / np.maximum(probes.totals(explained), 1e-300), _LEAST_RESPONSE)
+    r2 = numbers(parts, "r2_for_mean") / response
+    slopes = probes.means(explained + 1e-300) - probes.means(np.maximum(seen, 0) + 1e-300)
+    return r2, r2[:, None] * slopes
+
+
+def means(parts: pa.Table, moments: Moments, errors: Errors) -> list[Estimate]:
+    """Of the variance left after covariates, and of the total."""
+    r2, slopes = gene_r2(parts, moments, errors.solution.coefficients)
+    factors = np.column_stack([np.ones(len(r2)), numbers(parts, "variance_left")])
+    sums = np.add.reduceat(r2[:, None] * factors, moments.blocks[:-1])
+    found = errors.ratios(sums, np.diff(moments.blocks) * 1.0, factors.T @ slopes / len(r2))
+    # As in `summary`: causal SNPs may have unusual LD in ways that no feature tells.
+    return [_widened(each, ld_error(parts) * each.value) for each in found]
+
+
+def _widened(estimate: Estimate, error: float) -> Estimate:
+    se = float(np.hypot(estimate.se, error))
+    half = (estimate.high - estimate.value) * se / estimate.se
+    return Estimate(estimate.value, se, estimate.value - half, estimate.value + half)
+
+
+def r2_shares(parts: pa.Table, moments: Moments, every_set: Samples, errors: Errors) -> list[Estimate]:
+    """For distance, frequency and each set. `every_set` is the windows' sample with the unfitted sets too."""
+    coefficients, windows = errors.solution.coefficients, moments.windows
+    r2, r2_slopes = gene_r2(parts, moments, coefficients)
+    weights = windows.weighted(coefficients)
+    shares = every_set.means(weights, place_rows())
+    explained = weights * windows.each(r2 / windows.totals(weights))
+    slopes = (shares - r2 @ shares / r2.sum()).T @ r2_slopes - (r2[:, None] * shares).T @ windows.means(
+        weights
+    )
+    for first, stop in pairwise(moments.blocks.tolist()):
+        rows = every_set.part(first, stop).features(place_rows()) * explained[windows.rows(first, stop), None]
+        slopes += rows.T @ windows.part(first, stop).features()
+    above, below = (np.add.reduceat(each, moments.blocks[:-1]) for each in (r2[:, None] * shares, r2))
+    return errors.ratios(above, below, slopes / r2.sum())
+
+
+def enrichments(windows: Samples, errors: Errors) -> list[Estimate]:
+    """Each distance and frequency against all SNPs, and then each fitted set against those outside it."""
+    coefficients = errors.solution.coefficients
+    counts = np.bincount(windows.places, windows.weights, len(place_features())).reshape(-1, N_FREQUENCIES)
+    identity, bins = np.eye(len(coefficients)), np.eye(N_FREQUENCIES)
+    rows = np.array(list(distance_rows().values()))
+    by_distance = _against_all(
+        rows, counts.sum(axis=1), distance_features() @ identity[DISTANCE], coefficients
+    )
+    by_frequency = _against_all(bins, counts.sum(axis=0), identity[FREQUENCY], coefficients)
+    of_sets = coefficients[FREQUENCY.stop :], identity[FREQUENCY.stop :]
+    return errors.enrichments(*map(np.concatenate, zip(by_distance, by_frequency, of_sets, strict=True)))
+
+
+def _against_all(
+    rows: Floats, counts: Floats, features: Floats, coefficients: Floats
+) -> tuple[Floats, Floats]:
+    """The log of each row's mean weight over that of all SNPs, and its derivatives."""
+    counted = np.vstack([rows, np.ones(len(counts))]) * (counts + 1e-9)
+    weights = counted * np.exp(features @ coefficients)
+    logs = np.log(weights.sum(axis=1) / counted.sum(axis=1))
+    slopes = weights @ features / weights.sum(axis=1)[:, None]
+    return logs[:-1] - logs[-1], slopes[:-1] - slopes[-1]
