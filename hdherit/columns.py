@@ -71,5 +71,10 @@ def as_array(values: Any, kind: pa.DataType) -> pa.Array:
     return pa.array(values, kind, from_pandas=True)
 
 
+def table_of_rows(rows: Sequence[Mapping[str, Any]]) -> pa.Table:
+    """A missing number is null, as in every table of results."""
+    return pa.table({name: pa.array([row[name] for row in rows], from_pandas=True) for name in rows[0]})
+
+
 def build_table(columns: Sequence[Column], values: Mapping[str, Any]) -> pa.Table:
     return pa.table({column.name: as_array(values[column.name], column.arrow_type) for column in columns})

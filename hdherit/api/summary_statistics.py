@@ -6,7 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.linalg import eigh, qr
 
-from hdherit.arguments import check_whole_number, positions_and_span
+from hdherit.api.arrays import matched, positions_and_span
+from hdherit.arguments import check_whole_number
 from hdherit.arrays import Floats, Integers
 from hdherit.errors import InputError
 from hdherit.estimators.fit import Fit
@@ -47,18 +48,34 @@ def fit_summary(
     positions: ArrayLike | None = None,
     gene_span: tuple[int, int] | int | None = None,
 ) -> Fit:
-    """Estimate r² from each SNP's z = beta / se, in a study of n people (one number, or one for each SNP).
+    """Estimate r² from the summary statistics of one window.
 
-    The LD comes from genotypes X (people × SNPs, NaN for a missing call), or their correlation matrix R.
-    Both must count the allele that z is for. A SNP whose z is NaN is left out.
+    The result is that of `fit`, with `ld_mismatch` in `extra`. Its `lead_snps` are places in z. pandas
+    objects are matched by the IDs of the SNPs, and X may then have further ones.
 
-    With `ld="reference"` they are a panel's, whose size R needs as `n_reference`, and `covariates` is the
-    number that the study fitted. With `ld="in-sample"` they are the study's own. `covariates` is then the
-    people × covariates array with X, or their number with an R that is already adjusted for them.
+    Parameters:
+        z: Each SNP's beta / se. A SNP whose z is NaN is left out.
+        n: The study's sample size: one number, or one for each SNP.
+        X: Genotypes for the LD, as people × SNPs with NaN for a missing call. They count the allele of z.
+        R: The correlation matrix of such genotypes, in place of X.
+        n_reference: The number of the panel's people, which R needs.
+        ld: "reference" if X or R is a panel's, or "in-sample" if it is the study's own.
+        covariates: The number that the study fitted. With the study's own X, give them as people ×
+            covariates. The study's own R must be adjusted for them already.
+        level: The confidence level.
+        positions: Each SNP's, as in `fit`.
+        gene_span: As in `fit`.
 
-    The result is that of `fit`, with `ld_mismatch` in `extra`. `positions` and `gene_span` are as there.
+    Example:
+        >>> panel = np.random.default_rng(1).binomial(2, 0.3, size=(500, 50))
+        >>> z = np.random.default_rng(2).normal(size=50) + 12 * (np.arange(50) == 7)
+        >>> hdherit.fit_summary(z, 2000, panel).lead_snps
+        (7,)
     """
     check_level(level)
+    of_snps = {"z": (z, [0]), "n": (n, [0]), "X": (X, [1]), "R": (R, [0, 1]), "positions": (positions, [0])}
+    z, n, X, R, positions = matched("SNP", of_snps).values()
+    X, covariates = matched("sample", {"X": (X, [0]), "covariates": (covariates, [0])}).values()
     t, sizes = _numbers("z", z, 1), _numbers("n", np.atleast_1d(n), 1)
     if len(sizes) not in (1, len(t)) or not (sizes > 0).all() or not np.isfinite(sizes).all():
         raise InputError("n is the study's sample size: one positive number, or one for each value of z.")

@@ -15,7 +15,7 @@ import click
 from hdherit import __version__
 from hdherit.cli.help import COMMAND_SECTIONS, write_section
 from hdherit.cli.parameters import refuse_repeats
-from hdherit.errors import HdheritError
+from hdherit.errors import HdheritError, UsageError
 from hdherit.pipeline.resources import prepare_for_ulimits
 
 
@@ -69,6 +69,10 @@ class _Commands(click.Group):
         handlers = {number: signal.signal(number, _stop) for number in (signal.SIGINT, signal.SIGTERM)}
         try:
             return super().invoke(ctx)
+        except UsageError as error:
+            name = str(ctx.invoked_subcommand)
+            command = self.get_command(ctx, name) or self
+            raise click.UsageError(str(error), click.Context(command, ctx, name)) from error
         except HdheritError as error:
             raise click.ClickException(str(error)) from error
         except BrokenPipeError:

@@ -10,9 +10,9 @@ from hdherit.analyses.calibration.figure import save_calibration_figure
 from hdherit.analyses.calibration.simulation import simulate
 from hdherit.analyses.calibration.table import calibration_table, coverage_lines
 from hdherit.analyses.calibration.traits import Noise, parse_scenarios
+from hdherit.api.keywords import options_of, sources_of
 from hdherit.cli import options as shared
 from hdherit.cli.help import DEMO, command_with_example
-from hdherit.cli.input_options import gene_options, input_options, take_sources
 from hdherit.cli.parameters import PATH
 from hdherit.errors import InputError
 from hdherit.inputs.paths import input_files
@@ -28,8 +28,8 @@ _TABLE, _FIGURE = "calibration.tsv", "calibration.png"
 
 
 @command_with_example("calibrate", f"hdherit calibrate {DEMO} --window 100kb --draws 20 --out calibration")
-@input_options
-@gene_options
+@shared.input_options
+@shared.gene_options
 @shared.analysis_options
 @shared.prior_option
 @click.option(
@@ -86,7 +86,7 @@ def command(
 
     Windows come from --expression or --annotation; the measured expression is not used.
     """
-    sources, options = take_sources(arguments), shared.take_options(arguments)
+    sources, options = sources_of(arguments), options_of(arguments)
     if isinstance(sources.sample_weights, Path):
         raise click.UsageError("calibrate draws the same noise for every sample. Leave out --sample-weights.")
     scenarios = parse_scenarios(r2, causal, background)

@@ -7,15 +7,15 @@ from typing import Any
 import click
 
 from hdherit.analyses.effects.runner import Binary, Linear, Outputs, effects_to_files
+from hdherit.api.keywords import options_of, sources_of
 from hdherit.cli import options as shared
 from hdherit.cli.help import DEMO, command_with_example
-from hdherit.cli.input_options import input_options, take_sources
 from hdherit.cli.parameters import PATH
 from hdherit.cli.without_pandas import keep_pandas_out
 
 
 @command_with_example("effects", f"hdherit effects {DEMO} --gene ENSG00000172250 --out snps.tsv")
-@input_options
+@shared.input_options
 @click.option("--gene", required=True, metavar="ID", help="The gene, as named in the expression file.")
 @shared.analysis_options
 @shared.prior_option
@@ -77,7 +77,7 @@ def command(
         raise click.UsageError(f"--binary fits a logistic model, and cannot be used with {given}.")
     if on_above is not None and not binary:
         raise click.UsageError("--on-above needs --binary.")
-    sources, options = take_sources(arguments), shared.take_options(arguments)
+    sources, options = sources_of(arguments), options_of(arguments)
     if binary:
         options = replace(options, normalize="none")
     method = Binary(on_above) if binary else Linear(1.0 if delta is None else delta, sigma2)

@@ -6,10 +6,10 @@ from typing import Any
 
 import click
 
+from hdherit.api.keywords import sources_of
 from hdherit.cli import options as shared
 from hdherit.cli.help import command_with_example
-from hdherit.cli.input_options import genotype_options, take_sources
-from hdherit.cli.parameters import PATH, file_option
+from hdherit.cli.parameters import PATH
 from hdherit.errors import InputError
 from hdherit.inputs.genotypes.load import load_genotypes_alone
 from hdherit.inputs.paths import input_files
@@ -22,11 +22,8 @@ log = logging.getLogger(__name__)
 
 
 @command_with_example("kinship", "hdherit kinship --bfile 'calls.chr{chrom}' --out calls.kinship")
-@genotype_options
-@file_option("--keep", "Use only these samples.")
-@file_option("--remove", "Leave out these samples.")
-@file_option("--extract", "Use only these variants.")
-@file_option("--exclude", "Leave out these variants.")
+@shared.genotype_options
+@shared.selection_options
 @shared.memory_option
 @click.option(
     "--if-possible", is_flag=True, help="With too little genome or memory, write an empty file and succeed."
@@ -40,7 +37,7 @@ def command(out: Path, memory: str | None, if_possible: bool, quiet: bool, **arg
     PCs as it would from those genotypes, even if it sees one chromosome. Of more than 4,000 samples, the
     file holds the pairs of relatives and the genotype PCs.
     """
-    sources = take_sources(arguments)
+    sources = sources_of(arguments)
     check_writable(out, input_files(sources))
     genotypes = load_genotypes_alone(sources)
     n_samples, allowed = (

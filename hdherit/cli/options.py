@@ -1,25 +1,26 @@
-"""The analysis and job options that several commands share."""
+"""The options that several commands share. Their help is in `api/keywords.py`."""
 
 import logging
-from dataclasses import fields
+from collections.abc import Callable
 from typing import Any
 
 import click
 
-from hdherit.cli.parameters import Decorator, choice, file_option, take_arguments, together
-from hdherit.estimators.registry import FURTHER
+from hdherit.api.keywords import MEANINGS, flag
+from hdherit.cli.parameters import PATH, Decorator, choice, file_option, together
+from hdherit.cli.without_pandas import keep_pandas_out
 from hdherit.model.trait import NORMALIZATIONS
-from hdherit.pipeline.options import LEAST_CARRIERS, PRESETS, ScanOptions, resolve_options
+from hdherit.pipeline.options import PRESETS
 from hdherit.pipeline.resources import allowed_cpus
 
-_DEFAULTS = ScanOptions()
 
-
-def _setting(name: str, text: str, shown: str | None = None, **details: Any) -> Decorator[Any]:
+def option(keyword: str, **details: Any) -> Decorator[Any]:
     """Its value stays None unless given, so that it can override a preset."""
-    return click.option(
-        f"--{name}", help=f"{text}  [default: {shown or getattr(_DEFAULTS, name)}]", **details
-    )
+    return click.option(flag(keyword), help=MEANINGS[keyword], **details)
+
+
+def path_option(keyword: str, metavar: str = "FILE", multiple: bool = False) -> Decorator[Any]:
+    return option(keyword, type=PATH, metavar=metavar, multiple=multiple)
 
 
 def _silence(_: click.Context, __: click.Parameter, quiet: bool) -> bool:
@@ -28,80 +29,72 @@ def _silence(_: click.Context, __: click.Parameter, quiet: bool) -> bool:
     return quiet
 
 
-seed_option = _setting("seed", "Seed of every random choice.", type=int)
-level_option = _setting("level", "Confidence level.", type=float)
+genotype_options = together(
+    path_option("bfile", "PREFIX"),
+    path_option("pfile", "PREFIX"),
+    *map(path_option, ("vcf", "bgen", "sample")),
+)
+selection_options = together(*map(path_option, ("keep", "remove", "extract", "exclude")))
+table_options = together(
+    path_option("annotation"),
+    path_option("covariates", multiple=True),
+    selection_options,
+    path_option("id_map"),
+    option("counts", type=choice("auto", "yes", "no")),
+    option("expression_pcs", metavar="N|auto"),
+    option("overall_level", type=choice("auto", "yes", "no")),
+    option("sample_weights", metavar="auto|none|FILE"),
+    option("mismatched", type=choice("drop", "keep")),
+    option("categorical", metavar="NAMES", multiple=True),
+    option("numeric", metavar="NAMES", multiple=True),
+    option("missing", metavar="CODE", multiple=True),
+)
+input_options = together(
+    genotype_options,
+    file_option("--expression", "Phenotype BED, or a matrix with --annotation."),
+    table_options,
+)
+gene_options = together(path_option("genes"), option("chr", metavar="NAMES", multiple=True))
+sumstats_options = together(
+    path_option("sumstats"),
+    option("sumstats_columns", metavar="ROLE=HEADING,...", multiple=True),
+    option("ld", type=choice("reference", "in-sample")),
+    option("n", metavar="N"),
+    option("trait", type=choice("quantitative", "binary")),
+    option("cases", metavar="N"),
+    option("prevalence", metavar="K"),
+    option("trait_sd", metavar="SD"),
+    option("statistic", type=choice("wald", "score", "from-p")),
+)
+seed_option, level_option = option("seed", type=int), option("level", type=float)
 analysis_options = together(
-    _setting("window", "Flank on each side: 500000, 500kb, 1Mb or 1e6.", "1Mb", metavar="DISTANCE"),
-    _setting("anchor", "What the flanks start from.", type=choice("gene", "tss", "midpoint")),
-    _setting(
-        "maf",
-        "Keep variants with at least this minor allele frequency.",
-        f"{_DEFAULTS.maf}, and {LEAST_CARRIERS} carriers",
-        type=float,
-    ),
-    _setting("geno", "Keep variants with at most this missing rate.", type=float),
-    _setting("scale", "Divide genotypes by their SD, or as GCTA does.", type=choice("sample", "hwe")),
-    _setting(
-        "normalize",
-        "Rank the values to the fitted model's quantiles, to normal ones, or not at all.",
-        type=choice(*NORMALIZATIONS),
-    ),
-    _setting("prune", "Prune SNPs at this absolute correlation, or 'paper'.", "off", metavar="R"),
-    _setting(
-        "kinship",
-        "Genome-wide background for relatives: fitted if the genotypes call for it, never, or from a file.",
-        metavar="auto|none|FILE",
-    ),
-    _setting(
-        "genotype-pcs",
-        "Ancestry components to add; auto adds those that stand out.",
-        "auto",
-        metavar="auto|N",
-    ),
-    _setting(
-        "equalize-sexes",
-        "On X, give the trait one mean and noise in both sexes.",
-        "yes",
-        type=choice("yes", "no"),
-    ),
-    _setting(
-        "equalize-ancestries",
-        "Give the trait the same noise in every ancestry.",
-        "yes",
-        type=choice("yes", "no"),
-    ),
+    option("window", metavar="DISTANCE"),
+    option("anchor", type=choice("gene", "tss", "midpoint")),
+    option("maf", type=float),
+    option("geno", type=float),
+    option("scale", type=choice("sample", "hwe")),
+    option("normalize", type=choice(*NORMALIZATIONS)),
+    option("prune", metavar="R"),
+    option("kinship", metavar="auto|none|FILE"),
+    option("genotype_pcs", metavar="auto|N"),
+    option("equalize_sexes", type=choice("yes", "no")),
+    option("equalize_ancestries", type=choice("yes", "no")),
     seed_option,
-    click.option(
-        "--preset",
-        type=choice(*PRESETS),
-        help="The preprocessing of Dicker and Erdogdu; options override it.",
-    ),
+    option("preset", type=choice(*PRESETS)),
     level_option,
 )
-also_option = click.option(
-    "--also",
-    metavar="NAMES",
-    multiple=True,
-    help=f"Further estimators, separated by commas: {', '.join(sorted(FURTHER))}.",
-)
-prior_option = file_option("--prior", "Weight SNPs by the prior.json of `hdherit partition`.")
-threads_option = click.option(
-    "--threads",
-    type=click.IntRange(min=1),
-    default=allowed_cpus,
-    metavar="N",
-    help="Worker processes.  [default: the CPUs that this job may use]",
-)
-memory_option = click.option(
-    "--memory", metavar="SIZE", help="Memory to fit in, such as 4G.  [default: what this job may use]"
-)
+prior_option = path_option("prior")
+groups_option = file_option("--groups", "Gene sets, by ID or name: two columns (gene, set), or a .gmt file.")
+threads_option = option("threads", type=click.IntRange(min=1), default=allowed_cpus, metavar="N")
+memory_option = option("memory", metavar="SIZE")
 quiet_option = click.option(
     "--quiet", is_flag=True, callback=_silence, help="No log, progress bar or summary."
 )
 
 
-def take_options(arguments: dict[str, Any]) -> ScanOptions:
-    """Remove the values of `analysis_options` and `also_option` from a command's arguments."""
-    return resolve_options(
-        **take_arguments(arguments, ["preset", *(field.name for field in fields(ScanOptions))])
-    )
+def call(function: Callable[..., object], quiet: bool, **arguments: Any) -> None:
+    """A function that fits a study. A command keeps nothing in memory, so it needs --out."""
+    if arguments["out"] is None and not arguments["dry_run"]:
+        raise click.UsageError("Missing option '--out'.")
+    keep_pandas_out()
+    function(progress=not quiet, **arguments)

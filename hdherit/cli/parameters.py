@@ -6,7 +6,6 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import click
-from click.core import ParameterSource
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 Decorator = Callable[[Command], Command]
@@ -46,18 +45,5 @@ def refuse_repeats(command: click.Command, arguments: list[str], parent: click.C
         refuse_repeats(below, rest[1:], context)
 
 
-def refuse_options_for_fitting(for_pooling: tuple[str, ...], parts: str) -> None:
-    """Pooling would ignore any other option. `parts` says how the command takes them."""
-    context = click.get_current_context()
-    for option in context.command.params:
-        given = context.get_parameter_source(str(option.name)) is ParameterSource.COMMANDLINE
-        if given and option.name not in for_pooling:
-            raise click.UsageError(f"Give either {option.opts[0]}, to fit genes, or {parts}.")
-
-
 def choice(*choices: str) -> click.Choice[str]:
     return click.Choice(choices, case_sensitive=False)
-
-
-def take_arguments(arguments: dict[str, Any], names: list[str]) -> dict[str, Any]:
-    return {name: arguments.pop(name) for name in names if name in arguments}

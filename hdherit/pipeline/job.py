@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Generic, Protocol, TypeVar
@@ -41,23 +41,16 @@ class Job(Generic[Result]):
     workers: int
     chunk: Chunk | None = None
 
-    def in_memory(self, quiet: bool) -> Mapping[int, Result]:
-        """The results by gene."""
-        results: dict[int, Result] = {}
-        with progress_bar(len(self.ranges), "gene", quiet) as bar:
-            self._finish(results, bar)
-        return results
-
     @contextmanager
-    def checkpointed(
-        self, out: Path, provenance: Mapping[str, Any], quiet: bool
+    def fitted(
+        self, out: Path | None, provenance: Mapping[str, Any], quiet: bool
     ) -> Iterator[Mapping[int, Result]]:
-        """The results by gene, which are read from `OUT.checkpoint` one at a time as they are asked for.
+        """The results by gene. With `out`, each is read from `OUT.checkpoint` as it is asked for.
 
         The work goes on from what the same job left there. Write the output inside the block: the
         checkpoint is removed only once that has succeeded.
         """
-        with checkpointed_in_turn([self], out, provenance, quiet) as (results,):
+        with fitted_in_turn([self], out, provenance, quiet) as (results,):
             yield results
 
     def _finish(self, results: dict[int, Result] | FinishedGenes, bar: Any) -> None:
@@ -70,14 +63,15 @@ class Job(Generic[Result]):
 
 
 @contextmanager
-def checkpointed_in_turn(
-    jobs: Sequence[Job[Any]], out: Path, provenance: Mapping[str, Any], quiet: bool
+def fitted_in_turn(
+    jobs: Sequence[Job[Any]], out: Path | None, provenance: Mapping[str, Any], quiet: bool
 ) -> Iterator[Sequence[Mapping[int, Any]]]:
-    """As `Job.checkpointed`, for the jobs of one chunk, which share the checkpoint and the progress bar."""
+    """As `Job.fitted`, for the jobs of one chunk, which share the checkpoint and the progress bar."""
     chunk, unit = jobs[0].chunk, "gene" if len(jobs) == 1 else "fit"
     about = {"command": provenance["command"], "chunk": [chunk.number, chunk.of] if chunk else None}
-    with checkpointing(out, identity(provenance) | about) as checkpoint:
-        results = [checkpoint.genes(number) for number in range(len(jobs))]
+    with checkpointing(out, identity(provenance) | about) if out else nullcontext() as checkpoint:
+        results: list[dict[int, Any] | FinishedGenes]
+        results = [checkpoint.genes(number) if checkpoint else {} for number in range(len(jobs))]
         done, total = sum(map(len, results)), sum(len(job.ranges) for job in jobs)
         if done:
             log.info(f"Resuming: {done:,} of {total:,} {unit}s are done")

@@ -13,6 +13,7 @@ import numpy as np
 import hdherit
 from hdherit.estimators.learned.prior import LearnedPrior
 from hdherit.inputs.genotypes.interface import Genotypes
+from hdherit.inputs.in_memory import as_given
 from hdherit.inputs.study import Sources, Study
 from hdherit.pipeline.options import ScanOptions
 from hdherit.relatedness.cohort import Cohort
@@ -49,7 +50,7 @@ def describe_run(command: str, sources: Sources, cohort: Cohort, options: ScanOp
     if options.prior and LearnedPrior.read(options.prior).is_default:
         record["options"] = record["options"] | {"prior": None}  # the methods must not call it learned
     # Through JSON, so that it compares equal to one read from a file.
-    return dict(json.loads(json.dumps(record, default=str)))
+    return dict(json.loads(json.dumps(record, default=as_given)))
 
 
 def _named_inputs(sources: Sources) -> dict[str, Any]:

@@ -24,14 +24,12 @@ log = logging.getLogger(__name__)
 
 
 def scan_in_memory(scan: Scan, sources: Sources, quiet: bool) -> Results:
-    if scan.associations:  # which are too large for memory, and so need a checkpoint
-        with _fitted(scan, sources, scan.associations, quiet) as results:
-            return results
-    provenance = describe_scan(scan, sources)
-    return tabulate(scan, list(scan.job.in_memory(quiet).values()), provenance)
+    """Associations are too large for memory, so with them there is a checkpoint."""
+    with _fitted(scan, sources, scan.associations, quiet) as results:
+        return results
 
 
-def scan_to_file(scan: Scan, sources: Sources, out: Path | OutputFolder, quiet: bool) -> None:
+def scan_to_file(scan: Scan, sources: Sources, out: Path | OutputFolder, quiet: bool) -> Results:
     """Write the results to `out`, going on from its checkpoint if the same run left one."""
     started = time.monotonic()
     if isinstance(out, OutputFolder):
@@ -56,17 +54,19 @@ def scan_to_file(scan: Scan, sources: Sources, out: Path | OutputFolder, quiet: 
             write_results(results, out)
     log.info(f"Wrote {'standard output' if out == STDOUT else out} in {time.monotonic() - started:.1f} s")
     log_final_summary(results)
+    return results
 
 
 @contextmanager
-def _fitted(scan: Scan, sources: Sources, out: Path | OutputFolder, quiet: bool) -> Iterator[Results]:
+def _fitted(scan: Scan, sources: Sources, out: Path | OutputFolder | None, quiet: bool) -> Iterator[Results]:
     """Any streamed table is written by then. `out` is where the block will write the table of genes."""
     provenance = describe_scan(scan, sources)
+    checkpoint_of: Path | None
     if isinstance(out, OutputFolder):  # the checkpoint holds every SNP too
         checkpoint_of, genes, folder = out.private().path / GENES_FILE, out.new / GENES_FILE, out
     else:
-        checkpoint_of, genes, folder = out, out, None
-    with holding_associations(scan), scan.job.checkpointed(checkpoint_of, provenance, quiet) as fitted:
+        checkpoint_of, genes, folder = out, out or STDOUT, None
+    with holding_associations(scan), scan.job.fitted(checkpoint_of, provenance, quiet) as fitted:
         yield tabulate(scan, *write_streamed(scan, fitted, provenance, genes, folder))
 
 

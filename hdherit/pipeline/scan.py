@@ -8,7 +8,6 @@ from pathlib import Path
 
 import numpy as np
 
-from hdherit.arguments import check_whole_number
 from hdherit.errors import InputError
 from hdherit.estimators.associations import ESTIMATOR as ASSOCIATIONS
 from hdherit.estimators.estimator import Estimator
@@ -80,8 +79,6 @@ def prepare_scan(
     check_source(sources, options, associations)
     if associations and options.negative_control:
         raise InputError("--associations lists each gene's own window. Leave out --negative-control.")
-    if threads is not None:
-        check_whole_number("threads", threads, least=1)
     allowed = allowed_memory() if memory is None else memory
     find_kinship = kinship_finder(options, allowed, options.window)
     flank, options = options.window, region_options(sources, options)

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from hdherit.api.heritability import fit
+from hdherit.api.one_window import fit
 from hdherit.arrays import Floats
 from hdherit.results.figures import BLUE, GREY, INK, METHOD_COLOURS, SKY, paper_figure, save_figure
 from hdherit.results.formatting import aligned

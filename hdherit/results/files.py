@@ -75,6 +75,10 @@ def with_provenance(table: pa.Table, provenance: Mapping[str, Any]) -> pa.Table:
     return table.replace_schema_metadata({_METADATA_KEY: json.dumps(provenance)})
 
 
+def provenance_of(table: pa.Table) -> dict[str, Any]:
+    return dict(json.loads((table.schema.metadata or {}).get(_METADATA_KEY, "{}")))
+
+
 def write_results(results: Results, out: Path) -> None:
     """To a file, or if there are further tables to an output folder's `new`."""
     if not results.tables:
@@ -175,7 +179,7 @@ def _read_parquet(path: Path) -> Results:
 
     with path.open("rb") as file:
         table = pq.ParquetFile(file).read(use_threads=False)
-    provenance = json.loads((table.schema.metadata or {}).get(_METADATA_KEY, "{}"))
+    provenance = provenance_of(table)
     # Format 1 has no checksum in a Parquet file.
     written = provenance.pop(_CHECKSUM, None)
     found = written and _content_checksum(table)

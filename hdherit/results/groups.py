@@ -48,7 +48,17 @@ def simes(p_values: Floats) -> float:
 
 
 def group_table(phenotypes: pa.Table) -> pa.Table:
-    """One row for each `group_id` of a result table, as in OUT.groups.tsv."""
+    """One row for each group of phenotypes, as in OUT.groups.tsv.
+
+    Parameters:
+        phenotypes: What `scan` returned, with the column `group_id`.
+
+    Example:
+        >>> files = {"bfile": "demo/genotypes", "expression": "demo/expression.bed.gz", "window": "50kb"}
+        >>> groups = dict.fromkeys(hdherit.scan(**files)["gene_id"].to_pylist(), "all")
+        >>> hdherit.group_table(hdherit.scan(**files, phenotype_groups=groups))["group_id"].to_pylist()
+        ['all']
+    """
     if not has_groups(phenotypes):
         raise InputError("These results have no column group_id. Run the scan with phenotype groups.")
     p_values, r2, for_mean = (numbers(phenotypes, name) for name in ("p_value", "r2_realized", "r2_for_mean"))

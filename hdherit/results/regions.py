@@ -165,10 +165,10 @@ def total_rows(results: Results) -> list[dict[str, object]]:
             "trait": each.trait,
             "n_regions": each.n_regions,
             "n_withheld": each.n_withheld,
-            "r2_total": decimal(each.value, 6),
-            "r2_total_se": decimal(each.se, 6),
-            "intercept": decimal(each.intercept, 6),
-            "intercept_se": decimal(each.intercept_se, 6),
+            "r2_total": each.value,
+            "r2_total_se": each.se,
+            "intercept": each.intercept,
+            "intercept_se": each.intercept_se,
         }
         for each in totals(results)
     ]

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from matplotlib.image import imread
 
-from hdherit.cli.report import FIGURE_NAMES
+from hdherit.api.results import FIGURE_NAMES
 from tests.report.browser import LAPTOP, PHONE, Keys, written
 from tests.report.tables import gene, saved, whole_genome
 from tests.support import succeed

@@ -11,6 +11,7 @@ import pyarrow as pa
 from hdherit.analyses.compare.gene_table import GeneTable
 from hdherit.analyses.compare.pair_tables import mean_rows, pair_rows, set_rows
 from hdherit.analyses.compare.pooling import Comparison
+from hdherit.columns import table_of_rows
 from hdherit.inputs.tables.text import quoted
 from hdherit.pipeline.chunks import Chunk
 from hdherit.results.atomic import replacing
@@ -47,6 +48,15 @@ def write_genes(genes: GeneTable, path: Path) -> None:
     write_table(genes.table, genes.provenance, path)
 
 
+def comparison_tables(comparison: Comparison) -> dict[str, pa.Table]:
+    rows = {
+        "pairs": pair_rows(comparison),
+        "means": list(mean_rows(comparison)),
+        "set_pairs": set_rows(comparison),
+    }
+    return {name: table_of_rows(each) for name, each in rows.items() if each}
+
+
 def write_comparison(comparison: Comparison, folder: Path) -> None:
     # Imported here, so that chunks and --help do not wait for matplotlib.
     from hdherit.analyses.compare.figure import comparison_figure
@@ -54,10 +64,10 @@ def write_comparison(comparison: Comparison, folder: Path) -> None:
     from hdherit.results.figures import save_figure
     from hdherit.results.report.markup import Drawing
 
-    write_table(pa.Table.from_pylist(pair_rows(comparison)), comparison.genes.provenance, folder / _PAIRS)
-    _write(as_tsv(pa.Table.from_pylist(list(mean_rows(comparison)))), folder / _MEANS)
-    if rows := set_rows(comparison):
-        _write(as_tsv(pa.Table.from_pylist(rows)), folder / _SETS)
+    tables = comparison_tables(comparison)
+    write_table(tables.pop("pairs"), comparison.genes.provenance, folder / _PAIRS)
+    for name, table in tables.items():
+        _write(as_tsv(table), folder / f"{name}.tsv")
     with comparison_figure(comparison) as figure:
         for name in _FIGURES:
             save_figure(figure, folder / name)

@@ -18,6 +18,7 @@ from hdherit.analyses.compare.memory import shared_bytes, worker_bytes
 from hdherit.analyses.compare.work import Expression, Work
 from hdherit.arrays import Floats
 from hdherit.errors import InputError
+from hdherit.inputs.in_memory import as_given
 from hdherit.inputs.load import Tissues, load_tissues, naming_tissue
 from hdherit.inputs.study import Sources, Study
 from hdherit.inputs.tables.text import examples, quoted
@@ -57,7 +58,7 @@ def prepare_scan(
     shared: Sources,
     options: ScanOptions,
     chunk: Chunk | None,
-    threads: int,
+    threads: int | None,
     memory: int,
 ) -> Scan:
     sources = {tissue.name: tissue.sources(shared) for tissue in sheet}
@@ -167,7 +168,7 @@ def _describe_tissues(
         "tissues": {
             tissue.label: {
                 "name": tissue.name,
-                "inputs": {option: str(path) for option, path in tissue.files.items()},
+                "inputs": {option: as_given(path) for option, path in tissue.files.items()},
                 "counts": dict(cohort.as_read.counts),
                 "cohort": dict(cohort.record),
                 "preparation": without_names(dict(cohort.as_read.preparation)),

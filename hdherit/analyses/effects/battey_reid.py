@@ -4,19 +4,13 @@ from dataclasses import dataclass
 from math import inf, sqrt
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from hdherit.analyses.effects.orthogonalization import Orthogonalization, orthogonalize
-from hdherit.arguments import complete_samples
+from hdherit.analyses.effects.orthogonalization import Orthogonalization
 from hdherit.arrays import Booleans, Floats
 from hdherit.errors import InputError
-from hdherit.estimators.fit import Fit, fit_trait
-from hdherit.estimators.gene import Gene, GeneContext
-from hdherit.estimators.intervals import check_level, critical_value
-from hdherit.estimators.modelling import model_gene
-from hdherit.model.adjustment import adjust_for
-from hdherit.model.trait import prepare_trait
-from hdherit.windows.window import window_of_predictors
+from hdherit.estimators.fit import Fit
+from hdherit.estimators.gene import Gene
+from hdherit.estimators.intervals import critical_value
 
 # Loose enough for a SNP that was rounded on its way into a covariate file.
 _EXPLAINED = 1e-4
@@ -31,43 +25,6 @@ class EffectIntervals:
     low: Floats
     high: Floats
     sigma2: float
-
-
-def effect_intervals(
-    X: ArrayLike,
-    y: ArrayLike,
-    delta: float = 1,
-    *,
-    covariates: ArrayLike | None = None,
-    sigma2: float | None = None,
-    level: float = 0.95,
-) -> EffectIntervals:
-    """Estimate the coefficient of each column of X (samples × predictors), in the units of X and y.
-
-    X and y are centred and adjusted for the covariates, and not scaled. `delta` is the ridge that
-    weighs variance against bias. `sigma2`, the residual variance, comes from the model of
-    `hdherit.fit` unless given. The intervals leave out the bias from correlated columns that have
-    effects of their own. As in `fit`, NaN in X takes the column's mean, and a sample with NaN in y
-    or a covariate is left out.
-    """
-    check_positive("delta", delta)
-    check_positive("sigma2", sigma2)
-    check_level(level)
-    predictors, values, known = complete_samples(X, y, covariates)
-    adjustment = adjust_for(known)
-    usable = np.zeros(len(predictors), dtype=bool)
-    window = window_of_predictors(predictors, adjustment)
-    projected = adjustment.apply(window.centred)
-    usable[window.variants.indices] = left = unexplained(window.centred, projected)
-    if not left.any():
-        raise InputError("No column of X varies once the mean and covariates are taken out.")
-    response = adjustment.apply(values)
-    if sigma2 is None:
-        trait, context = prepare_trait(values, adjustment, "none"), GeneContext(level)
-        if not isinstance(gene := model_gene(window, trait, context), Gene):
-            raise InputError(f"The residual variance cannot be estimated ({gene}). Give it as sigma2=.")
-        sigma2 = residual_variance(gene, fit_trait(window, trait, context))
-    return intervals_of(orthogonalize(projected[left].T, delta), usable, response, sigma2, level)
 
 
 def intervals_of(

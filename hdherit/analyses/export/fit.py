@@ -34,7 +34,7 @@ class Fit:
             return None
         return RowsByGene(streamed_file(*table))
 
-    def chosen(self, listed: Path | None) -> list[Gene]:
+    def chosen(self, listed: Path | tuple[str, ...] | None) -> list[Gene]:
         """The genes of --genes, or all."""
         if listed is None:
             return self.genes

@@ -26,6 +26,7 @@ from hdherit.analyses.export.target import Target
 from hdherit.analyses.export.target_file import target_files
 from hdherit.errors import InputError
 from hdherit.inputs.genotypes.load import load_genotypes_alone
+from hdherit.inputs.in_memory import as_given
 from hdherit.inputs.paths import input_files
 from hdherit.inputs.study import Sources
 from hdherit.inputs.tables.text import counted
@@ -59,7 +60,7 @@ class Request:
     filters: Filters = field(default_factory=Filters)
     genotypes: Sources | None = None
     match: Sequence[Path] = ()
-    genes: Path | None = None
+    genes: Path | tuple[str, ...] | None = None
     allow_empty: bool = False
     window_statistics: bool = False
 
@@ -68,7 +69,7 @@ def export(folder: Path, request: Request, out: Path) -> None:
     inputs = [
         *(file for path in request.match for file in target_files(path, quiet=True)),
         *(input_files(request.genotypes) if request.genotypes else ()),
-        *filter(None, [request.genes]),
+        *([request.genes] if isinstance(request.genes, Path) else ()),
     ]
     with output_folder(out, "export", [*_FILES[request.client], _RECORD], inputs) as output:
         fit = read_fit(folder)
@@ -83,7 +84,7 @@ def export(folder: Path, request: Request, out: Path) -> None:
         record["window_statistics"] = request.window_statistics
         record |= {"match": request.match, "files": sorted(path.name for path in output.new.iterdir())}
         with explaining_write_errors(out):
-            (output.new / _RECORD).write_text(json.dumps(record, indent=2, default=str) + "\n")
+            (output.new / _RECORD).write_text(json.dumps(record, indent=2, default=as_given) + "\n")
         replaced = _earlier_format(out)
         output.publish()
     if replaced not in (None, request.client):

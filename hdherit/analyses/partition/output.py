@@ -32,19 +32,26 @@ def write_partition(found: Partition, folder: Path) -> None:
     from hdherit.results.figures import save_figure
     from hdherit.results.report.markup import Drawing
 
-    write_table(_shares_table(found.rows), found.provenance, folder / "shares.tsv")
-    counts = {"n_genes": found.n_genes, "n_heritable": found.n_heritable}
-    mean = found.means[0].columns("r2_mean") | found.means[1].columns("of_total")
-    columns = {name: [value] for name, value in counts.items()}
-    columns |= {name: as_array([value], pa.float64()) for name, value in mean.items()}
-    write_table(pa.table(columns), found.provenance, folder / "mean.tsv")
-    about = {"version": found.provenance["version"], **counts}
+    for name, table in partition_tables(found).items():
+        write_table(table, found.provenance, folder / f"{name}.tsv")
+    about = {"version": found.provenance["version"], **_counts(found)}
     (folder / "prior.json").write_text(found.prior.text(about), encoding="utf-8")
     with partition_figure(found) as figure:
         for name in ("partition.pdf", "partition.png"):
             save_figure(figure, folder / name)
         drawing = Drawing.of(figure)
     (folder / "partition.html").write_text(partition_page(found, drawing), encoding="utf-8")
+
+
+def partition_tables(found: Partition) -> dict[str, pa.Table]:
+    mean = found.means[0].columns("r2_mean") | found.means[1].columns("of_total")
+    columns = {name: [value] for name, value in _counts(found).items()}
+    columns |= {name: as_array([value], pa.float64()) for name, value in mean.items()}
+    return {"shares": _shares_table(found.rows), "mean": pa.table(columns)}
+
+
+def _counts(found: Partition) -> dict[str, int]:
+    return {"n_genes": found.n_genes, "n_heritable": found.n_heritable}
 
 
 def _shares_table(rows: list[Row]) -> pa.Table:

@@ -20,6 +20,7 @@ from hdherit.estimators.for_mean import by_moments
 from hdherit.estimators.gene import Gene
 from hdherit.estimators.learned.features import Annotator
 from hdherit.estimators.reference.estimates import WithReference
+from hdherit.inputs.in_memory import as_given
 from hdherit.inputs.set_build import require_build_of_genes
 from hdherit.inputs.snp_sets import SnpSet, SnpSets, require_shared_chromosomes
 from hdherit.model.status import Status
@@ -67,7 +68,7 @@ def _fit_with_reference(annotator: Annotator, gene: WithReference) -> Estimates:
 
 def with_sets(provenance: dict[str, Any], scan: Scan, sets: SnpSets, paths: Sequence[Path]) -> dict[str, Any]:
     digest = sha256(json.dumps(sets.record()).encode()).hexdigest()[:32]
-    provenance["digests"]["--snp-sets"], provenance["inputs"]["snp_sets"] = digest, list(map(str, paths))
+    provenance["digests"]["--snp-sets"], provenance["inputs"]["snp_sets"] = digest, list(map(as_given, paths))
     return provenance | ({"chunk": {"number": scan.chunk.number, "of": scan.chunk.of}} if scan.chunk else {})
 
 

@@ -1,0 +1,70 @@
+"""What the functions for whole studies share: keywords, their documentation, and tables in memory."""
+
+import inspect
+import re
+import textwrap
+from collections.abc import Callable
+from functools import wraps
+from pathlib import Path
+from typing import Any, ParamSpec, TypeVar, get_args
+
+from hdherit.api.keywords import MEANINGS
+from hdherit.api.tables import as_files, holds_tables
+from hdherit.errors import HdheritError, InputError
+from hdherit.inputs.in_memory import as_given, folder_for_tables
+
+Arguments = ParamSpec("Arguments")
+Returned = TypeVar("Returned")
+
+_SHARED = "The other keywords are the command's options, and None means the default:\n"
+
+
+def public(function: Callable[Arguments, Returned]) -> Callable[Arguments, Returned]:
+    """The function sees a path in the place of each table. `**keywords: Unpack[…]` names its shared ones."""
+    own = inspect.signature(function)
+    parameters = [each for each in own.parameters.values() if each.kind is not each.VAR_KEYWORD]
+    if "keywords" in own.parameters:
+        (keywords,) = get_args(own.parameters["keywords"].annotation)
+        shared = [name for name in MEANINGS if name in keywords.__optional_keys__]
+        parameters += [
+            inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None) for name in shared
+        ]
+        text, example, rest = inspect.cleandoc(function.__doc__ or "").partition("Example:")
+        function.__doc__ = f"{text}{_SHARED}{''.join(map(_described, shared))}\n{example}{rest}"
+    signature = own.replace(parameters=parameters)
+
+    @wraps(function)
+    def with_tables(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Returned:
+        given = signature.bind(*arguments, **keywords).arguments
+        if not (tables := [name for name, value in given.items() if holds_tables(name, value)]):
+            return function(*arguments, **keywords)
+        with folder_for_tables() as folder:
+            try:
+                call: Callable[..., Returned] = function
+                return call(**given | {name: as_files(name, given[name], folder) for name in tables})
+            except HdheritError as error:
+                error.args = tuple(map(as_given, error.args))
+                raise
+
+    with_tables.__signature__ = signature  # type: ignore[attr-defined]
+    return with_tables
+
+
+def _described(keyword: str) -> str:
+    meaning = re.sub(r"--([a-z-]+)", lambda flag: f"`{flag[1].replace('-', '_')}`", MEANINGS[keyword])
+    meaning = meaning.replace("may be repeated", "several go in a list")
+    return (
+        textwrap.fill(f"{keyword}: {meaning}", 106, initial_indent="    ", subsequent_indent=" " * 8) + "\n"
+    )
+
+
+def path_of(name: str, given: Any) -> Path:
+    try:
+        return Path(given)
+    except TypeError:
+        raise InputError(f"{name} takes a path, not a value of type {type(given).__name__}.") from None
+
+
+def paths_of(name: str, given: Any) -> list[Path]:
+    """None, one or several."""
+    return [path_of(name, each) for each in (given if isinstance(given, list | tuple) else [given]) if each]
