@@ -19,7 +19,7 @@ test: .venv/ready
 test-pandas-plink: .venv-pandas-plink/ready
 	.venv-pandas-plink/bin/python $(PYTEST) \
 		-k "not (vcf or test_coverage or cover_in or uniform or theorem_2 or too_liberal or slides_table)" \
-		tests/core/*.py tests/effects tests/cli/test_r*.py \
+		tests/core/*.py tests/python/test_arrays_and_files.py tests/python/test_labels.py tests/effects tests/cli/test_r*.py \
 		tests/cluster/test_chunks.py $(addprefix tests/inputs/test_,annotation.py covariates.py expression.py) \
 		tests/inputs/pandas_plink_checks.py
 

@@ -54,13 +54,12 @@ def _arrow(given: Any, name: str, numbers_are_ids: bool = False) -> pa.Table:
         columns = [*labels, *frame.items()]
         names = ["" if heading is None else str(heading) for heading, _ in columns]
         return pa.Table.from_arrays([_column(values) for _, values in columns], names)
-    try:
-        table = pa.table(given)
-    except (TypeError, ValueError, pa.ArrowException):
+    if not hasattr(given, "__arrow_c_stream__"):
         raise InputError(
             f"{name} takes the path of a file, or a table with its IDs, such as a pandas DataFrame. It was "
             f"given a value of type {type(given).__name__}."
-        ) from None
+        )
+    table = pa.table(given)
     # Arrow keeps a DataFrame's index last, or only in its metadata.
     has_index = (table.schema.pandas_metadata or {}).get("index_columns")
     return _arrow(table.to_pandas(), name, numbers_are_ids) if has_index else table
@@ -187,7 +186,10 @@ def _sumstats(given: Any, stem: Path) -> Path:
 
 
 def _ids(given: Any, stem: Path) -> Path:
-    if hasattr(given, "columns") or not isinstance(given, Iterable):
+    is_list = (
+        isinstance(given, Iterable) and not isinstance(given, Mapping) and getattr(given, "ndim", 1) == 1
+    )
+    if hasattr(given, "columns") or not is_list:
         return _rows(given, stem)
     ids = given.to_pylist() if hasattr(given, "to_pylist") else list(given)
     if any(type(each).__name__.startswith("bool") for each in ids):
