@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from hdherit.estimators.distance import distance_weights
-from hdherit.estimators.prior import FLAT_SHARE
+from hdherit.model.priors import PRIORS
 
 STUDY, PANEL, LENGTH, POPULATION = 20_000, 500, 1_000_000, 10_000
 FSTS = (0.01, 0.1)
@@ -109,7 +109,7 @@ class Study:
         middle = int(self.positions.mean())
         self.span = middle, middle
         weights = distance_weights(self.positions, self.span)
-        self.prior = FLAT_SHARE / len(weights) + (1 - FLAT_SHARE) * weights
+        self.prior = PRIORS.flat_share / len(weights) + (1 - PRIORS.flat_share) * weights
 
     def traits(self, architecture: str, shares: np.ndarray) -> list[Trait]:
         """Causal SNPs are anywhere, whatever the prior says, and may be absent from the panel."""

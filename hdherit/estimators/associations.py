@@ -1,14 +1,10 @@
 """Each SNP's own regression, for `--associations`."""
 
 import numpy as np
-from scipy.special import stdtr
 
 from hdherit.columns import Column, Table, Unit
 from hdherit.estimators.estimator import Estimates, Estimator
 from hdherit.estimators.gene import Gene
-
-# Less than this share of a SNP is left only if it is among the covariates.
-_EXPLAINED = 1e-8
 
 ASSOCIATIONS = Table(
     "associations",
@@ -24,18 +20,14 @@ ASSOCIATIONS = Table(
 
 
 def _fit(gene: Gene) -> Estimates:
-    design, window, variants = gene.design, gene.window, gene.window.variants
-    freedom = design.dimensions - 1
-    testable = design.squared_norms > _EXPLAINED * design.dimensions * design.copies
-    squares = np.where(testable, design.squared_norms, np.nan)
-    slopes = gene.products / squares
-    left = np.maximum(gene.total - slopes * gene.products, np.finfo(float).eps * gene.total)
-    errors = np.sqrt(left / freedom / squares)
+    tests, window, variants = gene.marginal_by_row, gene.window, gene.variants
+    scales = np.sqrt(gene.total / np.where(np.isnan(tests.correlations), np.nan, gene.design.squared_norms))
+    slopes, errors = scales * tests.correlations, scales * np.sqrt(tests.unexplained / (tests.dimensions - 1))
     per_allele = 1 / (window.row_factors * variants.divisors)
     columns = {
         "variant": variants.indices.astype(np.int32),
         "af": (variants.mean / 2).astype(np.float32),
-        "pval_nominal": 2 * stdtr(freedom, -np.abs(slopes / errors))[window.rows],
+        "pval_nominal": tests.p_values[window.rows],
         "slope": (slopes[window.rows] * per_allele).astype(np.float32),
         "slope_se": (errors[window.rows] * np.abs(per_allele)).astype(np.float32),
     }

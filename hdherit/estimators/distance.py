@@ -3,9 +3,7 @@
 import numpy as np
 
 from hdherit.arrays import Floats, Integers
-
-# Base pairs from the gene's span at which the weight has halved.
-HALVING_DISTANCE = 20_000
+from hdherit.model.priors import PRIORS
 
 
 def distance_weights(positions: Integers, span: tuple[int, int] | None) -> Floats:
@@ -14,7 +12,7 @@ def distance_weights(positions: Integers, span: tuple[int, int] | None) -> Float
         return np.full(len(positions), 1 / max(len(positions), 1))
     middle, half_length = (span[0] + span[1]) / 2, (span[1] - span[0]) / 2
     weights = np.abs(positions - middle)
-    weights -= half_length - HALVING_DISTANCE
-    np.reciprocal(np.maximum(weights, HALVING_DISTANCE, out=weights), out=weights)
+    weights -= half_length - PRIORS.halving_distance
+    np.reciprocal(np.maximum(weights, PRIORS.halving_distance, out=weights), out=weights)
     weights *= 1 / weights.sum()
     return np.asarray(weights)

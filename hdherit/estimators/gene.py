@@ -16,9 +16,11 @@ from hdherit.estimators.realized.lead_snps import Leads, select_leads
 from hdherit.model.adjustment import Adjustment
 from hdherit.model.covariance import Covariance
 from hdherit.model.design import Design
+from hdherit.model.marginal import EXPLAINED, Marginal
 from hdherit.model.status import Status
 from hdherit.model.trait import Trait
 from hdherit.seeding import labelled_rng
+from hdherit.windows.variants import Variants
 from hdherit.windows.window import Window
 
 
@@ -114,6 +116,22 @@ class Gene:
     def _samples(self) -> Samples:
         assert self.samples is not None, "an estimator that cannot do without samples must declare it"
         return self.samples
+
+    @property
+    def variants(self) -> Variants:
+        return self.window.variants
+
+    @cached_property
+    def marginal_by_row(self) -> Marginal:
+        design = self.design
+        varies = design.squared_norms > EXPLAINED * design.dimensions * design.mean_square * design.copies
+        squares = np.where(varies, design.squared_norms, np.nan)
+        return Marginal(self.products / np.sqrt(squares * self.total), design.dimensions)
+
+    @property
+    def marginal(self) -> Marginal:
+        """For each variant's counted allele."""
+        return self.marginal_by_row.at(self.window.rows, self.variants.sign)
 
     @cached_property
     def prior(self) -> SnpWeights:

@@ -5,13 +5,11 @@ from typing import TYPE_CHECKING, Protocol
 
 from hdherit.arrays import Floats
 from hdherit.estimators.distance import distance_weights
+from hdherit.model.priors import PRIORS
 from hdherit.windows.window import Window
 
 if TYPE_CHECKING:
     from hdherit.estimators.gene import GeneContext
-
-# The share of fine-mapping's prior that is spread evenly, so that a distant signal can still be found.
-FLAT_SHARE = 0.25
 
 
 @dataclass(frozen=True)
@@ -31,4 +29,4 @@ class SnpPrior(Protocol):
 def by_distance(window: Window, context: "GeneContext") -> SnpWeights:
     """The default prior."""
     weights = distance_weights(window.variants.positions, context.span)
-    return SnpWeights(weights, FLAT_SHARE / len(weights) + (1 - FLAT_SHARE) * weights)
+    return SnpWeights(weights, PRIORS.flat_share / len(weights) + (1 - PRIORS.flat_share) * weights)

@@ -31,7 +31,3 @@ class Statistic(StrEnum):
             return np.asarray(np.zeros_like(z) + dimensions)
         # r² = 1 − exp(−z² / (ν − ½)) for a t test with ν = m − 1.
         return np.asarray((dimensions - 1.5) / exprel(-z * z / (dimensions - 1.5)))
-
-
-def t_of(correlations: Floats, dimensions: Floats) -> Floats:
-    return np.asarray(correlations * np.sqrt((dimensions - 1) / (1 - correlations**2)))

@@ -15,6 +15,7 @@ from hdherit.estimators.learned.prior import LearnedPrior
 from hdherit.inputs.genotypes.interface import Genotypes
 from hdherit.inputs.in_memory import as_given
 from hdherit.inputs.study import Sources, Study
+from hdherit.model.priors import PRIORS
 from hdherit.pipeline.options import ScanOptions
 from hdherit.relatedness.cohort import Cohort
 from hdherit.results.privacy import without_names
@@ -34,6 +35,7 @@ def describe_run(command: str, sources: Sources, cohort: Cohort, options: ScanOp
         "command": command,
         "created": datetime.now(UTC).isoformat(timespec="seconds"),
         "options": asdict(options) | dict.fromkeys(files, "file"),
+        "priors": asdict(PRIORS),
         "inputs": _named_inputs(sources) | files,
         "digests": {
             "code": _code_digest(),

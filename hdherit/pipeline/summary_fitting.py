@@ -1,7 +1,6 @@
 """What one worker does with summary statistics: it fits genes in genome order."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -11,7 +10,7 @@ import numpy as np
 from hdherit.arrays import Integers
 from hdherit.estimators.finemap.beyond_window import Flanks
 from hdherit.estimators.fitting import GeneFit, run_estimators
-from hdherit.estimators.gene import Gene, GeneContext
+from hdherit.estimators.gene import Gene
 from hdherit.estimators.in_sample import gene_of_statistics, trait_sd
 from hdherit.estimators.published.t_tests import Genotyped, Meaning, Published, TTests
 from hdherit.estimators.reference.absent import STRONG, Absent
@@ -20,22 +19,16 @@ from hdherit.estimators.reference.estimates import WithReference
 from hdherit.estimators.reference.gene import FEWEST_PEOPLE, ReferenceGene, usual_size
 from hdherit.estimators.reference.panel import Panel, unit_rows
 from hdherit.estimators.reference.shared_products import SharedProducts
-from hdherit.inputs.genotypes.interface import GenotypeReader
 from hdherit.inputs.sumstats.load import SummaryStudy
-from hdherit.model.design import Design
-from hdherit.model.filters import OUTCOMES
+from hdherit.model.marginal import EXPLAINED, Marginal
 from hdherit.model.statistic import Statistic
 from hdherit.model.status import Status
 from hdherit.model.trait import MIN_DIMENSIONS
-from hdherit.pipeline.fitting import GeneResult, Work
-from hdherit.windows.plan import GeneRange, unplaced_status
-from hdherit.windows.sliding import SlidingWindow
-from hdherit.windows.streamed.windows import StreamedWindows
+from hdherit.pipeline.fitting import Work
+from hdherit.windows.plan import GeneRange
+from hdherit.windows.source import Neighbours
 from hdherit.windows.subset import variants_at, with_variants
 from hdherit.windows.window import Window
-
-# Less than this share of a SNP is left only if it is among the covariates.
-_EXPLAINED = 1e-8
 
 
 @dataclass(frozen=True)
@@ -61,16 +54,16 @@ class SummaryWork(WorkWithoutTraits):
     independence: float = 0.5  # of the people whom the SNPs lack
     usual_mismatch: float = 1.0
 
-    def __call__(self, tasks: Iterable[Sequence[GeneRange]]) -> Iterator[GeneResult]:
-        with closing(self.study.genotypes.open()) as reader:
-            worker = SummaryWorker(self, reader)
-            for task in tasks:
-                for matched, filter_counts in worker.matched(task):
-                    yield GeneResult(matched.wanted.gene, worker.fit(matched), filter_counts)
-                for each in task:
-                    if each.chrom is None:
-                        row = {"n_snps": 0, "status": unplaced_status(self.study.genes, each.gene)}
-                        yield GeneResult(each.gene, GeneFit(row), (0,) * len(OUTCOMES))
+    def fitter(self) -> Callable[[Neighbours], Iterator[GeneFit]]:
+        worker = SummaryWorker(self)
+        return lambda neighbours: map(worker.fit, worker.matched(neighbours))
+
+    def gene_id(self, gene: int) -> str:
+        """A pilot has other genes than the cohort's."""
+        return self.summary.study.genes.ids[gene]
+
+    def n_samples(self, gene: int) -> None:
+        """Only a gene's statistics tell."""
 
 
 @dataclass(frozen=True)
@@ -91,46 +84,23 @@ class Matched:
 
 
 class SummaryWorker:
-    def __init__(self, work: SummaryWork, reader: GenotypeReader) -> None:
-        self._work, self._reader, self._statistics = work, reader, work.summary.statistics
-        self._source: SlidingWindow | StreamedWindows
-        if work.is_streamed:
-            self._source = StreamedWindows(reader, work.cohort, work.options)
-        else:
-            positions, adjustment = work.study.genotypes.positions, work.cohort.adjustment()
-            self._source = SlidingWindow(reader, positions, work.ranges, adjustment, work.options, False)
+    def __init__(self, work: SummaryWork) -> None:
+        self._work, self._statistics = work, work.summary.statistics
         self._latest: tuple[object, Any] = None, None
         self._products = SharedProducts()
 
-    def matched(self, task: Sequence[GeneRange]) -> Iterator[tuple[Matched, tuple[int, ...]]]:
-        """Each gene that has a window, and its variants' counts by filter. It lasts until the next."""
-        placed = [each for each in task if each.chrom is not None]
-        if isinstance(self._source, StreamedWindows):
-            everyone = np.ones(len(self._work.study.samples), dtype=bool)
-            for each, following in zip(placed, [*placed[1:], None], strict=False):
-                window = self._source.window(each, everyone, following=following)
-                yield self._match(each, window), self._source.filter_counts(each)
-            return
-        for neighbours in self._source.along(placed):
-            if self._work.in_sample:  # the last window's arrays may have been overwritten
-                self._latest = None, None
-            for each in neighbours.genes:
-                if self._work.in_sample:
-                    window = neighbours.window(each)
-                else:
-                    groups, snps = neighbours.snps(each)
-                    design = Design(
-                        snps, groups.copies, groups.squared_norms, np.empty((0, 0)), snps.shape[1]
-                    )
-                    variants = neighbours.variants[neighbours.variants.places(each.first, each.stop)]
-                    window = Window(variants, groups, design, "sample")
-                yield self._match(each, window), neighbours.filter_counts(each)
+    def matched(self, neighbours: Neighbours) -> Iterator[Matched]:
+        """Each lasts until the next."""
+        if in_sample := self._work.in_sample:  # the last window's arrays may have been overwritten
+            self._latest = None, None
+        for each in neighbours.genes:
+            yield self._match(each, neighbours.window(each) if in_sample else neighbours.rows(each))
 
     def _match(self, wanted: GeneRange, window: Window) -> Matched:
         work, chrom = self._work, wanted.chrom or ""
         records = self._statistics.read(work.summary.traits[wanted.gene], chrom, wanted.first, wanted.stop)
         design, indices, is_absent = window.design, window.variants.indices, records["absent_at"] > 0
-        varies = (design.squared_norms > _EXPLAINED * design.dimensions * design.copies)[window.rows]
+        varies = (design.squared_norms > EXPLAINED * design.dimensions * design.copies)[window.rows]
         usable = ~is_absent & np.isin(records["variant"], indices[varies], kind="table")
         n = usual_size(records["n"][usable]) if usable.any() else None
         places = indices.searchsorted(records["variant"][usable])
@@ -190,7 +160,7 @@ class SummaryWorker:
         if self._latest[0] != key:
             self._latest = key, with_variants(matched.window, matched.places)
         return gene_of_statistics(
-            self._latest[1], matched.tests.t, matched.tests.se, self._context(matched.wanted)
+            self._latest[1], matched.tests.t, matched.tests.se, self._work.context(matched.wanted)
         )
 
     def analysis(self, matched: Matched) -> Analysis:
@@ -202,7 +172,7 @@ class SummaryWorker:
             snps = unit_rows(window.design.snps, window.rows[places], window.variants.sign[places])
             products = partial(self._products.of, chrom=key[0], indices=matched.variants)
             self._latest = key, Panel.of(snps, products)
-        variants, context = variants_at(window.variants, places), self._context(matched.wanted)
+        variants, context = variants_at(window.variants, places), self._work.context(matched.wanted)
         weights = context.prior(Window(variants, window.groups, window.design, window.scale), context)
         # A variant that cannot be used has the prior of its neighbour.
         beside = variants.positions.searchsorted(matched.absent.places)
@@ -221,16 +191,17 @@ class SummaryWorker:
         return Analysis(gene, self._work.usual_mismatch, meaning.liability)
 
     def _with_reference(self, matched: Matched) -> GeneFit:
-        analysis, context = self.analysis(matched), self._context(matched.wanted)
+        analysis, context = self.analysis(matched), self._work.context(matched.wanted)
         variants, tests = variants_at(matched.window.variants, matched.places), matched.tests
         fit = GeneFit(analysis.row(context.level))
         if analysis.status is not Status.OK:
             return fit
         fit.row["lead_snps"] = tuple(variants.indices[list(fit.row["lead_snps"])].tolist())
-        m = tests.dimensions
-        unit = trait_sd(tests.se * variants.sd * np.sqrt(m), Statistic.WALD.correlations(tests.t, m), m)[0]
+        r = Statistic.WALD.correlations(tests.t, m := tests.dimensions)
+        unit = trait_sd(tests.se * variants.sd * np.sqrt(m), r, m)[0]
+        marginal = Marginal(np.where(analysis.gene.reconciled.flipped, -r, r), m)
         flanks = Flanks(self._work.study.genotypes, context, self._work.cohort.adjustment(), variants.indices)
-        gene = WithReference(analysis, variants, context, tests.t, unit, dict(fit.row), flanks)
+        gene = WithReference(analysis, variants, context, marginal, unit, dict(fit.row), flanks)
         for estimator in self._work.estimators:
             if estimator.with_reference:
                 found = dict(estimator.with_reference(gene))
@@ -239,10 +210,3 @@ class SummaryWorker:
                 )
                 fit.row.update(found)
         return fit
-
-    def _context(self, wanted: GeneRange) -> GeneContext:
-        work = self._work
-        gene_id, span = work.summary.study.genes.ids[wanted.gene], work.spans[wanted.gene]
-        return GeneContext(
-            work.options.level, work.options.seed, gene_id, wanted.chrom, span, None, work.prior(gene_id)
-        )

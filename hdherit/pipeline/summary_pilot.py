@@ -1,7 +1,6 @@
 """The few genes that a scan of summary statistics looks at first, to learn what holds for the whole file."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import closing
 from dataclasses import replace
 from itertools import islice
 
@@ -47,11 +46,10 @@ class Pilot:
         self.work = replace(work, summary=summary, ranges=chosen, spans=plan.spans, prior=default_prior)
 
     def genes(self, meaning: Meaning) -> Iterator[tuple[SummaryWorker, Matched]]:
-        with closing(self.work.study.genotypes.open()) as reader:
-            worker = SummaryWorker(replace(self.work, meaning=meaning), reader)
-            yield from (
-                (worker, each) for each, _ in worker.matched(self.work.ranges) if not worker.lacking(each)
-            )
+        worker = SummaryWorker(work := replace(self.work, meaning=meaning))
+        with work.windows() as source:
+            for neighbours in source.along(work.ranges):
+                yield from ((worker, each) for each in worker.matched(neighbours) if not worker.lacking(each))
 
     def implied_variance(self, meaning: Meaning) -> float:
         found = np.array([matched.published.implied_variance for _, matched in self.genes(meaning)])

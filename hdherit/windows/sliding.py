@@ -1,7 +1,7 @@
 """The windows of genes in genome order, which share their decoding and their Gram matrix."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,52 +9,51 @@ from hdherit.arrays import Booleans, Floats, Integers
 from hdherit.inputs.genotypes.interface import GenotypeReader
 from hdherit.model.adjustment import Adjustment
 from hdherit.model.design import Design
-from hdherit.model.filters import OUTCOMES
 from hdherit.windows.buffer import buffer_rows
-from hdherit.windows.downdate import AmongSamples, downdated
+from hdherit.windows.downdate import MOST_ABSENT, AmongSamples, downdated
 from hdherit.windows.gram import SlidingGram
 from hdherit.windows.options import WindowOptions
 from hdherit.windows.plan import GeneRange, widest_window
 from hdherit.windows.prepare import Dosages
+from hdherit.windows.source import Neighbours
 from hdherit.windows.stretch import Chromosome, Stretch, StretchReader
 from hdherit.windows.variants import LdGroups, Variants
-from hdherit.windows.window import HeldBySample, Window
+from hdherit.windows.window import HeldBySample, Window, build_window
 
 _MOST_NEIGHBOURS = 16
 # Phenotypes with one window, such as a gene's splice junctions, share more by staying together.
 _MOST_IN_ONE_WINDOW = 256
 
 
-@dataclass(frozen=True)
-class Neighbours:
-    """A few genes, and a stretch that holds all their windows. It lasts until the next is asked for."""
+class InOneStretch(Neighbours):
+    """A few genes, and a stretch that holds all their windows."""
 
-    genes: Sequence[GeneRange]
-    _stretch: Stretch
-    _gram: SlidingGram
-    _adjustment: Adjustment
-    _options: WindowOptions
+    def __init__(self, genes: Sequence[GeneRange], stretch: Stretch, source: "SlidingWindows") -> None:
+        super().__init__(genes, source.options, source.adjustment.n_samples)
+        self._stretch, self._source, self._adjustment = stretch, source, source.adjustment
 
     @property
     def variants(self) -> Variants:
         """Those of the whole stretch that pass the filters."""
         return self._stretch.variants
 
-    def window(self, gene: GeneRange) -> Window:
-        """On all the samples, and not pruned. Its Gram matrix lasts until the next window is asked for."""
-        stretch = self._stretch
-        variants = stretch.variants[stretch.variants.places(gene.first, gene.stop)]
-        groups, snps = self.snps(gene)
-        design = Design(
-            snps, groups.copies, groups.squared_norms, self._gram.of(stretch, gene), snps.shape[1]
-        )
-        return self._with_samples(gene, variants, groups, design, self._adjustment, slice(None))
+    def _window(self, gene: GeneRange, present: Booleans, label: str) -> Window:
+        n_absent, is_pruned = np.count_nonzero(~present), self._options.prune is not None
+        if not (n_absent or is_pruned):
+            rows = self.rows(gene)
+            design = replace(rows.design, gram=self._source.gram.of(self._stretch, gene))
+            return self._with_samples(gene, rows.variants, rows.groups, design, self._adjustment, slice(None))
+        can_downdate = not is_pruned and self._adjustment.background is None
+        if can_downdate and n_absent <= MOST_ABSENT * self._adjustment.dimensions:
+            adjustment = AmongSamples.of(self._adjustment, present)
+            parts = downdated(self._stretch, gene.first, gene.stop, adjustment, self._options)
+            return self._with_samples(gene, *parts, adjustment, present)
+        return build_window(self.dosages(gene, present), self._source.adjust(present), self._options, label)
 
-    def window_among(self, gene: GeneRange, present: Booleans) -> Window:
-        """On these samples, which are most of them. There must be no background."""
-        adjustment = AmongSamples.of(self._adjustment, present)
-        parts = downdated(self._stretch, gene.first, gene.stop, adjustment, self._options)
-        return self._with_samples(gene, *parts, adjustment, present)
+    def rows(self, gene: GeneRange) -> Window:
+        variants, (groups, snps) = self.variants[self.variants.places(gene.first, gene.stop)], self.snps(gene)
+        design = Design(snps, groups.copies, groups.squared_norms, np.empty((0, 0)), snps.shape[1])
+        return Window(variants, groups, design, self._options.scale)
 
     def _with_samples(
         self,
@@ -89,8 +88,8 @@ class Neighbours:
         return Dosages(values, gene.first, self._stretch.chromosome.positions[gene.first : gene.stop])
 
     def products(self, responses: Mapping[GeneRange, Floats]) -> dict[GeneRange, Floats]:
-        """X'y for several genes in one pass, since a window is too large for the cache."""
-        if not responses:
+        """In one pass, since a window is too large for the cache. A background weights each gene anew."""
+        if not responses or self._adjustment.background is not None:
             return {}
         groups = self._stretch.groups
         rows = groups.places(min(gene.first for gene in responses), max(gene.stop for gene in responses))
@@ -100,36 +99,33 @@ class Neighbours:
             for column, gene in enumerate(responses)
         }
 
-    def filter_counts(self, gene: GeneRange) -> tuple[int, ...]:
-        """The variants that no earlier gene has, counted in the order of OUTCOMES."""
-        outcomes = self._stretch.outcomes[gene.unseen - self._stretch.first : gene.stop - self._stretch.first]
-        return tuple(np.bincount(outcomes, minlength=len(OUTCOMES)).tolist())
+    def _outcomes(self, gene: GeneRange) -> Integers:
+        return self._stretch.outcomes[gene.first - self._stretch.first : gene.stop - self._stretch.first]
 
 
-class SlidingWindow:
-    """`ranges` are those of all the genes that it may be asked for."""
+class SlidingWindows:
+    """`ranges` are those of all the genes that it may be asked for. `adjust` is for some samples, or all."""
 
     def __init__(
         self,
         reader: GenotypeReader,
         positions: Mapping[str, Integers],
         ranges: Sequence[GeneRange],
-        adjustment: Adjustment,
+        adjust: Callable[[Booleans | None], Adjustment],
         options: WindowOptions,
         keep_as_read: bool,
     ) -> None:
-        self._positions, self._ranges, self._adjustment = positions, ranges, adjustment
-        self._options = WindowOptions(  # never pruned
+        self.adjust, self.adjustment, self.options, self.gram = adjust, adjust(None), options, SlidingGram()
+        self._positions, self._ranges = positions, ranges
+        unpruned = WindowOptions(
             maf=options.maf, geno=options.geno, scale=options.scale, least_carriers=options.least_carriers
         )
-        self._capacity = buffer_rows(widest_window(ranges), adjustment.n_samples)
-        self._reader = StretchReader(reader, adjustment, self._options, self._capacity, keep_as_read)
-        self._gram = SlidingGram()
+        self._capacity = buffer_rows(widest_window(ranges), self.adjustment.n_samples)
+        self._reader = StretchReader(reader, self.adjustment, unpruned, self._capacity, keep_as_read)
         self._chromosome: Chromosome | None = None
         self._last: GeneRange | None = None
 
-    def along(self, genes: Iterable[GeneRange]) -> Iterator[Neighbours]:
-        """Genes on genotyped chromosomes, in the order of the plan."""
+    def along(self, genes: Sequence[GeneRange]) -> Iterator[InOneStretch]:
         together: list[GeneRange] = []
         first = stop = 0
         for gene in genes:
@@ -146,7 +142,7 @@ class SlidingWindow:
     def _joins(self, gene: GeneRange, together: Sequence[GeneRange], first: int, stop: int) -> bool:
         if gene.variants == together[-1].variants:
             return len(together) < _MOST_IN_ONE_WINDOW
-        room = buffer_rows(gene.n_variants, self._adjustment.n_samples)
+        room = buffer_rows(gene.n_variants, self.adjustment.n_samples)
         adjoins = gene.chrom == together[0].chrom and gene.first <= stop
         return adjoins and len(together) < _MOST_NEIGHBOURS and gene.stop <= max(stop, first + room)
 
@@ -158,11 +154,11 @@ class SlidingWindow:
         leaving, staying = gene.first - last.first, min(last.stop, gene.stop) - gene.first
         return last.first if 0 <= leaving < staying else gene.first
 
-    def _read(self, genes: Sequence[GeneRange], first: int, stop: int) -> Neighbours:
+    def _read(self, genes: Sequence[GeneRange], first: int, stop: int) -> InOneStretch:
         self._last, chrom = genes[-1], genes[0].chrom
         assert chrom is not None
         if self._chromosome is None or self._chromosome.name != chrom:
             edges = [edge for each in self._ranges if each.chrom == chrom for edge in (each.first, each.stop)]
             self._chromosome = Chromosome(chrom, self._positions[chrom], np.sort(edges))
         stretch = self._reader.read(self._chromosome, first, stop)
-        return Neighbours(genes, stretch, self._gram, self._adjustment, self._options)
+        return InOneStretch(genes, stretch, self)

@@ -9,7 +9,7 @@ from scipy import sparse
 
 import hdherit
 from hdherit.estimators.finemap import gene as fine_mapping
-from hdherit.estimators.finemap import posterior, streamed_folds
+from hdherit.estimators.finemap import streamed_folds
 from hdherit.estimators.finemap.cross_validation import Folds
 from hdherit.estimators.finemap.gene import FineMapper
 from hdherit.estimators.fitting import fit_gene
@@ -227,7 +227,7 @@ def test_threads_and_the_path_change_no_result(tmp_path, monkeypatch):
     files = random_cohort(5, 300, 600, 14, missing_values=0.1).write(tmp_path)
     expected = hdherit.scan(**files, window=700, maf=0.05, threads=1)
     monkeypatch.setattr(fitting, "STREAMED_ABOVE", 0)
-    monkeypatch.setattr(fitting, "SlidingWindow", None)
+    monkeypatch.setattr(fitting, "SlidingWindows", None)
     for threads in (1, 2):
         found = hdherit.scan(**files, window=700, maf=0.05, threads=threads)
         assert_same_tables(found, expected, 1e-8)
@@ -245,7 +245,7 @@ def test_fine_mapping_that_runs_out_of_sweeps_says_so_in_its_row(tmp_path, monke
     monkeypatch.setattr(fitting, "STREAMED_ABOVE", 0)
     files = random_cohort(5, 300, 200, 4, missing_calls=0.01, missing_values=0.1).write(tmp_path)
     for sweeps, expected in ((100, 1), (1, 0)):
-        monkeypatch.setattr(posterior, "_MOST_SWEEPS", sweeps)
+        monkeypatch.setattr("hdherit.estimators.finemap.susie._MOST_SWEEPS", sweeps)
         out = tmp_path / str(sweeps)
         succeed("finemap", *as_arguments(files), "--window", 300, "--threads", 1, "--out", out)
         table = read_results(out).table

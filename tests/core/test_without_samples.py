@@ -14,6 +14,7 @@ from hdherit.estimators.modelling import gene_of_products, model_gene
 from hdherit.estimators.prior import SnpWeights, by_distance
 from hdherit.estimators.registry import chosen_estimators
 from hdherit.model.adjustment import adjust_for
+from hdherit.model.priors import Priors
 from hdherit.model.trait import prepare_trait
 from hdherit.windows.from_ld import window_of_gram
 from hdherit.windows.window import window_of_predictors
@@ -74,7 +75,7 @@ def test_log_bayes_factors_and_the_prior_give_back_each_signals_probabilities():
 
 @pytest.mark.parametrize(("n", "p"), [(80, 300), (400, 60)])
 def test_kernel_weights_are_a_scaling_of_the_snps(n, p, monkeypatch):
-    monkeypatch.setattr("hdherit.estimators.realized.posterior._PRIOR_EVEN_KERNEL", 1e-30)
+    monkeypatch.setattr("hdherit.estimators.realized.posterior.PRIORS", Priors(even_kernel=1e-30))
     X, y, adjustment = study(n, p)
     weights = np.random.default_rng(0).dirichlet(np.ones(X.shape[1]))
     weights[-1] = weights[3]

@@ -197,7 +197,7 @@ def test_finemap_and_compare_take_the_families(dosages, tmp_path, monkeypatch):
     dense = fine_mapped("dense")
     monkeypatch.setattr("hdherit.pipeline.fitting.STREAMED_ABOVE", 0)
     monkeypatch.setattr("hdherit.estimators.families._MOST_VARIANCE_A_SAMPLE", 1)
-    monkeypatch.delattr("hdherit.pipeline.fitting._SlidingWorker.fit")
+    monkeypatch.delattr("hdherit.pipeline.fitting.SlidingWindows")
     streamed = fine_mapped("streamed")
     assert dense["cv_r2"] > 0.4
     for name in ("cv_r2", "r2_realized"):

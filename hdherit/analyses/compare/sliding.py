@@ -14,7 +14,7 @@ from hdherit.inputs.genotypes.interface import GenotypeReader
 from hdherit.model.adjustment import adjust_for
 from hdherit.windows.plan import GeneRange
 from hdherit.windows.prepare import prepare_snps
-from hdherit.windows.sliding import Neighbours, SlidingWindow
+from hdherit.windows.sliding import InOneStretch, SlidingWindows
 from hdherit.windows.variants import LdGroups, Variants
 
 
@@ -26,8 +26,8 @@ class SlidingKernels:
         # One kernel over all the donors serves every tissue; the model removes each one's covariates.
         self._unadjusted = adjust_for(np.empty((work.n_donors, 0)), intercept=False)
         positions = work.cohort.as_read.genotypes.positions
-        self._window = SlidingWindow(
-            reader, positions, work.ranges, self._unadjusted, work.options, self._pruned
+        self._window = SlidingWindows(
+            reader, positions, work.ranges, lambda _: self._unadjusted, work.options, self._pruned
         )
         self._ld = SlidingLd(complete, work.most_by_sliding_ld, work.n_kernels)
 
@@ -35,7 +35,7 @@ class SlidingKernels:
         for neighbours in self._window.along(genes):
             yield from ((each, partial(self._kernels, neighbours, each)) for each in neighbours.genes)
 
-    def _kernels(self, neighbours: Neighbours, wanted: GeneRange, model: CovarianceModel) -> WindowKernels:
+    def _kernels(self, neighbours: InOneStretch, wanted: GeneRange, model: CovarianceModel) -> WindowKernels:
         work = self._work
         if self._pruned:
             dosages = neighbours.dosages(wanted, np.ones(work.n_donors, dtype=bool))

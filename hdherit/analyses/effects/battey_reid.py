@@ -11,9 +11,7 @@ from hdherit.errors import InputError
 from hdherit.estimators.fit import Fit
 from hdherit.estimators.gene import Gene
 from hdherit.estimators.intervals import critical_value
-
-# Loose enough for a SNP that was rounded on its way into a covariate file.
-_EXPLAINED = 1e-4
+from hdherit.model.marginal import EXPLAINED
 
 
 @dataclass(frozen=True)
@@ -57,7 +55,7 @@ def residual_variance(gene: Gene, fit: Fit) -> float:
 def unexplained(centred: Floats, residuals: Floats) -> Booleans:
     """Which rows have something left once the covariates are taken out."""
     before, after = (np.einsum("ij,ij->i", rows, rows) for rows in (centred, residuals))
-    return np.asarray(after > _EXPLAINED**2 * before)
+    return np.asarray(after > EXPLAINED * before)
 
 
 def check_positive(name: str, value: float | None) -> None:

@@ -5,6 +5,7 @@ from math import log
 import numpy as np
 
 from hdherit.arrays import Floats
+from hdherit.model.stepwise import Stepwise, ridge_weights
 
 MOST_PROXIES = 30
 LEAST_GAIN = 0.001  # share of the whole prediction's variance that a further proxy must add
@@ -31,28 +32,21 @@ def replace_lost(snps: Floats, staying: Floats, lost: Floats) -> tuple[Floats, f
 
 
 def _forward_ridge(snps: Floats, target: Floats, least_gain: float) -> Floats:
-    """By pivoted Cholesky. A SNP must also add more than the best of so many would add by chance."""
+    """A SNP must also add more than the best of so many would add by chance."""
     n_snps, n_samples = snps.shape
     weights = np.zeros(n_snps)
     if not n_snps:
         return weights
-    # Each SNP's product with the target, and its own sum of squares, given the SNPs chosen.
-    products = (snps @ target.astype(snps.dtype)).astype(np.float64)
-    squares = np.einsum("ij,ij->i", snps, snps) + np.float64(RIDGE * n_samples)
-    factor, left, chosen = np.empty((MOST_PROXIES, n_snps)), float(target @ target), list[int]()
-    for step in range(MOST_PROXIES):
-        gains = products**2 / squares
-        gains[chosen] = 0
+    squares, ridge, left = np.einsum("ij,ij->i", snps, snps), RIDGE * n_samples, float(target @ target)
+    selection = Stepwise(
+        snps, (snps @ target.astype(snps.dtype)).astype(np.float64), squares, MOST_PROXIES, ridge
+    )
+    for _ in range(MOST_PROXIES):
+        gains = selection.gains()
         best = int(gains.argmax())
         if gains[best] <= max(least_gain * n_samples, left * 2 * log(n_snps) / n_samples):
             break
-        chosen.append(best)
-        left -= gains[best]
-        pivot = np.sqrt(squares[best])
-        factor[step] = (snps @ snps[best] - factor[:step, best] @ factor[:step]) / pivot
-        products -= factor[step] * (products[best] / pivot)
-        squares -= factor[step] ** 2
-    proxies = snps[chosen].astype(np.float64)
-    gram = proxies @ proxies.T + RIDGE * n_samples * np.eye(len(chosen))
-    weights[chosen] = np.linalg.solve(gram, proxies @ target)
+        left -= selection.choose(best) ** 2
+        selection.take_out()
+    weights[selection.chosen] = ridge_weights(snps[selection.chosen], target, ridge)
     return weights

@@ -9,18 +9,16 @@ import numpy as np
 from hdherit.analyses.partition.gene import Part, Sampler, contrasts, for_the_mean
 from hdherit.analyses.partition.scores import Scores, by_row
 from hdherit.arrays import Floats
-from hdherit.estimators.finemap.regression import Singles
 from hdherit.estimators.for_mean import responses
 from hdherit.estimators.gene import Gene
 from hdherit.estimators.learned.features import Annotator
-from hdherit.estimators.realized.lead_snps import log_bayes_factor
+from hdherit.estimators.realized.lead_snps import CLEAR_SUPPORT, log_bayes_factor
 from hdherit.model.design import Design
+from hdherit.model.stepwise import Stepwise
 
 _MOST_EFFECTS = 3
-# A further effect is looked for after one with this Bayes factor, averaged over the window.
-_CLEAR = 20
 # A SNP with less of its variance left, by the covariates and the earlier effects, says nothing.
-_EXPLAINED = 1e-3
+_LEAST_LEFT = 1e-3
 
 
 @dataclass(frozen=True)
@@ -55,31 +53,26 @@ class PartMaker:
     def part(self, gene: Gene, probes: Probes, rng: np.random.Generator) -> Part:
         trait = (gene.y_in_span / np.sqrt(gene.total)).astype(np.float32)
         scores = self.scores.of_vectors(trait[None, :-1], trait[-1] ** 2)[0] * gene.share_factor
-        effects = self.sampler.effects(self._log_bayes_factors(gene, trait[:-1]), rng)
+        effects = self.sampler.effects(self._log_bayes_factors(gene), rng)
         return probes.columns | contrasts(scores, probes.responses) | effects
 
-    def _log_bayes_factors(self, gene: Gene, trait: Singles) -> Iterator[Floats]:
+    def _log_bayes_factors(self, gene: Gene) -> Iterator[Floats]:
         """Of each variant, for each step of a forward selection."""
-        m, snps, usual = gene.design.dimensions, self.scores.snps, _usual(gene.design)
-        products, remaining = gene.products / np.sqrt(usual * gene.total), gene.design.squared_norms / usual
-        residual, earlier = 1.0, np.empty((0, len(trait)), np.float32)
+        m, usual, residual = gene.design.dimensions, _usual(gene.design), 1.0
+        products, squares = gene.products / np.sqrt(usual * gene.total), gene.design.squared_norms / usual
+        selection = Stepwise(self.scores.snps, products, squares, _MOST_EFFECTS)
         for step in range(_MOST_EFFECTS):
-            usable, left = remaining > _EXPLAINED, np.maximum(remaining, _EXPLAINED)
-            explained = np.minimum(usable * products**2 / (left * residual), 1 - 1e-6)
+            usable, left = selection.remaining > _LEAST_LEFT, np.maximum(selection.remaining, _LEAST_LEFT)
+            explained = np.minimum(selection.gains(usable) / residual, 1 - 1e-6)
             logs = usable * log_bayes_factor(explained, m * left, m - step)
             yield logs[gene.window.rows]
             best = int(logs.argmax())
-            if (
-                logs[best] + log(np.exp(logs - logs[best])[gene.window.rows] @ self.sampler.guess)
-                < log(_CLEAR)
-                or explained[best] > 0.99
-            ):
+            support = logs[best] + log(np.exp(logs - logs[best])[gene.window.rows] @ self.sampler.guess)
+            if support < log(CLEAR_SUPPORT) or explained[best] > 0.99:
                 return
-            direction = snps[best] - (earlier @ snps[best]) @ earlier
-            direction /= np.linalg.norm(direction)
-            overlaps, earlier = snps @ direction, np.vstack([earlier, direction])
-            products = products - overlaps * (direction @ trait)
-            remaining, residual = remaining - overlaps**2, residual * (1 - explained[best])
+            selection.choose(best)
+            selection.take_out()
+            residual *= 1 - explained[best]
 
 
 def _usual(design: Design) -> Floats:

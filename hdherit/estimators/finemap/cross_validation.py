@@ -15,8 +15,7 @@ from hdherit.arrays import Booleans, Floats, Integers
 from hdherit.estimators.finemap.regression import HeldOut
 from hdherit.estimators.finemap.streamed_folds import HeldOutSamples
 from hdherit.model.adjustment import Adjustment
-
-_EXPLAINED = 1e-8
+from hdherit.model.marginal import EXPLAINED
 
 
 class Folds:
@@ -43,7 +42,7 @@ class Folds:
         indicators = adjustment.apply((members[:, None] == np.arange(len(self._labels))) * 1.0)
         squares, vectors = np.linalg.eigh(indicators @ indicators.T)
         # A batch that lies wholly in the fold has no fitted mean, which costs a direction.
-        left = squares > _EXPLAINED
+        left = squares > EXPLAINED
         return HeldOut(indicators.T @ (vectors[:, left] / np.sqrt(squares[left])))
 
 

@@ -22,8 +22,6 @@ from hdherit.windows.imputation import with_gaps_filled
 from hdherit.windows.streamed.samples import StreamedSamples
 from hdherit.windows.window import Window
 
-# Less than this share of a SNP is left only if it is among the covariates.
-_EXPLAINED = 1e-8
 # A factor of the Gram matrix is decomposed this many dimensions at a time.
 BLOCK = 3072
 
@@ -152,12 +150,7 @@ class FineMapper:
     @property
     def z(self) -> Floats:
         """The t statistic of each variant alone; 0 for one that is among the covariates."""
-        gene, window = self._gene, self._gene.window
-        dimensions, squares = gene.design.dimensions, gene.design.squared_norms
-        varies = squares > _EXPLAINED * dimensions * gene.design.copies
-        r = varies * gene.products / np.sqrt(np.where(varies, squares, 1) * gene.total)
-        t = r * np.sqrt((dimensions - 1) / np.maximum(1 - r**2, np.finfo(float).eps))
-        return np.asarray(t[window.rows] * window.variants.sign)
+        return np.nan_to_num(self._gene.marginal.t)
 
     def cross_validate(self, folds: Folds) -> dict[str, float]:
         """The accuracy of `weights` and of `twas_weights`; nothing if a fold leaves too little to fit."""

@@ -8,32 +8,20 @@ approximated by q(b₁) … q(b_L) q(η, σ²), and the factors are updated in t
 """
 
 from dataclasses import dataclass
-from math import log
+from functools import cached_property
+from math import log, sqrt
 
 import numpy as np
-from scipy.special import expit
 
 from hdherit.arrays import Floats
 from hdherit.estimators.finemap.regression import Rotated, Singles
+from hdherit.estimators.finemap.susie import EffectEvidence, fit_effects
+from hdherit.model.priors import PRIORS
 
-MOST_EFFECTS = 10
-# The variance of a standardized SNP's effect, as a share of the trait's; equally likely.
-EFFECT_VARIANCES = np.array([0.04, 0.12, 0.4])
-# η, equally likely, as far as it leaves a typical SNP a tenth of the smallest single effect. Beyond
-# that, a few SNPs' polygenic term would pass for a single effect.
-POLYGENIC_RATIOS = np.geomspace(0.001, 20, 30)
-LARGEST_RATIO_PER_SNP = 0.003
 NOTABLE_RATIO = 0.03
 # Those sizes are for up to this many dimensions. A larger study can see smaller ones, so it is given them.
 _SMALL_STUDY = 2000
 _NOTABLE_IN_ALL = 9  # η times the dimensions: what NOTABLE_RATIO is in the studies that it was set on
-# Bayes factors against no effect. Effects are added until one is weak, and only one that is taken as
-# present can have a credible set.
-WEAK_UP_TO = 1
-PRESENT_FROM = 4
-
-_MOST_SWEEPS = 100
-_TOLERANCE = 0.01  # of a sweep's squared change in the fitted values, in noise variances
 # Anything smaller is as good as 0, and would slow single precision down.
 _LEAST_LOG = -50
 
@@ -53,22 +41,6 @@ class Posterior:
 
 
 @dataclass(frozen=True)
-class EffectEvidence:
-    """Whether an effect is there, by one rule for samples and for a reference panel."""
-
-    log_bayes_factor: float
-
-    @property
-    def is_weak(self) -> bool:
-        return self.log_bayes_factor <= log(WEAK_UP_TO)
-
-    @property
-    def chance(self) -> float:
-        """That the effect is there at all, from even odds."""
-        return 1.0 if self.log_bayes_factor >= log(PRESENT_FROM) else float(expit(self.log_bayes_factor))
-
-
-@dataclass(frozen=True)
 class _Effect(EffectEvidence):
     logs: Singles  # its terms, by component of the mixture and by SNP
     places: Singles
@@ -78,34 +50,12 @@ class _Effect(EffectEvidence):
 
 
 def fit_posterior(data: Rotated) -> Posterior:
-    size = np.sqrt((data.response @ data.response + data.outside) / data.dimensions)
+    size = sqrt((data.response @ data.response + data.outside) / data.dimensions)
     if size == 0:
         nothing = np.empty((0, len(data.prior)))
         return Posterior(nothing, nothing, np.zeros(len(data.prior)), nothing)
-    noise = _Noise(data, data.outside / size**2)
-    effects: list[_Effect] = []
-    on_trial = False  # whether the newest effect has been weak ever since it was added
-    residual = data.response / size
-    for _ in range(_MOST_SWEEPS):
-        single = _SingleEffect(data, noise.precision)
-        moved = 0.0
-        for index, old in enumerate(effects):
-            own = residual + old.fitted
-            on_trial = on_trial and effects[-1].is_weak
-            if on_trial and old is effects[-1]:
-                own = _beyond(own, effects[:-1], noise.precision)
-            effects[index] = new = single.fit(own)
-            residual = residual + old.fitted - new.fitted
-            moved += float(noise.precision @ (new.fitted - old.fitted) ** 2)
-        while len(effects) < MOST_EFFECTS and not any(effect.is_weak for effect in effects):
-            effects.append(single.fit(_beyond(residual, effects, noise.precision)))
-            residual = residual - effects[-1].fitted
-            moved, on_trial = np.inf, True
-        squares = np.sum([effect.mean_square for effect in effects], axis=0) @ data.squares
-        variances = np.maximum(squares - sum(effect.fitted**2 for effect in effects), 0)
-        noise.update(residual**2 + variances)
-        if moved < _TOLERANCE:
-            break
+    effects, converged = fit_effects(model := _BesidePolygenic(data, size))
+    noise, residual = model.noise, model.residual
     if data.gram is None:
         polygenic = data.prior * data.products(noise.polygenic_gain * residual)
     else:
@@ -119,8 +69,39 @@ def fit_posterior(data: Rotated) -> Posterior:
         means.sum(axis=0) + size * polygenic,
         np.logaddexp.reduce([effect.logs for effect in effects], axis=1) - np.log(data.prior),
         noise.polygenic_chance,
-        moved < _TOLERANCE,
+        converged,
     )
+
+
+class _BesidePolygenic:
+    """The noise of samples, which holds a polygenic term. The response is divided by `size`."""
+
+    def __init__(self, data: Rotated, size: float) -> None:
+        self._data, self.residual = data, data.response / size
+        self.noise = _Noise(data, data.outside / size**2)
+        self._on_trial = False  # whether the newest effect has been weak ever since it was added
+
+    @cached_property
+    def _single(self) -> "_SingleEffect":
+        return _SingleEffect(self._data, self.noise.precision)
+
+    def further(self, effects: list[_Effect]) -> _Effect:
+        new = self._single.fit(_beyond(self.residual, effects, self.noise.precision))
+        self.residual, self._on_trial = self.residual - new.fitted, True
+        return new
+
+    def refitted(self, effects: list[_Effect], index: int) -> tuple[_Effect, float]:
+        old, precision = effects[index], self.noise.precision
+        own, self._on_trial = self.residual + old.fitted, self._on_trial and effects[-1].is_weak
+        is_on_trial = self._on_trial and old is effects[-1]
+        new = self._single.fit(_beyond(own, effects[:-1], precision) if is_on_trial else own)
+        self.residual = own - new.fitted
+        return new, float(precision @ (new.fitted - old.fitted) ** 2)
+
+    def update(self, effects: list[_Effect]) -> None:
+        squares = np.sum([effect.mean_square for effect in effects], axis=0) @ self._data.squares
+        self.noise.update(self.residual**2 + np.maximum(squares - sum(each.fitted**2 for each in effects), 0))
+        del self._single
 
 
 def _beyond(residual: Floats, others: list[_Effect], precision: Floats) -> Floats:
@@ -149,8 +130,8 @@ class _Noise:
 
     def __init__(self, data: Rotated, outside: float) -> None:
         self._dimensions, self._outside = data.dimensions, outside
-        ratios = _extended(POLYGENIC_RATIOS, data.dimensions)
-        self._ratios = ratios[ratios * (data.prior @ data.prior) <= LARGEST_RATIO_PER_SNP]
+        ratios = _extended(np.geomspace(*PRIORS.polygenic_ratios), data.dimensions)
+        self._ratios = ratios[ratios * (data.prior @ data.prior) <= PRIORS.largest_ratio_per_snp]
         is_small = data.dimensions <= _SMALL_STUDY
         self._notable = NOTABLE_RATIO if is_small else _NOTABLE_IN_ALL / data.dimensions
         self._inverses = 1 / (1 + np.outer(self._ratios, data.eigenvalues))
@@ -177,7 +158,9 @@ class _SingleEffect:
     def __init__(self, data: Rotated, precision: Floats) -> None:
         self._data, self._precision = data, precision
         information = data.squares @ precision.astype(np.float32)
-        prior_variances = _extended(EFFECT_VARIANCES, data.dimensions).astype(np.float32)[:, None]
+        prior_variances = _extended(np.array(PRIORS.effect_variances), data.dimensions).astype(np.float32)[
+            :, None
+        ]
         shrinkage = 1 / (1 + prior_variances * information)
         self._variances = prior_variances * shrinkage  # mixture components × SNPs
         self._offsets = np.log((data.prior / len(prior_variances)).astype(np.float32) * np.sqrt(shrinkage))

@@ -9,9 +9,9 @@ from hdherit.arrays import Booleans, Floats
 from hdherit.estimators.finemap.regression import Regression, Rotated
 from hdherit.estimators.gene import Gene
 from hdherit.model import factor
+from hdherit.model.marginal import EXPLAINED
 from hdherit.windows.streamed.samples import StreamedSamples
 
-_EXPLAINED = 1e-8
 # The share of a SNP's variance that a fold may lose. Only its predictions are used, and they do not feel it.
 _LEFT_OUT = 1e-4
 FOLD_BLOCK = 512
@@ -33,7 +33,7 @@ class HeldOutSamples:
         """The singular vectors of the fold's rows of B, and 1/√ of the share of each that others have."""
         left, values, right = np.linalg.svd(self.basis[self.members], full_matrices=False)
         # A batch that lies wholly in the fold has no fitted mean, which costs a direction.
-        return left, right, 1 / np.sqrt(np.where(1 - values**2 > _EXPLAINED, 1 - values**2, np.inf))
+        return left, right, 1 / np.sqrt(np.where(1 - values**2 > EXPLAINED, 1 - values**2, np.inf))
 
     @property
     def count(self) -> int:

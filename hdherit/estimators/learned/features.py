@@ -12,9 +12,9 @@ import numpy as np
 from scipy.linalg import block_diag
 
 from hdherit.arrays import Floats, Integers
-from hdherit.estimators.distance import HALVING_DISTANCE
 from hdherit.inputs.snp_sets import SnpSets
 from hdherit.inputs.study import Study
+from hdherit.model.priors import PRIORS
 from hdherit.windows.variants import Variants
 
 KNOTS = np.array([0, 3e3, 1e4, 3e4, 1e5, 3e5, 1e6])
@@ -121,7 +121,7 @@ def site_descriptions() -> tuple[Integers, Floats]:
 
 def expected_coefficients(n_sets: int) -> Floats:
     """Before any gene is seen: the default weights by distance, and no part for frequency or sets."""
-    curve = -np.log1p(KNOTS / HALVING_DISTANCE)
+    curve = -np.log1p(KNOTS / PRIORS.halving_distance)
     return np.concatenate([curve, curve, np.zeros(len(KNOTS) + N_FREQUENCIES + n_sets)])
 
 

@@ -15,12 +15,11 @@ from scipy.special import expit, logit, ndtr, ndtri
 
 from hdherit.arrays import Floats
 from hdherit.estimators.intervals import Interval
+from hdherit.model.priors import PRIORS
 
 # A lead's correlation with the liability is sought within these multiples of what the one factor gives.
 _COARSE, _FINE = np.geomspace(0.05, 8, 60), np.geomspace(0.05, 8, 2000)
 _LARGEST = 0.9
-# Its prior is a t distribution, which matters only where hardly any case has the allele.
-_PRIOR_SCALE, _PRIOR_FREEDOM = 0.08, 4
 _FREQUENCIES = np.linspace(-2.4, 2.4, 9)[:, None]  # in standard errors from the panel's
 _RARE = 0.05
 _BESIDE_OTHERS = 0.7  # of what a conversion changes. Set by simulation
@@ -156,7 +155,9 @@ class Liability:
 
 def _posterior(effects: Floats, log_likelihoods: Floats, level: float) -> Posterior:
     """On an increasing grid of sizes, with a row of likelihoods for each value of what is not known."""
-    prior = (1 + (effects / _PRIOR_SCALE) ** 2 / _PRIOR_FREEDOM) ** (-(_PRIOR_FREEDOM + 1) / 2)
+    prior = (1 + (effects / PRIORS.liability_scale) ** 2 / PRIORS.liability_freedom) ** (
+        -(PRIORS.liability_freedom + 1) / 2
+    )
     weights = (
         np.exp(log_likelihoods - log_likelihoods.max()).sum(axis=0)
         * prior

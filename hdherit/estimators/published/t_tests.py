@@ -12,7 +12,8 @@ from hdherit.estimators.published.liability import Liability
 from hdherit.estimators.published.standard_errors import ImpliedVariances
 from hdherit.inputs.sumstats.rounding import Roundings
 from hdherit.inputs.sumstats.store import Records
-from hdherit.model.statistic import Statistic, t_of
+from hdherit.model.marginal import Marginal
+from hdherit.model.statistic import Statistic
 
 # A SNP's variance is 2f(1 − f) to within about this share, in a large study.
 _HARDY_WEINBERG = 0.012
@@ -102,7 +103,7 @@ class Published:
             r = self._linear_test.correlations(linear, self._stated) / np.sqrt(shares)
             if meaning.liability:
                 r = meaning.liability.in_population(r, self._genotyped.frequencies)
-            t = np.where(np.abs(r) < 1, t_of(r, dimensions), np.inf)
+            t = np.where(np.abs(r) < 1, Marginal(r, dimensions).t, np.inf)
             return TTests(t, np.where(z == 0, self._se, self._se * z / t), dimensions, doubts / 4)
 
     def unmatched(self, records: Records) -> tuple[Floats, Floats]:

@@ -11,18 +11,11 @@ from hdherit.estimators.realized.lead_models import LeadModels, fit_models
 from hdherit.estimators.realized.lead_snps import Leads
 from hdherit.model.covariance import REFINEMENT, Covariance
 from hdherit.model.grid import arcsine_values
+from hdherit.model.priors import PRIORS
 
 if TYPE_CHECKING:
     from hdherit.estimators.gene import Gene
 
-# Prior weights of a polygenic term alone, and of one or more lead SNPs.
-_PRIOR_POLYGENIC, _PRIOR_LEADS = 0.43, 0.5
-# The weight of r² = 0, over that of a polygenic term within one standard error of 0.
-_PRIOR_NULL_RATIO = 1.5
-_PRIOR_ONE_MORE_LEAD = 0.5
-_PRIOR_ONLY_LEADS = 0.2
-# The density of a positive h falls as this power of it.
-_PRIOR_DECAY = 0.3
 # With more of the posterior than this on two values of h, the grid is refined.
 _TOO_NARROW = 0.85
 _NEGLIGIBLE = 1e-8
@@ -71,16 +64,16 @@ def _prior_on_grid(dimensions: int, refinement: int, n_leads: int) -> Floats:
 
 def _null_factor(null_se: float) -> float:
     """A fixed mass at 0 would hide ever more evidence as the sample grows."""
-    return float(min(null_se, 1.0) ** (1 - _PRIOR_DECAY))
+    return float(min(null_se, 1.0) ** (1 - PRIORS.polygenic_decay))
 
 
 def model_prior(h: Floats, n_leads: int, null_se: float) -> Floats:
     """For each h, and each number of leads from 0."""
     # The grid is uniform in arcsin √h, so its spacing in h is √(h(1 − h)).
-    polygenic = h[1:] ** -_PRIOR_DECAY * np.sqrt(h[1:] * (1 - h[1:]))
+    polygenic = h[1:] ** -PRIORS.polygenic_decay * np.sqrt(h[1:] * (1 - h[1:]))
     polygenic /= polygenic.sum()
-    counts = _PRIOR_LEADS * (1 - _PRIOR_ONE_MORE_LEAD) * _PRIOR_ONE_MORE_LEAD ** np.arange(n_leads)
+    counts = PRIORS.leads * (1 - PRIORS.one_more_lead) * PRIORS.one_more_lead ** np.arange(n_leads)
     prior = np.empty((len(h), n_leads + 1))
-    prior[0] = (_PRIOR_NULL_RATIO * _PRIOR_POLYGENIC * _null_factor(null_se), *(_PRIOR_ONLY_LEADS * counts))
-    prior[1:] = polygenic[:, None] * [_PRIOR_POLYGENIC, *((1 - _PRIOR_ONLY_LEADS) * counts)]
+    prior[0] = (PRIORS.null_ratio * PRIORS.polygenic * _null_factor(null_se), *(PRIORS.only_leads * counts))
+    prior[1:] = polygenic[:, None] * [PRIORS.polygenic, *((1 - PRIORS.only_leads) * counts)]
     return prior

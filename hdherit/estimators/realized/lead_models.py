@@ -20,8 +20,9 @@ from functools import cache
 import numpy as np
 
 from hdherit.arrays import Floats
-from hdherit.estimators.realized.lead_snps import EFFECT_SCALE, Leads, log_bayes_factor
+from hdherit.estimators.realized.lead_snps import Leads, log_bayes_factor
 from hdherit.model.grid import Grid
+from hdherit.model.priors import PRIORS
 
 # A trait can be a sum of genotypes; what the leads leave of it is kept above this share.
 _LEAST_RESIDUAL = 1e-12
@@ -109,7 +110,7 @@ class LeadModels:
         That is the Cauchy prior's shrinkage, to first order, and the winner's curse.
         """
         chi_squares = self.effects[rows] ** 2 * precision[:, 1:]
-        shrinkage = 4 * chi_squares / (1 + EFFECT_SCALE**2 * self.information[rows] + chi_squares)
+        shrinkage = 4 * chi_squares / (1 + PRIORS.lead_scale**2 * self.information[rows] + chi_squares)
         return np.asarray(np.minimum(shrinkage + self.leads.winners_curse, chi_squares))
 
 

@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from hdherit.arrays import Floats
+from hdherit.model.priors import PRIORS
+from hdherit.model.stepwise import Stepwise
 
 if TYPE_CHECKING:
     from hdherit.estimators.gene import Gene
 
 MOST_LEADS = 16
-# Scale of the Cauchy prior on a lead SNP's effect, in residual SDs per SD of genotype.
-EFFECT_SCALE = 0.25
 # The search ends at a SNP whose Bayes factor, averaged over the window, is below this.
-_WORTH_GOING_ON = 1.5
+WORTH_GOING_ON = 1.5
 # With a Bayes factor above this, a SNP is clearly associated.
 CLEAR_SUPPORT = 20
 _TIED = 1e-9
@@ -41,14 +41,14 @@ class Leads:
     @property
     def supported(self) -> list[int]:
         """The rows of the first, and of any others that are likelier to have an effect than not."""
-        return list(self.snps[: max(int(np.count_nonzero(self.log_supports > log(_WORTH_GOING_ON))), 1)])
+        return list(self.snps[: max(int(np.count_nonzero(self.log_supports > log(WORTH_GOING_ON))), 1)])
 
 
 def log_bayes_factor(
     explained: Floats | float, information: Floats | float, dimensions: Floats | float
 ) -> Floats:
     """For one SNP that explains this share of a residual, by Laplace's method under the Cauchy prior."""
-    squared_scale = 1 + EFFECT_SCALE**2 * information
+    squared_scale = 1 + PRIORS.lead_scale**2 * information
     chi_square = dimensions * explained / (1 - explained)
     prior_density = np.sqrt(squared_scale) / (pi * (squared_scale + chi_square))
     return np.asarray(np.log(sqrt(2 * pi) * prior_density) - dimensions / 2 * np.log1p(-explained))
@@ -59,34 +59,24 @@ def select_leads(gene: "Gene") -> Leads:
 
     The order only proposes models; their weights come from the mixed model.
     """
-    design, snps, products = gene.design, gene.covariance.span.snps, gene.products
+    design = gene.design
     m, norms, copies = design.dimensions, design.squared_norms, design.copies
-    inside = gene.y_in_span[:-1]
-    remaining = norms.copy()
+    selection = Stepwise(gene.covariance.span.snps, gene.products, norms, most := min(MOST_LEADS, m // 4))
     floor = _DEPENDENT * np.maximum(norms, copies * (norms.sum() / design.n_snps))
     residual = total = gene.total
     mass_prior, log_prior = _row_priors(gene)
-    chosen: list[int] = []
     likeliest: list[int] = []
-    directions = np.zeros((min(MOST_LEADS, m // 4), len(inside) + 1))
     evidence: list[tuple[float, ...]] = []
-    n_clear, beyond_clear = 0, products
-    for step in range(len(directions)):
+    n_clear, beyond_clear = 0, gene.products
+    for step in range(most):
         # A SNP that the covariates or earlier leads explain can add nothing.
-        remaining[remaining <= floor] = np.inf
-        gains = products * products / remaining
-        largest = gains.max()
-        merits = gains
+        merits = gains = selection.gains(usable := selection.remaining > floor)
         if log_prior is not None:
             # The posterior odds, and 0 for a SNP that can add nothing.
             left = np.maximum(1 - gains / residual, 1e-12)
-            merits = (log_prior - (m - step) / 2 * np.log(left)) * np.isfinite(remaining)
-        best = int(
-            (merits >= merits.max() * (1 - _TIED)).argmax()
-            if largest > 1e-20 * total
-            else np.isfinite(remaining).argmax()
-        )
-        if remaining[best] == np.inf:
+            merits = (log_prior - (m - step) / 2 * np.log(left)) * usable
+        best = int((merits >= merits.max() * (1 - _TIED) if gains.max() > 1e-20 * total else usable).argmax())
+        if not usable[best]:
             break
         gain = min(float(gains[best]), residual * (1 - 1e-12))
         # Each SNP's likelihood-ratio χ² falls short of the best one's by this much.
@@ -95,31 +85,27 @@ def select_leads(gene: "Gene") -> Leads:
         likelihoods = mass_prior * np.exp(-0.5 * np.minimum(deficits, 100.0))
         mass = float(likelihoods.sum())
         log_share = log(mass / design.n_snps)
-        length = m * float(remaining[best] / norms[best])
+        length = m * float(selection.remaining[best] / norms[best])
 
-        direction, earlier = directions[step, :-1], directions[:step, :-1]
-        direction[:] = snps[best] - (earlier @ snps[best]) @ earlier
-        direction /= sqrt(direction @ direction)
-        chosen.append(best)
+        selection.choose(best)
         likeliest.append(_likeliest_variant(gene, likelihoods / mass_prior))
         support = log_share + float(log_bayes_factor(gain / residual, length, m - step))
         evidence.append((length, log_share, support, max(float(likelihoods @ deficits) / mass, 0.0)))
 
         residual -= gain
-        if support < log(_WORTH_GOING_ON):
+        if support < log(WORTH_GOING_ON):
             break
-        overlaps = snps @ direction
-        products = products - overlaps * (direction @ inside)
-        remaining -= overlaps * overlaps
+        selection.take_out()
         if n_clear == step and support > log(CLEAR_SUPPORT):
-            n_clear, beyond_clear = step + 1, products
+            n_clear, beyond_clear = step + 1, selection.products
         if residual < 1e-10 * total:
             break
     lengths, log_shares, log_supports, curses = np.array(evidence).T
+    directions = np.column_stack([selection.directions, np.zeros(len(lengths))])
     return Leads(
-        tuple(chosen),
+        tuple(selection.chosen),
         tuple(likeliest),
-        directions[: len(chosen)],
+        directions,
         lengths,
         log_shares,
         log_supports,

@@ -26,9 +26,8 @@ from hdherit.estimators.realized.allowances import (
 from hdherit.estimators.realized.averaging import Likely, likely_models
 from hdherit.estimators.realized.lead_snps import CLEAR_SUPPORT
 from hdherit.estimators.realized.mixture import mixture_quantiles
+from hdherit.model.priors import PRIORS
 
-# With a learned prior, the chance that the polygenic term ignores it.
-_PRIOR_EVEN_KERNEL = 0.1
 # Each model takes its lead SNPs as known. This allows for their being uncertain; it was set by simulation.
 _VARIANCE_INFLATION = 1.15
 
@@ -72,7 +71,7 @@ def _likely_kernels(gene: Gene) -> list[tuple[float, Gene, Likely]]:
         return [(1.0, gene, gene.likely)]
     other = gene.with_kernel_weights(gene.prior.kernel)
     even, weighted = gene.likely, likely_models(other, gene.leads)
-    chance = float(expit(logit(_PRIOR_EVEN_KERNEL) + even.log_evidence - weighted.log_evidence))
+    chance = float(expit(logit(PRIORS.even_kernel) + even.log_evidence - weighted.log_evidence))
     both = sorted([(chance, gene, even), (1 - chance, other, weighted)], key=lambda each: -each[0])
     return both if both[1][0] > 1e-3 else [(1.0, *both[0][1:])]
 

@@ -14,8 +14,8 @@ from scipy.special import softmax
 
 from hdherit.arrays import Floats
 from hdherit.estimators.reference.panel import Panel
+from hdherit.model.priors import PRIORS
 
-_TAUS, _PRIOR = np.array([0.005, 0.02, 0.06, 0.18]), np.array([0.45, 0.35, 0.15, 0.05])
 _TAG = 0.7  # r²
 _FREEDOM = 6  # of the t distribution of a tag's error, so that one wrong z counts for little
 _STEPS = (0.005, 0.1, 0.35, 1, 2)  # SNPs whose 1/s − 1 lies between two of these are taken to be alike
@@ -71,6 +71,8 @@ def unlike_cohorts(panel: Panel, z: Floats, shares: Floats) -> float:
     tags = np.setdiff1d(np.flatnonzero(r**2 > _TAG), top)
     r, expected = r[tags], r[tags] * z[top]
     of_ld = (1 - r**2 + 1 / panel.size) * (1 + z[top] ** 2 / panel.size)
-    variances = of_ld + (lacking[tags] + r**2 * lacking[top]) * (1 + np.outer(_TAUS, expected**2))
+    variances = of_ld + (lacking[tags] + r**2 * lacking[top]) * (
+        1 + np.outer(PRIORS.cohort_variances, expected**2)
+    )
     logs = -(np.log(variances) + (_FREEDOM + 1) * np.log1p((z[tags] - expected) ** 2 / variances / _FREEDOM))
-    return float(softmax(logs.sum(axis=1) / 2 + np.log(_PRIOR)) @ _TAUS)
+    return float(softmax(logs.sum(axis=1) / 2 + np.log(PRIORS.cohort_chances)) @ PRIORS.cohort_variances)

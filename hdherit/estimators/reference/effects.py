@@ -11,12 +11,11 @@ import numpy as np
 from scipy.special import logsumexp
 
 from hdherit.arrays import Floats
-from hdherit.estimators.finemap.posterior import MOST_EFFECTS, EffectEvidence
+from hdherit.estimators.finemap.susie import EffectEvidence
 from hdherit.estimators.reference.gene import ReferenceGene
+from hdherit.model.priors import PRIORS
 
-# The prior variance of an effect's z runs from this to a share of m.
-_LEAST_VARIANCE, _LARGEST_SHARE, _VARIANCES = 8.0, 0.4, 4
-_MOST_SWEEPS, _TOLERANCE = 100, 0.01
+_VARIANCES = 4  # of an effect's z, in its prior
 _TOO_UNLIKELY = 1e-4
 # A SNP with noise of its own takes the top's place only if it beats it by this χ².
 _BEATS, _MOST_TOPS = 16, 4
@@ -31,43 +30,36 @@ class Effect(EffectEvidence):
     fitted: Floats
 
 
-def fit_effects(gene: ReferenceGene, mismatch: float, polygenic: float) -> tuple[list[Effect], bool]:
-    """The effects beside a polygenic term with this share, and whether they have converged."""
-    single, effects = _SingleEffect(gene, mismatch, polygenic), list[Effect]()
-    for _ in range(_MOST_SWEEPS):
-        moved = 0.0
-        for index, old in enumerate(effects):
-            # A weak effect takes nothing from the others, or it would split a strong one in two.
-            others = [each for each in effects if each is not old and not each.is_weak]
-            effects[index] = new = single.beside(others)
-            change = float((new.mean - old.mean) @ (new.fitted - old.fitted))
-            moved += change / noise_beside(others, gene.panel_error(mismatch))
-        while len(effects) < MOST_EFFECTS and not any(effect.is_weak for effect in effects):
-            effects.append(single.beside(effects))
-            moved = np.inf
-        if moved < _TOLERANCE:
-            return effects, True
-    return effects, False
-
-
 def noise_beside(others: list[Effect], panel_error: float) -> float:
     """The variance of a typical z, once the panel has taken these effects out."""
     return 1 + panel_error * sum(float(each.mean @ each.fitted) for each in others)
 
 
-class _SingleEffect:
+class WithPanelError:
+    """The noise of z beside a panel, and beside a polygenic term with this share."""
+
     def __init__(self, gene: ReferenceGene, mismatch: float, polygenic: float) -> None:
         panel, m = gene.panel, gene.dimensions
         self._gene, self._log_prior = gene, np.log(gene.prior)
         self._panel_error = gene.panel_error(mismatch)
-        largest = max(_LARGEST_SHARE * m, 10 * _LEAST_VARIANCE)
-        self._variances = np.geomspace(_LEAST_VARIANCE, largest, _VARIANCES)[:, None]
+        largest = max(PRIORS.largest_z_share * m, 10 * PRIORS.least_z_variance)
+        self._variances = np.geomspace(PRIORS.least_z_variance, largest, _VARIANCES)[:, None]
         self._noise = np.ones(panel.n_snps)
         if polygenic:
             ld_scores = np.square(panel.leading(slice(None))) @ np.square(gene.variances)
             self._noise += m * polygenic / panel.n_snps * ld_scores
 
-    def beside(self, others: list[Effect]) -> Effect:
+    def refitted(self, effects: list[Effect], index: int) -> tuple[Effect, float]:
+        # A weak effect takes nothing from the others, or it would split a strong one in two.
+        old = effects[index]
+        new = self.further(others := [each for each in effects if each is not old and not each.is_weak])
+        change = float((new.mean - old.mean) @ (new.fitted - old.fitted))
+        return new, change / noise_beside(others, self._panel_error)
+
+    def update(self, effects: list[Effect]) -> None:
+        """The noise follows from the other effects alone."""
+
+    def further(self, others: list[Effect]) -> Effect:
         gene, panel = self._gene, self._gene.panel
         residual, noise = gene.z.copy(), self._noise.copy()
         if others:

@@ -6,13 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from hdherit.arrays import Booleans, Floats
+from hdherit.arrays import Booleans
 from hdherit.estimators.estimator import Estimates
 from hdherit.estimators.finemap.beyond_window import Flanks
 from hdherit.estimators.finemap.columns import LOG_BAYES_FACTORS, SNPS, WINDOWS
 from hdherit.estimators.gene import GeneContext
 from hdherit.estimators.reference.analysis import Analysis
 from hdherit.estimators.reference.finemap import ReferenceMapper
+from hdherit.model.marginal import Marginal
 from hdherit.windows.variants import Variants
 
 
@@ -21,7 +22,7 @@ class WithReference:
     analysis: Analysis
     variants: Variants  # the panel's SNPs, with the panel's frequencies
     context: GeneContext
-    t: Floats  # as given, for the allele that the panel counts
+    marginal: Marginal  # for the allele that the panel counts, with any wrong sign mended
     unit: float  # the trait's SD
     row: Mapping[str, Any]  # what `run` would write
     flanks: Flanks
@@ -34,7 +35,7 @@ def fine_map(gene: WithReference, strand_safe: Mapping[str, Booleans], max_p: fl
         gene.analysis, strand_safe[gene.context.chrom or ""][variants.indices], gene.flanks
     )
     model, per_allele = mapper.model, gene.unit / variants.sd
-    posterior, t = model.posterior, np.where(gene.analysis.gene.reconciled.flipped, -gene.t, gene.t)
+    posterior, t = model.posterior, gene.marginal.t
     snps = {
         "variant": variants.indices,
         "pip": posterior.pip,

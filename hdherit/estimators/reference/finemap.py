@@ -12,9 +12,10 @@ from hdherit.estimators.finemap.credible_sets import PURITY
 from hdherit.estimators.finemap.model import Model, model_of
 from hdherit.estimators.finemap.posterior import NOTABLE_RATIO, Posterior
 from hdherit.estimators.finemap.regression import Rotated
+from hdherit.estimators.finemap.susie import fit_effects
 from hdherit.estimators.reference.absent import Rivals
 from hdherit.estimators.reference.analysis import Analysis
-from hdherit.estimators.reference.effects import Effect, fit_effects, noise_beside
+from hdherit.estimators.reference.effects import Effect, WithPanelError, noise_beside
 
 # Single effects are judged beside the polygenic share that the gene then has with this chance.
 _SURELY = 0.9
@@ -30,7 +31,7 @@ class ReferenceMapper:
         self._flanks = flanks
         self._analysis, self._gene, self._strand_safe = analysis, analysis.gene, strand_safe
         polygenic = analysis.realized.least_polygenic(_SURELY)
-        self.effects, self._converged = fit_effects(self._gene, analysis.allowance, polygenic)
+        self.effects, self._converged = fit_effects(WithPanelError(self._gene, analysis.allowance, polygenic))
 
     @cached_property
     def model(self) -> Model:

@@ -1,15 +1,15 @@
 """Forward selection of lead SNPs, in which each must stand out from the panel's error on those before."""
 
 from dataclasses import dataclass
-from math import log, sqrt
+from math import log
 
 import numpy as np
 
 from hdherit.arrays import Floats, Integers
-from hdherit.estimators.realized.lead_snps import MOST_LEADS, log_bayes_factor
+from hdherit.estimators.realized.lead_snps import MOST_LEADS, WORTH_GOING_ON, log_bayes_factor
 from hdherit.estimators.reference.panel import Panel
+from hdherit.model.stepwise import Stepwise
 
-_WORTH_GOING_ON = 1.5
 # A lead keeps at least this share of its variance beside the earlier ones.
 _LEAST_OWN_VARIANCE = 0.05
 _DISCOUNT = 2.0  # standard deviations
@@ -39,11 +39,11 @@ def select_leads(
 ) -> Leads:
     """`noise` is the variance that each z has of its own, from the people whom it lacks."""
     m, most = dimensions, min(MOST_LEADS, int(dimensions) // 4, panel.size // 4)
-    residual, remaining, errors, noise = z.copy(), np.ones(len(z)), np.zeros(len(z)), noise.copy()
-    log_prior, columns, explained = np.log(prior), np.empty((most, len(z))), 0.0
-    chosen: list[int] = []
+    selection = Stepwise(panel.snps, z, np.ones(len(z)), most)
+    errors, noise, log_prior, explained = np.zeros(len(z)), noise.copy(), np.log(prior), 0.0
     found: list[tuple[float, ...]] = []
-    for step in range(most):
+    residual, remaining = z, selection.remaining
+    for _ in range(most):
         usable = remaining > _LEAST_OWN_VARIANCE
         if not usable.any():
             break
@@ -60,19 +60,17 @@ def select_leads(
         log_share = log(mass) + float(log_prior[best])
         support = log_share + float(lead_log_bayes_factor(chi_squares[best], m * own**2 / variances[best]))
         curse = float(chi_squares[best] - likelihoods @ chi_squares / mass)
-        effect = float(residual[best]) / sqrt(own)
-        chosen.append(best)
+        effect, overlaps = selection.choose(best), selection.take_out()
         found.append((effect, variances[best] / own, log_share, support, curse))
-        columns[step] = (panel.correlations(best) - columns[:step, best] @ columns[:step]) / sqrt(own)
-        if support < log(_WORTH_GOING_ON):
+        if support < log(WORTH_GOING_ON):
             break
-        residual -= effect * columns[step]
-        remaining -= columns[step] ** 2
-        noise += columns[step] ** 2 * (noise[best] / own)
+        residual = selection.products
+        noise += overlaps**2 * (noise[best] / own)
         explained += effect**2
         weights = np.zeros(len(z))
-        weights[chosen] = np.linalg.solve(columns[: step + 1, chosen], [each[0] for each in found])
+        weights[selection.chosen] = np.linalg.solve(selection.factor.T, [each[0] for each in found])
         seen, unseen = panel.correlation_errors(weights)
         errors = seen * (1 / m + mismatch / panel.size) + unseen * mismatch / panel.size
-    factor = np.tril(columns[: len(chosen), chosen].T)
-    return Leads(np.array(chosen), factor, *np.array(found).T, residual)  # type: ignore[call-arg]
+    effects, variances, log_shares, supports, curses = np.array(found).T
+    snps, factor = np.array(selection.chosen), np.tril(selection.factor)
+    return Leads(snps, factor, effects, variances, log_shares, supports, curses, residual)

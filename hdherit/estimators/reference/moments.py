@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from math import nan, sqrt
 
 import numpy as np
-from scipy.special import stdtr
 
 from hdherit.arrays import Floats, Integers
 from hdherit.estimators.reference.gene import ReferenceGene
@@ -17,6 +16,7 @@ from hdherit.estimators.reference.panel import Expected
 from hdherit.estimators.tests.combined import cauchy_rule
 from hdherit.estimators.tests.quadratic_form import probability_positive
 from hdherit.estimators.tests.size_correction import size_corrected
+from hdherit.model.marginal import Marginal
 
 # The two ridges, as multiples of the number of SNPs for each person.
 _RIDGES = (0.3, 1.0)
@@ -117,7 +117,6 @@ def p_values(gene: ReferenceGene, mismatch: float) -> tuple[float, float]:
     )
     p_polygenic = max(probability_positive(weights, counts), sys.float_info.min) if observed > 0 else 1.0
 
-    squares, freedom = np.minimum(gene.normalized(gene.z) ** 2 / m, 1 - 1e-15), m * gene.shares - 1
-    single = 2 * stdtr(freedom, -np.sqrt(freedom * squares / (1 - squares)))
+    single = Marginal(gene.normalized(gene.z) / sqrt(m), m * gene.shares).p_values
     independent_snps = panel.n_snps**2 / float(gene.variances @ gene.variances)
     return size_corrected(cauchy_rule(single, gene.weights.test, p_polygenic), independent_snps), p_polygenic

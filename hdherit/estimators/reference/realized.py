@@ -13,10 +13,10 @@ import numpy as np
 from hdherit.arrays import Floats
 from hdherit.estimators.intervals import Interval
 from hdherit.estimators.realized.averaging import model_prior
-from hdherit.estimators.realized.lead_snps import EFFECT_SCALE
 from hdherit.estimators.realized.mixture import mixture_quantiles
 from hdherit.estimators.reference.gene import ReferenceGene
 from hdherit.estimators.reference.leads import Leads, lead_log_bayes_factor
+from hdherit.model.priors import PRIORS
 
 # Each model takes its lead SNPs as known, and the panel's eigenvectors as exact. Set by simulation.
 _VARIANCE_INFLATION = 1.15
@@ -129,7 +129,7 @@ def _fit(
     rest += (extrapolated := h[:, None] * max(1 - float(d.sum()) / panel.n_snps, 0.0))
 
     own = leads.effects**2 / leads.variances
-    shrinkage = 4 * own / (1 + EFFECT_SCALE**2 * information + own)
+    shrinkage = 4 * own / (1 + PRIORS.lead_scale**2 * information + own)
     overfit = np.minimum(shrinkage + leads.winners_curse, own)
     each = (own - overfit + 1) * leads.variances / m
     of_leads = each @ included.T

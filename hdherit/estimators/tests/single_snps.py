@@ -6,18 +6,16 @@ from scipy.special import erfc
 from hdherit.arrays import Booleans, Floats
 from hdherit.estimators.gene import Gene
 
-# A SNP with less than this share of the mean variance left is explained by the covariates.
-_EXPLAINED = 1e-8
 # The expansion is trusted to lighten a tail only this far.
 _LEAST_VARIANCE = 0.8
 
 
 def single_snp_p_values(gene: Gene) -> tuple[Floats, Booleans]:
     """Two-sided, for each row of the design, and whether the covariates leave anything of it to test."""
-    design = gene.design
-    usable = design.squared_norms > _EXPLAINED * design.dimensions * design.mean_square * design.copies
-    explained = gene.products**2 / (np.where(usable, design.squared_norms, np.inf) * gene.total)
-    scores = _normal_scores(np.minimum(explained, 1 - 1e-15), design.dimensions - 1)
+    correlations = gene.marginal_by_row.correlations
+    usable = ~np.isnan(correlations)
+    explained = np.where(usable, np.minimum(correlations**2, 1 - 1e-15), 0)
+    scores = _normal_scores(explained, gene.design.dimensions - 1)
     variances = _tail_variance(gene, np.copysign(scores, gene.products))
     return erfc(scores / np.sqrt(2 * variances)), usable
 
