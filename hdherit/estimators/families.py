@@ -105,8 +105,8 @@ def _without_cis(window: Window, kinship: Floats, y: Floats) -> Floats:
     probes = labelled_rng(0, "leverage").choice([-1.0, 1.0], (len(gram), _PROBES))
     solved = cho_solve(factor, np.column_stack([products, probes]).astype(np.float32), check_finite=False)
     freedom = len(gram) - ridge * np.vdot(probes, solved[:, 1:]) / _PROBES
-    assert window.by_sample is not None
     # A dimension's leverage grows with its variance in the genotypes, which is its kinship.
     return np.asarray(
-        (y - window.by_sample.fitted(solved[:, 0])) * np.sqrt(1 + kinship * freedom / (m - freedom))
+        (y - window.samples.fitted(window.design, solved[:, 0], window.design))
+        * np.sqrt(1 + kinship * freedom / (m - freedom))
     )

@@ -156,12 +156,7 @@ class Gene:
         span, inside = self.covariance.span, self.covariance.form.rotate_back(coordinates[None])[0]
         if span.basis is None:
             return np.asarray(inside[:-1])
-        if self.design.basis is None or self.window.by_sample is None:
-            return span.weights(inside) @ self.design.snps
-        # A weighted kernel has scaled the window's rows.
-        own = self.window.design.squared_norms
-        scales = np.sqrt(self.design.squared_norms / np.where(own > 0, own, np.inf))
-        return self.window.by_sample.fitted(span.weights(inside) * scales)
+        return self.window.samples.fitted(self.design, span.weights(inside), self.window.design)
 
     def with_kernel_weights(self, weights: Floats) -> "Gene":
         """With each variant's part in the kernel in proportion to its weight. The kernel keeps its trace."""

@@ -42,6 +42,15 @@ class Design:
         """The mean eigenvalue of XX'/p: what the covariates leave of a SNP's variance, on average."""
         return float(self.squared_norms.sum()) / (self.n_snps * self.dimensions)
 
+    def only(self, rows: Integers, copies: Floats) -> "Design":
+        """These rows, which now stand for so many copies each."""
+        factors = np.sqrt(copies / self.copies[rows])
+        if self.basis is None:
+            return Design.of(self.snps[rows] * factors[:, None], copies)
+        return Design.of_gram(
+            self.gram[np.ix_(rows, rows)] * np.outer(factors, factors), copies, self.dimensions
+        )
+
     def whitened(self, sds: Floats) -> "Design":
         """With each of the m dimensions divided by its SD."""
         assert self.basis is None

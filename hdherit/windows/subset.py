@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 
 from hdherit.arrays import Integers
-from hdherit.model.design import Design
 from hdherit.windows.variants import Variants
 from hdherit.windows.window import Window
 
@@ -20,13 +19,7 @@ def with_variants(window: Window, places: Integers) -> Window:
         return replace(window, by_sample=None)
     design, variants = window.design, variants_at(window.variants, places)
     rows, counts = np.unique(window.rows[places], return_counts=True)
-    copies = counts.astype(np.float64)
-    factors = np.sqrt(copies / design.copies[rows])
-    if design.basis is None:
-        design = Design.of(design.snps[rows] * factors[:, None], copies)
-    else:
-        gram = design.gram[np.ix_(rows, rows)] * np.outer(factors, factors)
-        design = Design.of_gram(gram, copies, design.dimensions)
+    design = design.only(rows, copies := counts.astype(np.float64))
     groups = type(window.groups)(*(array[rows] for array in vars(window.groups).values()))
     return Window(
         variants, replace(groups, copies=copies, squared_norms=design.squared_norms), design, window.scale

@@ -29,17 +29,19 @@ class BySample(ABC):
     def gaps(self) -> Booleans:
         """Variants × samples: the missing calls."""
 
-    def products(self, response: Floats) -> Floats:
-        """X'y for y in m dimensions. Only asked where the design is a factor, and so cannot give it."""
-        raise NotImplementedError
+    # A design with the samples' own m dimensions can answer these three. One from a Gram matrix cannot.
 
-    def fitted(self, weights: Floats) -> Floats:
-        """Xb in m dimensions, likewise."""
-        raise NotImplementedError
+    def products(self, design: Design, response: Floats) -> Floats:
+        """X'y for y in m dimensions."""
+        return design.snps @ response
 
-    def at(self, rows: list[int]) -> Floats:
-        """These rows of the design by sample, on any scale and adjusted or not, likewise."""
-        raise NotImplementedError
+    def fitted(self, design: Design, weights: Floats, unweighted: Design) -> Floats:
+        """Xb in m dimensions. A weighted kernel's design has the rows of the window's own, scaled."""
+        return weights @ design.snps
+
+    def at(self, design: Design, rows: list[int]) -> Floats:
+        """These rows by sample, on any scale and adjusted or not."""
+        return self.adjustment.residuals(design.snps[rows])
 
 
 @dataclass(frozen=True)
@@ -65,26 +67,25 @@ class Window:
     is_pruned: bool = False
 
     @property
-    def adjustment(self) -> Adjustment:
+    def samples(self) -> BySample:
         assert self.by_sample is not None, "this window has no samples"
-        return self.by_sample.adjustment
+        return self.by_sample
+
+    @property
+    def adjustment(self) -> Adjustment:
+        return self.samples.adjustment
 
     @cached_property
     def centred(self) -> Floats:
-        assert self.by_sample is not None, "this window has no samples"
-        return self.by_sample.centred()
+        return self.samples.centred()
 
     def products(self, response: Floats) -> Floats:
         """X'y for each row of the design, for y in m dimensions."""
-        if self.design.basis is None or self.by_sample is None:
-            return self.design.snps @ response
-        return self.by_sample.products(response)
+        return self.samples.products(self.design, response)
 
     def by_sample_at(self, rows: list[int]) -> Floats:
         """These rows of the design, by sample."""
-        if self.design.basis is None or self.by_sample is None:
-            return self.adjustment.residuals(self.design.snps[rows])
-        return self.by_sample.at(rows)
+        return self.samples.at(self.design, rows)
 
     @cached_property
     def rows(self) -> Integers:

@@ -59,7 +59,7 @@ class FineMapper:
         if window.design.basis is None:
             calls = window.centred[np.unique(self._distinct.rows, return_index=True)[1][rows]]
         else:
-            calls = window.by_sample.at(rows.tolist())
+            calls = window.by_sample_at(rows.tolist())
         return expose_nobody(calls, window.design.dimensions)
 
     @cached_property

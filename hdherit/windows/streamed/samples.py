@@ -59,13 +59,15 @@ class StreamedSamples(BySample):
         sums = self.rows.combine(weights, len(self.present))[:, self.present]
         return np.asarray(sums - (weights @ self.centres)[:, None])
 
-    def products(self, response: Floats) -> Floats:
+    def products(self, design: Design, response: Floats) -> Floats:
         return self.times(self.mixed(self.adjustment.residuals(response))[None])[:, 0]
 
-    def fitted(self, weights: Floats) -> Floats:
+    def fitted(self, design: Design, weights: Floats, unweighted: Design) -> Floats:
+        own = unweighted.squared_norms
+        weights = weights * np.sqrt(design.squared_norms / np.where(own > 0, own, np.inf))
         return self.adjustment.apply(self.combine(weights[None])[0])
 
-    def at(self, rows: list[int]) -> Floats:
+    def at(self, design: Design, rows: list[int]) -> Floats:
         increasing, order = np.unique(rows, return_inverse=True)
         return self.rows.only(increasing).gather(np.flatnonzero(self.present), np.float64)[order]
 
