@@ -1,13 +1,17 @@
 """--overall-level, numbers that stand for nothing measured, and SNPs that make a factor."""
 
+import json
+
 import numpy as np
+import pandas as pd
 import pyarrow.parquet as pq
 import pytest
 from scipy.stats import norm, rankdata
 
+import hdherit
 from hdherit.inputs.preparation.majority import closest_half
 from tests.inputs.planted import N_SNPS, planted, scan, standardized
-from tests.support import succeed
+from tests.support import SAMPLE_FILES, succeed
 
 SOME = [f"g{gene}" for gene in range(0, 200, 5)]
 
@@ -425,3 +429,17 @@ def test_compare_estimates_from_the_whole_effect_of_a_snp_whose_targets_are_in_d
     )
     found = pq.read_table(folder / "out" / "1-of-1.parquet")["variance:A"].to_numpy()[:30]
     assert found.mean() == pytest.approx(moments.mean(), rel=0.1)
+
+
+def test_rounding_the_values_hardly_moves_a_gene_beside_strong_unfitted_factors():
+    bed = pd.read_csv(SAMPLE_FILES["expression"], sep="\t")
+    covariates = pd.read_csv(SAMPLE_FILES["covariates"], sep="\t")[:6]
+    single = bed.astype(dict.fromkeys(bed.columns[6:], "float32"))
+    found = [
+        hdherit.scan(
+            bfile=SAMPLE_FILES["bfile"], expression=each, covariates=covariates, window="30kb", threads=1
+        )
+        for each in (bed, single, bed.round(6))
+    ]
+    assert json.loads(found[0].schema.metadata[b"hdherit"])["preparation"]["overall_level"]["adjusted"]
+    assert np.ptp([each["r2_realized"].to_numpy() for each in found], axis=0).max() < 0.005

@@ -11,7 +11,7 @@ from math import sqrt
 import numpy as np
 
 from hdherit.arrays import Floats, Integers
-from hdherit.inputs.preparation.majority import Bystanders, clear_factors, median, share_alike
+from hdherit.inputs.preparation.majority import Bystanders, clear_factors, share_alike, typical
 from hdherit.inputs.preparation.scores import distinct, normal_scores, residuals, some_samples, unit_residuals
 from hdherit.inputs.study import OtherLoci
 from hdherit.model.adjustment import covariate_basis
@@ -102,7 +102,7 @@ class Level:
                 doubts[number] = is_large * others.doubt(slopes / noise)
                 # The factor may be the expression of a gene beside the SNP, which would lose its noise to it.
                 rows = np.array([calls, *unit_residuals(moved[None], calls[:, None])])[: 1 + is_large]
-                usual = [median(scores @ row, others.weights) for row in rows]
+                usual = [typical(scores @ row, others.weights) for row in rows]
                 level._scores = level._scores - (level._scores @ rows.T - usual) @ rows * self._known
             settled = np.column_stack([settled, snp]) if is_real else settled
         return level, doubts

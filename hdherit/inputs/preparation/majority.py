@@ -28,10 +28,11 @@ def closest_half(values: Floats) -> tuple[float, float]:
     return float(ordered[first]), float(ordered[first + half])
 
 
-def median(values: Floats, weights: Floats) -> float:
+def typical(values: Floats, weights: Floats) -> float:
+    """The mean of the middle half. A median jumps across gaps, so rounding could change the level."""
     order = values.argsort()
-    order = order[weights[order] > 0]
-    return float(np.interp(weights.sum() / 2, weights[order].cumsum() - weights[order] / 2, values[order]))
+    edges = np.clip(np.append(0, weights[order].cumsum()) / weights.sum(), 0.25, 0.75)
+    return float(2 * np.diff(edges) @ values[order])
 
 
 def share_alike(loadings: Floats, weights: Floats) -> float:
@@ -62,7 +63,7 @@ class Bystanders:
 
     def doubt(self, slopes: Floats) -> float:
         """The mean square of their slope's error, if any gene were as likely as another to be unmoved."""
-        errors = slopes @ self._members - median(slopes, self.weights)
+        errors = slopes @ self._members - typical(slopes, self.weights)
         return float(np.average(errors**2, weights=self._plausible))
 
 
