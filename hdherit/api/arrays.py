@@ -45,7 +45,7 @@ class Regression:
         if values.shape[1] != 1:
             raise InputError(f"y must be one value for each sample, and has shape {values.shape}.")
         predictors = _as_columns("X", given["X"])
-        known = values[:, :0] if covariates is None else _as_columns("covariates", given["covariates"])
+        known = values[:, :0] if covariates is None else _as_columns("covariates", coded(given["covariates"]))
         for name, array in (("X", predictors), ("covariates", known)):
             if len(array) != len(values):
                 raise InputError(
@@ -59,6 +59,18 @@ class Regression:
             None if kinship is None else _kinship(given["kinship"], len(values), kept),
             None if folds is None else _folds(given["folds"], len(values), kept),
         )
+
+
+def coded(covariates: Any) -> Any:
+    """With indicators for each of pandas' categories, whose levels may be numbers."""
+    if hasattr(covariates, "iloc") and covariates.ndim == 2:
+        return np.column_stack(
+            [np.empty((len(covariates), 0)), *(coded(each) for _, each in covariates.items())]
+        )
+    if not hasattr(getattr(covariates, "dtype", None), "categories"):
+        return _as_columns("covariates", covariates) if hasattr(covariates, "iloc") else covariates
+    codes = np.asarray(getattr(covariates, "cat", covariates).codes)[:, None]
+    return np.where(codes < 0, np.nan, codes == np.unique(codes[codes >= 0]))
 
 
 def _kinship(given: ArrayLike, n: int, kept: Integers) -> Floats:

@@ -10,8 +10,8 @@ from typing import Any, ParamSpec, TypeVar, get_args
 
 from hdherit.api.keywords import MEANINGS
 from hdherit.api.tables import as_files, holds_tables
-from hdherit.errors import HdheritError, InputError
-from hdherit.inputs.in_memory import as_given, folder_for_tables
+from hdherit.errors import InputError
+from hdherit.inputs.in_memory import folder_for_tables
 
 Arguments = ParamSpec("Arguments")
 Returned = TypeVar("Returned")
@@ -39,12 +39,8 @@ def public(function: Callable[Arguments, Returned]) -> Callable[Arguments, Retur
         if not (tables := [name for name, value in given.items() if holds_tables(name, value)]):
             return function(*arguments, **keywords)
         with folder_for_tables() as folder:
-            try:
-                call: Callable[..., Returned] = function
-                return call(**given | {name: as_files(name, given[name], folder) for name in tables})
-            except HdheritError as error:
-                error.args = tuple(map(as_given, error.args))
-                raise
+            call: Callable[..., Returned] = function
+            return call(**given | {name: as_files(name, given[name], folder) for name in tables})
 
     with_tables.__signature__ = signature  # type: ignore[attr-defined]
     return with_tables

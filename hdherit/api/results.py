@@ -18,6 +18,7 @@ from hdherit.pipeline.options import check_choice
 from hdherit.results.atomic import FIGURE_ENDINGS, replacing
 from hdherit.results.files import read_results
 from hdherit.results.protection import check_writable_as
+from hdherit.results.regions import why_no_total
 from hdherit.results.rows import ok_rows, require_distinct_genes
 from hdherit.results.summaries import Summaries
 
@@ -49,7 +50,12 @@ def summary(results: TableOrPath, *, groups: TableOrPath = None) -> pa.Table:
         results.items() if isinstance(results, Mapping) else ((p, p) for p in paths_of("results", results))
     )
     named = [(as_given(name), path_of("results", path)) for name, path in files]
-    return table_of_rows(Summaries.of(named, groups and path_of("groups", groups)).rows())
+    found = Summaries.of(named, groups and path_of("groups", groups))
+    for name, each in found.files.items():
+        if found.of_regions and (reason := why_no_total(each)):
+            hint = "" if each.provenance else " In Python, give the table as `scan` returned it."
+            raise InputError(f"{name}: {reason}{hint}")
+    return table_of_rows(found.rows())
 
 
 @public

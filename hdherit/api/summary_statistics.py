@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.linalg import eigh, qr
 
-from hdherit.api.arrays import matched, positions_and_span
+from hdherit.api.arrays import coded, matched, positions_and_span
 from hdherit.arguments import check_whole_number
 from hdherit.arrays import Floats, Integers
 from hdherit.errors import InputError
@@ -76,6 +76,7 @@ def fit_summary(
     of_snps = {"z": (z, [0]), "n": (n, [0]), "X": (X, [1]), "R": (R, [0, 1]), "positions": (positions, [0])}
     z, n, X, R, positions = matched("SNP", of_snps).values()
     X, covariates = matched("sample", {"X": (X, [0]), "covariates": (covariates, [0])}).values()
+    covariates = coded(covariates)
     t, sizes = _numbers("z", z, 1), _numbers("n", np.atleast_1d(n), 1)
     if len(sizes) not in (1, len(t)) or not (sizes > 0).all() or not np.isfinite(sizes).all():
         raise InputError("n is the study's sample size: one positive number, or one for each value of z.")

@@ -14,6 +14,8 @@ import pyarrow as pa
 from hdherit.errors import InputError
 from hdherit.estimators.finemap.columns import SNPS
 from hdherit.inputs.annotation.spans import find_column
+from hdherit.inputs.tables.cells import is_number
+from hdherit.inputs.tables.orientation import is_sample_heading
 from hdherit.inputs.tables.text import quoted
 from hdherit.inputs.tissue_sheet import COLUMNS
 from hdherit.results.files import Results, provenance_of, write_results
@@ -27,6 +29,8 @@ _MOST_SPARSE_SAMPLES = 20_000
 
 def holds_tables(name: str, given: Any) -> bool:
     several = given if name in _SEVERAL and isinstance(given, list | tuple) else [given]
+    if name == "genes":  # a list of them needs no file
+        return hasattr(given, "columns")
     return name in _SINGLE and not all(map(_is_path, several))
 
 
@@ -45,15 +49,10 @@ def _is_table(given: Any) -> bool:
     return any(hasattr(given, name) for name in ("iloc", "__arrow_c_stream__", "obs_names"))
 
 
-def _arrow(given: Any, name: str, numbers_are_ids: bool = False) -> pa.Table:
-    """With any index first. An unnamed one of numbers is left out, unless they may be IDs."""
+def _arrow(given: Any, name: str) -> pa.Table:
+    """With any index first."""
     if hasattr(given, "iloc"):
-        frame = given.to_frame(given.name or name) if given.ndim == 1 else given
-        levels = [frame.index.get_level_values(level) for level in range(frame.index.nlevels)]
-        labels = [(each.name, each) for each in levels if _holds_labels(each, frame.columns, numbers_are_ids)]
-        columns = [*labels, *frame.items()]
-        names = ["" if heading is None else str(heading) for heading, _ in columns]
-        return pa.Table.from_arrays([_column(values) for _, values in columns], names)
+        return _of_pandas(given.to_frame(given.name or name) if given.ndim == 1 else given, name)
     if not hasattr(given, "__arrow_c_stream__"):
         raise InputError(
             f"{name} takes the path of a file, or a table with its IDs, such as a pandas DataFrame. It was "
@@ -62,18 +61,59 @@ def _arrow(given: Any, name: str, numbers_are_ids: bool = False) -> pa.Table:
     table = pa.table(given)
     # Arrow keeps a DataFrame's index last, or only in its metadata.
     has_index = (table.schema.pandas_metadata or {}).get("index_columns")
-    return _arrow(table.to_pandas(), name, numbers_are_ids) if has_index else table
+    return _of_pandas(table.to_pandas(), name) if has_index else table
 
 
-def _holds_labels(index: Any, columns: Any, numbers_are_ids: bool) -> bool:
+def _of_pandas(frame: Any, name: str) -> pa.Table:
+    headings = [_text(each) for each in frame.columns]
+    if frame.columns.name is None and set(headings) == set(map(str, range(len(headings)))):
+        headings = [f"column {each}" for each in headings]  # which could pass for numbered samples
+    levels = [frame.index.get_level_values(level) for level in range(frame.index.nlevels)]
+    labels = [each for each in levels if _holds_labels(each, headings)]
+    names = ["" if each.name is None else str(each.name) for each in labels]
+    try:
+        columns = [_column(values) for values in (*labels, *(values for _, values in frame.items()))]
+    except pa.ArrowException as error:
+        raise InputError(f"{name} has a column that is neither numbers nor text: {error}") from None
+    return pa.Table.from_arrays(columns, [*names, *headings])
+
+
+def _holds_labels(index: Any, headings: list[str]) -> bool:
+    """Sorting and filtering leave row numbers behind, which must not be matched with numbered samples."""
     if index.name is not None:
-        return index.name not in columns
-    return index.dtype.kind not in "iu" or (numbers_are_ids and list(index) != list(range(len(index))))
+        return str(index.name) not in headings
+    if index.dtype.kind not in "iu":
+        return True
+    has_ids = find_column(headings, "id") is not None or any(map(is_sample_heading, headings))
+    return not has_ids and index.min() > len(index)
 
 
 def _column(values: Any) -> pa.Array:
     """A column of objects may mix numbers and words."""
+    values = values.sparse.to_dense() if hasattr(values, "sparse") else values
     return pa.array(values.astype("string") if values.dtype == object else values, from_pandas=True)
+
+
+def _text(value: object) -> str:
+    """A number keeps all its digits. pandas makes an ID a float beside a missing one."""
+    return f"{value:.0f}" if isinstance(value, float) and value.is_integer() else str(value)
+
+
+def _with_ids(given: Any, name: str) -> pa.Table:
+    table = _arrow(given, name)
+    words = _with_words(table)
+    if hasattr(given, "iloc") and not (words or _has_index(given, table)):
+        headings = table.column_names
+        if find_column(headings, "id") is None and not any(map(is_sample_heading, headings)):
+            raise InputError(
+                f"{name} has no column of IDs, and its index may be mere row numbers. If the index has the "
+                "IDs, name it, as with .rename_axis('IID') or 'gene_id'. If a column has them, name it so."
+            )
+    return table
+
+
+def _has_index(given: Any, table: pa.Table) -> bool:
+    return hasattr(given, "iloc") and table.num_columns > len(getattr(given, "columns", [0]))
 
 
 def _first(table: pa.Table, columns: Iterable[int | None]) -> pa.Table:
@@ -102,10 +142,9 @@ def _unnamed(table: pa.Table) -> int | None:
     return table.column_names.index("") if "" in table.column_names else None
 
 
-def _write_text(rows: Iterable[Iterable[object]], stem: Path) -> Path:
-    """Numbers keep all their digits."""
-    cells = ((repr(cell) if isinstance(cell, float) else cell for cell in row) for row in rows)
-    (path := stem.with_suffix(".tsv")).write_text(tsv_lines(cells), encoding="utf-8")
+def _write_text(rows: Iterable[Iterable[object]], stem: Path, ending: str = ".tsv") -> Path:
+    cells = ((None if cell is None else " ".join(_text(cell).splitlines()) for cell in row) for row in rows)
+    (path := stem.with_suffix(ending)).write_text(tsv_lines(cells), encoding="utf-8")
     return path
 
 
@@ -125,47 +164,65 @@ def _as_parquet(table: pa.Table, stem: Path) -> Path:
 def _expression(given: Any, stem: Path) -> Path:
     if hasattr(given, "obs_names"):
         given = _of_anndata(given, stem.name)
-    table = _arrow(given, stem.name, numbers_are_ids=True)
+    table = _with_ids(given, stem.name)
     words = _with_words(table)
     placing = _places(table, "chrom", "start", "end", "point", "strand")
     labels = [*words, *(placing if placing[0] is not None else ()), *_places(table, "id"), _unnamed(table)]
     # An index of numbers stays first, even under a heading that says nothing.
-    is_indexed = hasattr(given, "iloc") and table.num_columns > len(getattr(given, "columns", [0]))
-    first = sorted({place for place in labels if place is not None} | ({0} if is_indexed else set()))
+    first = sorted(
+        {place for place in labels if place is not None} | ({0} if _has_index(given, table) else set())
+    )
     return _as_parquet(_bed_first(_first(table, first)), stem)
 
 
 def _of_anndata(data: Any, name: str) -> Any:
     if data.X is None:
         raise InputError(f"{name} has no matrix X. Give one of its layers, as from .to_df(layer).")
-    if hasattr(data.X, "toarray") and data.n_obs > _MOST_SPARSE_SAMPLES:
+    if hasattr(data.X, "format") and data.n_obs > _MOST_SPARSE_SAMPLES:
         raise InputError(
             f"{name} has {data.n_obs:,} observations, which seem to be single cells. Sum them by donor with "
             "`hdherit pseudobulk`."
         )
-    frame = data.to_df().rename_axis(index="sample_id", columns="gene_id")
+    names = data.obs_names
+    if names.name is None and names.str.isdigit().all() and names.astype(int).min() <= len(names):
+        raise InputError(
+            f"The obs_names of {name} may be mere row numbers. Set them to the sample IDs. If they are those "
+            "already, name them, with .obs_names.name = 'IID'."
+        )
+    frame = (
+        (data.to_memory() if data.isbacked else data)
+        .to_df()
+        .rename_axis(index="sample_id", columns="gene_id")
+    )
     return frame.T if data.n_obs < data.n_vars else frame
 
 
 def _of_samples(given: Any, stem: Path) -> Path:
     """Samples are rows or columns."""
-    table = _arrow(given, stem.name, numbers_are_ids=True)
-    words = _with_words(table)
-    return _as_text(_first(table, words if len(words) == 1 and _unnamed(table) is None else ()), stem)
+    table = _with_ids(given, stem.name)
+    words, headings = _with_words(table), table.column_names
+    if not _has_index(given, table):
+        table = _first(table, words if len(words) == 1 else ())
+    elif not (headings[0] or any(map(is_sample_heading, headings))):
+        # In a file, an empty heading marks row numbers, and a first column of whole numbers would be the IDs.
+        table = table.rename_columns(["ID", *headings[1:]])
+    return _as_text(_with_levels_as_words(table), stem)
 
 
-def _covariates(given: Any, stem: Path) -> Path:
+def _with_levels_as_words(table: pa.Table) -> pa.Table:
     """Numbered categories would otherwise be fitted as a quantity."""
-    if hasattr(given, "iloc"):
-        given = given.to_frame(given.name or stem.name) if given.ndim == 1 else given.copy()
-        for place, kind in enumerate(given.dtypes):
-            if hasattr(kind, "categories") and kind.categories.dtype.kind in "iuf":
-                given.isetitem(place, given.iloc[:, place].cat.rename_categories("level {}".format))
-    return _of_samples(given, stem)
+    for place, field in enumerate(table.schema):
+        if pa.types.is_dictionary(field.type) and not is_sample_heading(field.name):
+            levels = [
+                each if each is None or not is_number(_text(each)) else f"level {_text(each)}"
+                for each in table[place].to_pylist()
+            ]
+            table = table.set_column(place, field.name, pa.array(levels))
+    return table
 
 
 def _genes(given: Any, stem: Path) -> Path:
-    return _as_text(_bed_first(_arrow(given, stem.name, numbers_are_ids=True)), stem)
+    return _as_text(_bed_first(_arrow(given, stem.name)), stem)
 
 
 def _intervals(given: Any, stem: Path) -> Path:
@@ -198,15 +255,18 @@ def _ids(given: Any, stem: Path) -> Path:
 
 
 def _pairs(given: Any, stem: Path) -> Path:
-    """A dictionary or a Series has a pair for each of its keys."""
-    is_mapping = isinstance(given, Mapping) or (hasattr(given, "iloc") and given.ndim == 1)
-    return _write_text(given.items(), stem) if is_mapping else _rows(given, stem)
+    return _write_text(given.items(), stem) if _is_mapping(given) else _rows(given, stem)
+
+
+def _is_mapping(given: Any) -> bool:
+    return isinstance(given, Mapping) or (hasattr(given, "iloc") and given.ndim == 1)
 
 
 def _gene_sets(given: Any, stem: Path) -> Path:
-    if not isinstance(given, Mapping) or any(isinstance(each, str | float | int) for each in given.values()):
+    sets = dict(given) if _is_mapping(given) else {}
+    if not sets or any(isinstance(each, str) or not isinstance(each, Iterable) for each in sets.values()):
         return _pairs(given, stem)
-    return _write_text([("gene", "set"), *((gene, name) for name in given for gene in given[name])], stem)
+    return _write_text(([name, "-", *genes] for name, genes in sets.items()), stem, ".gmt")
 
 
 def _each(write: Writer, given: Any, stem: Path) -> Any:
@@ -235,7 +295,11 @@ def _tissues(given: Any, stem: Path) -> Path:
             raise InputError(f"A tissue's name cannot start with #, as {quoted(value)} does.")
         if column not in COLUMNS or column in ("tissue", "n") or value is None:
             return value if _is_path(value) or column in COLUMNS else None
-        write = _SINGLE.get(column, _ids)
+        if column == "covariates" and isinstance(value, list | tuple):
+            raise InputError(
+                "A tissue takes one table of covariates. Join its tables, and give shared ones as covariates."
+            )
+        write = _SINGLE[column]
         own = value if _is_path(value) else write(value, stem.with_name(f"{column}-of-tissue-{number}"))
         return os.path.abspath(os.path.expanduser(own))
 
@@ -261,7 +325,7 @@ def _results(given: Any, stem: Path) -> Any:
 
 _SINGLE: dict[str, Writer] = {
     "expression": _expression,
-    "covariates": _covariates,
+    "covariates": _of_samples,
     "annotation": _genes,
     "sumstats": _sumstats,
     "regions": _intervals,
@@ -272,6 +336,6 @@ _SINGLE: dict[str, Writer] = {
     "results": _results,
     **dict.fromkeys(("sample_weights", "kinship"), _of_samples),
     **dict.fromkeys(("id_map", "phenotype_groups"), _pairs),
-    **dict.fromkeys(("keep", "remove", "extract", "exclude"), _ids),
+    **dict.fromkeys(("keep", "remove", "extract", "exclude", "genes"), _ids),
 }
 _SEVERAL = ("covariates", "snp_sets", "match", "results")

@@ -78,3 +78,13 @@ def test_row_numbers_beside_ids_are_matched_by_position():
 def test_what_cannot_be_matched_is_refused(given, cause):
     with pytest.raises(hdherit.InputError, match=cause):
         hdherit.fit(**{"X": X, "y": Y} | given)
+
+
+def test_a_numbered_category_is_fitted_as_one():
+    batch = pd.Series(np.arange(200) % 5, PEOPLE)
+    y, with_a_gap = Y + 3 * (batch == 2), batch.where(batch.index != "p3").astype("category")
+    indicators = np.column_stack([COVARIATES, pd.get_dummies(batch).to_numpy()[:, 1:]])
+    expected = hdherit.fit(X.to_numpy(), y.where(y.index != "p3").to_numpy(), indicators)
+    assert hdherit.fit(X, y, COVARIATES.assign(batch=with_a_gap)).r2_realized == pytest.approx(
+        expected.r2_realized
+    )

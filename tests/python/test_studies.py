@@ -2,6 +2,8 @@
 
 import io
 import json
+import logging
+import shutil
 import tempfile
 
 import numpy as np
@@ -140,6 +142,56 @@ def test_wrong_ids_raise_the_commands_error_under_the_arguments_name(expression,
         assert str(raised.value) == shown.replace(str(file), "<expression in memory>")
 
 
+@pytest.fixture(scope="module")
+def numbered(tmp_path_factory):
+    """The same study with the sample IDs 1, 2, 3 and so on, and genes that are numbered too."""
+    prefix, ids = tmp_path_factory.mktemp("numbered") / "g", np.arange(1, len(PEOPLE) + 1)
+    for ending in ("bed", "bim"):
+        shutil.copy(f"{OPTIONS['bfile']}.{ending}", f"{prefix}.{ending}")
+    prefix.with_suffix(".fam").write_text("".join(f"{each} {each} 0 0 0 -9\n" for each in ids))
+    genes = np.arange(len(MATRIX)) + 5001
+    return OPTIONS | {
+        "bfile": prefix,
+        "expression": pd.DataFrame(MATRIX.to_numpy(), genes, ids),
+        "annotation": ANNOTATION.assign(gene_id=genes).sort_values("start", ascending=False),
+        "covariates": pd.DataFrame(COVARIATES.T.to_numpy(), pd.Index(ids, name="IID")),
+    }
+
+
+def test_row_numbers_that_sorting_left_behind_are_no_ids(run, numbered):
+    expression, covariates = numbered["expression"], numbered["covariates"]
+    for moved in (
+        {},
+        {"expression": expression.rename_axis("gene_id").reset_index().sort_values(1)},
+        {"covariates": covariates.reset_index().sort_values(0)},
+    ):
+        found = hdherit.scan(**numbered | moved).to_pandas().sort_values("gene_id")
+        np.testing.assert_allclose(
+            found["r2_realized"], read(run).set_index("gene_id")["r2_realized"][MATRIX.index], atol=1e-4
+        )
+
+
+def test_default_numbers_are_not_matched_with_numbered_samples(numbered):
+    expression, covariates = numbered["expression"], numbered["covariates"]
+    for wrong, cause in (
+        ({"covariates": covariates.reset_index(drop=True).sort_values(0)}, "may be mere row numbers"),
+        ({"expression": expression.rename_axis("entrez").reset_index().sort_values(1)}, "no column of IDs"),
+        ({"expression": pd.DataFrame(expression.to_numpy(), expression.index)}, "column 357"),
+        (
+            {"expression": anndata_of(MATRIX.set_axis(list(map(str, range(len(PEOPLE)))), axis=1))},
+            "mere row numbers",
+        ),
+    ):
+        with pytest.raises(hdherit.InputError, match=cause):
+            hdherit.scan(**numbered | wrong)
+
+
+def test_the_log_calls_a_table_by_its_argument(caplog):
+    with caplog.at_level(logging.INFO, "hdherit"):
+        hdherit.scan(**OPTIONS, expression=BED, covariates=COVARIATES.iloc[:, 5:], dry_run=True)
+    assert "5 not in <covariates in memory>" in caplog.text
+
+
 def test_an_array_without_ids_and_a_mask_are_refused():
     with pytest.raises(hdherit.InputError, match=r"expression takes the path of a file, or a table.*ndarray"):
         hdherit.scan(**OPTIONS, expression=MATRIX.to_numpy())
@@ -150,7 +202,7 @@ def test_an_array_without_ids_and_a_mask_are_refused():
 def test_summary_and_report_take_what_scan_returned(run, tmp_path):
     table, sets = (
         hdherit.scan(**SAMPLE_FILES | OPTIONS),
-        {"odd": MATRIX.index[1::2], "even": MATRIX.index[::2]},
+        {"NA": MATRIX.index[1::2], "even": MATRIX.index[::2]},
     )
     expected = read(io.StringIO(succeed("summary", run, "--tsv").stdout))
     for given in run, table, shuffled(table.to_pandas()):
@@ -159,7 +211,9 @@ def test_summary_and_report_take_what_scan_returned(run, tmp_path):
     (file := tmp_path / "sets.gmt").write_text(
         "".join("\t".join([n, "-", *own]) + "\n" for n, own in sets.items())
     )
-    expected = read(io.StringIO(succeed("summary", run, "--groups", file, "--tsv").stdout))
+    expected = read(io.StringIO(succeed("summary", run, "--groups", file, "--tsv").stdout)).fillna(
+        {"set": "NA"}
+    )
     assert_same(hdherit.summary(table, groups=sets), expected)
     page = hdherit.report(table, out=tmp_path / "h2.html")
     assert page == (tmp_path / "h2.html").read_text()
@@ -226,3 +280,5 @@ def test_summary_statistics_and_regions_in_memory(tmp_path):
     expected = read(command("run", tmp_path / "h2.parquet", **options, sumstats=file, regions=bed))
     found = hdherit.scan(**options, sumstats=shuffled(read(file)), regions=shuffled(regions))
     assert_same(found, expected, "gene_id")
+    with pytest.raises(hdherit.InputError, match="needs the run's provenance"):
+        hdherit.summary(found.to_pandas())

@@ -39,6 +39,10 @@ class SampleRows:
     plink_style: bool
 
 
+def is_sample_heading(heading: str) -> bool:
+    return _SAMPLE_HEADING.fullmatch(plain_name(heading)) is not None
+
+
 def locate_samples(
     table: Table, genotyped: GenotypedSamples, id_map: Mapping[str, str]
 ) -> SampleColumns | SampleRows:
