@@ -14,7 +14,7 @@ from measure import verdict
 from hdherit.estimators.finemap.gene import FineMapper
 from hdherit.estimators.gene import Gene, GeneContext
 from hdherit.estimators.modelling import model_gene
-from hdherit.inputs.genotypes.genome import Genome
+from hdherit.inputs.genotypes.genome import GenotypeFiles
 from hdherit.inputs.genotypes.load import load_genotypes
 from hdherit.inputs.study import Sources
 from hdherit.model.adjustment import adjust_for
@@ -34,7 +34,7 @@ def main() -> bool:
     parser.add_argument("--traits", type=int, default=200, help="for each distance")
     arguments, rng = parser.parse_args(), np.random.default_rng(0)
     sources, chromosomes = Sources(bfile=arguments.bfile), [str(number) for number in range(1, 20)]
-    genome = Genome(sources)
+    genome = GenotypeFiles(sources)
     mice = sorted(rng.choice(len(genome.reference.samples), N_MICE, replace=False).tolist())
     genotypes = load_genotypes(sources, genome, mice, set(chromosomes), {})[0]
     markers = filter_variants(np.vstack(list(genotypes.markers(20_000).blocks())), 0.05, 0.1)

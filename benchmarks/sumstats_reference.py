@@ -26,7 +26,7 @@ from threadpoolctl import threadpool_limits
 
 from hdherit.estimators.prior import SnpWeights
 from hdherit.estimators.reference.absent import Absent
-from hdherit.estimators.reference.analysis import Analysis, estimate_independence, estimate_overlap
+from hdherit.estimators.reference.analysis import ReferenceAnalysis, estimate_independence, estimate_overlap
 from hdherit.estimators.reference.finemap import ReferenceMapper
 from hdherit.estimators.reference.gene import ReferenceGene
 from hdherit.estimators.reference.moments import p_values
@@ -50,13 +50,13 @@ class Matched:
         self.indices = np.flatnonzero(self.kept)
         self.overlap, self.independence, self.usual_mismatch = 0.0, 0.5, 1.0
 
-    def analysis(self, trait: Trait) -> Analysis:
+    def analysis(self, trait: Trait) -> ReferenceAnalysis:
         kept, prior = self.kept, self.study.prior / self.study.prior[self.kept].sum()
         z = np.sqrt(trait.dimensions) * Statistic.WALD.correlations(trait.t, trait.dimensions)
         strong = ~kept & (np.abs(z) > 3)
         places = self.indices.searchsorted(np.flatnonzero(strong))
         absent = Absent(z[strong], prior[strong], places, np.ones(len(places)))
-        return Analysis(
+        return ReferenceAnalysis(
             ReferenceGene.of(
                 self.panel,
                 trait.t[kept],
@@ -69,7 +69,7 @@ class Matched:
             self.usual_mismatch,
         )
 
-    def sets(self, analysis: Analysis) -> list[np.ndarray]:
+    def sets(self, analysis: ReferenceAnalysis) -> list[np.ndarray]:
         mapper = ReferenceMapper(analysis, np.ones(self.panel.n_snps, dtype=bool))
         return [self.indices[members] for members in mapper.model.sets]
 
@@ -79,7 +79,7 @@ class Matched:
         tags = self.indices[np.abs(snps[trait.causal] @ snps.T)[:, self.kept].argmax(axis=1)]
         return np.where(self.kept[trait.causal], trait.causal, tags)
 
-    def hess(self, analysis: Analysis) -> tuple[float, float]:
+    def hess(self, analysis: ReferenceAnalysis) -> tuple[float, float]:
         """The estimate and standard error of Shi, Kichaev and Pasaniuc (2016)."""
         n, k = analysis.gene.dimensions, HESS_EIGENVECTORS
         scores = self.panel.scores(analysis.gene.given)[:k]

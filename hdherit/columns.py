@@ -35,7 +35,7 @@ class Column:
 
 
 @dataclass(frozen=True)
-class Table:
+class FurtherTable:
     """A further table, with any number of rows for each gene. Each row starts with `gene_id`.
 
     An estimator gives an array for each column. In a table `by_variant` it also gives `variant`, the

@@ -17,7 +17,7 @@ _BY_POSITION = "To match them by position, give plain arrays, as from .to_numpy(
 
 
 @dataclass(frozen=True)
-class Regression:
+class CompleteSamples:
     """Copies, for the samples that have y and every covariate."""
 
     predictors: Floats  # predictors × samples
@@ -34,7 +34,7 @@ class Regression:
         covariates: ArrayLike | None,
         kinship: ArrayLike | None = None,
         folds: ArrayLike | None = None,
-    ) -> "Regression":
+    ) -> "CompleteSamples":
         given = matched(
             "sample",
             {"X": (X, [0]), "y": (y, [0]), "covariates": (covariates, [0]), "kinship": (kinship, [0, 1])}

@@ -15,7 +15,7 @@ from hdherit.analyses.effects.battey_reid import (
     unexplained,
 )
 from hdherit.analyses.effects.orthogonalization import orthogonalize
-from hdherit.api.arrays import Regression, by_column, positions_and_span
+from hdherit.api.arrays import CompleteSamples, by_column, positions_and_span
 from hdherit.arguments import check_whole_number
 from hdherit.arrays import Floats, Integers
 from hdherit.errors import InputError
@@ -82,7 +82,7 @@ def fit(
     check_level(level)
     check_whole_number("seed", seed, least=0)
     estimators = parse_also(also)
-    data, (positions,) = Regression.of(X, y, covariates, kinship), by_column(X, positions=positions)
+    data, (positions,) = CompleteSamples.of(X, y, covariates, kinship), by_column(X, positions=positions)
     if scale == "hwe" and ((data.predictors < 0) | (data.predictors > 2)).any():
         raise InputError("scale='hwe' needs allele counts from 0 to 2 in X, with NaN for a missing call.")
 
@@ -144,7 +144,7 @@ def finemap(
     """
     check_choice("normalize", normalize, NORMALIZATIONS)
     check_whole_number("seed", seed, least=0)
-    data = Regression.of(X, y, covariates, kinship, None if isinstance(folds, bool) else folds)
+    data = CompleteSamples.of(X, y, covariates, kinship, None if isinstance(folds, bool) else folds)
     positions, strand_safe = by_column(X, positions=positions, strand_safe=strand_safe)
     n_snps = len(data.predictors)
     places, span = positions_and_span(positions, gene_span, n_snps)
@@ -202,7 +202,7 @@ def effect_intervals(
     check_positive("delta", delta)
     check_positive("sigma2", sigma2)
     check_level(level)
-    data = Regression.of(X, y, covariates)
+    data = CompleteSamples.of(X, y, covariates)
     predictors, values, adjustment = data.predictors, data.values, adjust_for(data.covariates)
     usable = np.zeros(len(predictors), dtype=bool)
     window = window_of_predictors(predictors, adjustment)

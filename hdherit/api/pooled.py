@@ -188,7 +188,7 @@ def _fit_tissues(request: Request, tissues: Path, out: Path | None, groups: Path
 
 
 def _fit_and_pool(
-    scan: of_tissues.Scan, sets: Mapping[str, Integers], folder: OutputFolder | None, quiet: bool
+    scan: of_tissues.ComparisonScan, sets: Mapping[str, Integers], folder: OutputFolder | None, quiet: bool
 ) -> Tables:
     chunk, name = scan.job.chunk, compared.gene_file(scan.job.chunk)
     factors = {}

@@ -185,7 +185,7 @@ def export(
         raise UsageError("--window-statistics is for --format fusion.")
     if min_kept is not None and not targets:
         raise UsageError("--min-kept needs --match.")
-    request = exporting.Request(
+    request = exporting.ExportRequest(
         format,
         Filters(**filters),
         sources_of({"genotypes": genotypes, **keywords}) if needs_ld else None,

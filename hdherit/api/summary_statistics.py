@@ -17,7 +17,7 @@ from hdherit.estimators.in_sample import gene_of_statistics
 from hdherit.estimators.intervals import check_level
 from hdherit.estimators.reference.analysis import (
     LARGEST_MISMATCH,
-    Analysis,
+    ReferenceAnalysis,
     estimate_independence,
     estimate_overlap,
 )
@@ -131,9 +131,9 @@ def _with_reference(window: Window, t: Floats, dimensions: Floats, context: Gene
         raise InputError(f"A reference needs at least {SMALLEST_PANEL} people, and some hundreds are better.")
     panel = Panel.of(unit_rows(window.design.snps, window.rows, window.variants.sign))
     gene = ReferenceGene.of(panel, t, dimensions, context.prior(window, context))
-    overlap = estimate_overlap(leftovers := [Analysis(gene).leftover])
+    overlap = estimate_overlap(leftovers := [ReferenceAnalysis(gene).leftover])
     gene = replace(gene, overlap=overlap, independence=estimate_independence(leftovers, overlap))
-    row = Analysis(gene).row(context.level)
+    row = ReferenceAnalysis(gene).row(context.level)
     return row | {"lead_snps": tuple(window.variants.indices[list(row.get("lead_snps", ()))].tolist())}
 
 

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from hdherit.columns import Column, Table, Unit
+from hdherit.columns import Column, FurtherTable, Unit
 from hdherit.estimators.estimator import Estimates, Estimator
 from hdherit.estimators.gene import Gene
 
-ASSOCIATIONS = Table(
+ASSOCIATIONS = FurtherTable(
     "associations",
     (
         Column("af", "Frequency of the effect allele"),

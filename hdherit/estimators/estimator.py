@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any
 
 from hdherit.arrays import Integers
-from hdherit.columns import Column, Table
+from hdherit.columns import Column, FurtherTable
 
 # A value for each of the estimator's columns, NaN or absent where there is none. Under the name of
 # each further table, an array for each of that table's columns.
@@ -20,7 +20,7 @@ class Estimator:
     name: str
     columns: tuple[Column, ...]
     fit: Callable[..., Estimates]  # takes the gene, and then each column of `needs` by name
-    tables: tuple[Table, ...] = ()
+    tables: tuple[FurtherTable, ...] = ()
     settings: Mapping[str, Any] = field(default_factory=dict)  # options of its own, for the provenance
     needs: tuple[str, ...] = ()  # columns of other estimators; NaN where they gave none
     revises: tuple[str, ...] = ()  # columns of other estimators that it may give in their place

@@ -12,7 +12,7 @@ from scipy.linalg import cho_factor, cho_solve
 
 from hdherit.arrays import Booleans, Floats
 from hdherit.estimators import background as joint
-from hdherit.estimators.gene import Background, Gene, GeneContext, Samples
+from hdherit.estimators.gene import Background, Gene, GeneContext, GeneSamples
 from hdherit.estimators.reml import maximize_likelihood, random_effects_se
 from hdherit.model.covariance import Covariance, is_identifiable
 from hdherit.model.families import Kinship
@@ -58,7 +58,7 @@ def gene_in_families(window: Window, trait: Trait, context: GeneContext, unit: f
     if not is_identifiable(covariance := Covariance.of(mixed.design, divisor)):
         return Status.NOT_IDENTIFIABLE
     response = mixed.adjustment.apply(plain.residuals(y))
-    samples = Samples(replace(trait, response=unit * response), mixed.adjustment, response)
+    samples = GeneSamples(replace(trait, response=unit * response), mixed.adjustment, response)
     gene = Gene(
         mixed, context, covariance, mixed.products(response), float(response @ response), unit, samples
     )

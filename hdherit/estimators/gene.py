@@ -65,7 +65,7 @@ class Overlap:
 
 
 @dataclass(frozen=True)
-class Samples:
+class GeneSamples:
     """What is known of a gene only where there are samples."""
 
     trait: Trait
@@ -83,7 +83,7 @@ class Gene:
     products: Floats  # X'y, for each row of the design
     total: float  # y'y
     unit: float = 1.0  # the trait is divided by this, so that no square can overflow or vanish
-    samples: Samples | None = None
+    samples: GeneSamples | None = None
     background: Background | None = None
     null: "Gene | None" = None  # the same with the background fitted without a cis term, if that differs
     tested: "Gene | None" = None  # the same for the trait as it was before its leads were known, likewise
@@ -113,7 +113,7 @@ class Gene:
         return self._samples.response
 
     @property
-    def _samples(self) -> Samples:
+    def _samples(self) -> GeneSamples:
         assert self.samples is not None, "an estimator that cannot do without samples must declare it"
         return self.samples
 

@@ -7,7 +7,7 @@ import numpy as np
 from hdherit.arrays import Floats
 from hdherit.estimators import background as joint
 from hdherit.estimators.families import gene_in_families
-from hdherit.estimators.gene import Background, Gene, GeneContext, Samples
+from hdherit.estimators.gene import Background, Gene, GeneContext, GeneSamples
 from hdherit.estimators.reml import maximize_likelihood
 from hdherit.model.adjustment import Whitened
 from hdherit.model.covariance import Covariance, is_identifiable
@@ -46,7 +46,7 @@ def model_gene(
         unit = float(np.abs(trait.response).max())
         products = window.products(trait.response) if products is None else products
         response = trait.response / unit
-        samples = Samples(trait, window.adjustment, response)
+        samples = GeneSamples(trait, window.adjustment, response)
         return Gene(window, context, covariance, products / unit, float(response @ response), unit, samples)
 
     def with_background(trait: Trait, null_only: bool) -> Gene | Status:
@@ -117,7 +117,7 @@ def _whitened(
         design.snps @ response,
         float(response @ response),
         unit,
-        Samples(trait, Whitened(window.adjustment, sds), response),
+        GeneSamples(trait, Whitened(window.adjustment, sds), response),
         Background(share, eigenvalues, variances),
     )
 

@@ -25,7 +25,7 @@ logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Cohort:
+class MatchedSamples:
     samples: list[int]  # among the genotyped, sorted by ID; a donor is there once for each sample
     in_expression: list[int]  # the same, as `Expression.values` takes them
     names: list[str]
@@ -34,7 +34,7 @@ class Cohort:
     categorical: list[str]  # those that are coded as categories
     weights: Floats | None = None  # from a file
 
-    def without(self, places: Sequence[int]) -> "Cohort":
+    def without(self, places: Sequence[int]) -> "MatchedSamples":
         kept = np.delete(np.arange(len(self.samples)), places)
         covariates = self.covariates[kept]
         return replace(
@@ -54,7 +54,7 @@ def assemble_cohort(
     id_map: Mapping[str, str],
     with_calls: Callable[[set[int]], set[int]],
     counts: dict[str, int],
-) -> Cohort:
+) -> MatchedSamples:
     """The samples that every file has, sorted by ID, and their covariates. Adds to `counts`."""
     genotyped = expression.samples if expression else genotyped
     shared = set(genotyped.allowed)
@@ -114,7 +114,7 @@ def assemble_cohort(
         names = examples((covariate.name for covariate in covariates), limit=2)
         logger.info("Covariates: %s, fitted as %s.", names, counted(design.shape[1], "column"))
     categorical = [covariate.name for covariate in covariates if covariate.is_categorical]
-    return Cohort(
+    return MatchedSamples(
         list(map(genotyped.donor, samples)),
         samples,
         [genotyped.names[sample] for sample in samples],

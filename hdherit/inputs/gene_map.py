@@ -10,7 +10,7 @@ from hdherit.arrays import Booleans, Floats, Integers
 from hdherit.inputs.annotation.spans import Span
 from hdherit.inputs.chromosomes import ChromosomeNames, Kind, chromosome_order, plain_chromosome
 from hdherit.inputs.genotypes.catalogue import Chromosome
-from hdherit.inputs.genotypes.genome import Genome
+from hdherit.inputs.genotypes.genome import GenotypeFiles
 from hdherit.inputs.genotypes.records import records_at
 from hdherit.inputs.preparation.scores import evenly, some_samples
 
@@ -24,7 +24,7 @@ HEMIZYGOUS = 0.25
 
 
 class GeneMap:
-    def __init__(self, genome: Genome, spans: Sequence[Span | None]) -> None:
+    def __init__(self, genome: GenotypeFiles, spans: Sequence[Span | None]) -> None:
         self.genome, self.spans = genome, spans
         self._genes_on: dict[str, list[int]] = defaultdict(list)
         plain = {name: plain_chromosome(name) for name in {span.chrom for span in spans if span}}
@@ -105,7 +105,7 @@ class GeneMap:
 class Scanner:
     """Streams common SNPs in a bounded number of the samples."""
 
-    def __init__(self, genome: Genome, samples: Sequence[int], rarest: float = _COMMON) -> None:
+    def __init__(self, genome: GenotypeFiles, samples: Sequence[int], rarest: float = _COMMON) -> None:
         self.places = some_samples(len(samples))
         self._samples = [samples[place] for place in self.places]
         self._genome, self._rarest = genome, rarest
@@ -136,7 +136,7 @@ class Scanner:
                     yield block[common], calls if common.all() else calls[common]
 
 
-def _is_x(genome: Genome, chrom: Chromosome) -> bool:
+def _is_x(genome: GenotypeFiles, chrom: Chromosome) -> bool:
     return genome.karyotype().kind(chrom.name) is Kind.X
 
 

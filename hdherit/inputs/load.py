@@ -10,7 +10,7 @@ from hdherit.errors import InputError
 from hdherit.inputs.annotation.gene_ids import listed_genes
 from hdherit.inputs.annotation.positions import Annotation
 from hdherit.inputs.genotypes.call_rates import called_samples
-from hdherit.inputs.genotypes.genome import Genome
+from hdherit.inputs.genotypes.genome import GenotypeFiles
 from hdherit.inputs.genotypes.interface import Genotypes
 from hdherit.inputs.genotypes.load import load_genotypes
 from hdherit.inputs.samples import GenotypedSamples
@@ -36,7 +36,7 @@ def load_study(sources: Sources, find_kinship: KinshipFinder | None = None) -> S
 def load_tissues(sources: Mapping[str, Sources], find_kinship: KinshipFinder | None = None) -> Tissues:
     """The genotypes and the choice of variants and chromosomes are those of the first tissue."""
     first, variant_counts = next(iter(sources.values())), dict[str, int]()
-    genome = Genome(first)
+    genome = GenotypeFiles(first)
     tables = _open_tables(sources, genome)
     chosen = _chosen_genes(tables)
     cohorts = {}
@@ -64,7 +64,7 @@ def load_tissues(sources: Mapping[str, Sources], find_kinship: KinshipFinder | N
     return Tissues(names, replace(genotypes, samples=samples), studies)
 
 
-def _open_tables(sources: Mapping[str, Sources], genome: Genome) -> dict[str, StudyTables]:
+def _open_tables(sources: Mapping[str, Sources], genome: GenotypeFiles) -> dict[str, StudyTables]:
     read_annotation = cache(Annotation)
     tables = {}
     for name, own in sources.items():

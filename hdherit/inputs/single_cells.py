@@ -37,13 +37,13 @@ class Labels(NamedTuple):
     codes: Integers  # each cell's place among them, or −1 if it has none
 
 
-class Genes(NamedTuple):
+class CellGenes(NamedTuple):
     columns: dict[str, list[str]]  # `gene_id`, and `gene_symbol` where the file has both
     used: Booleans  # which columns of the matrix they are
     other_kinds: list[str]  # of the other columns
 
 
-class Block(NamedTuple):
+class CellBlock(NamedTuple):
     cells: slice
     genes: slice
     counts: sparse.csr_matrix
@@ -64,7 +64,7 @@ class CellCounts:
         n_cells, n_genes = self.stored.shape if is_dense else self.stored.attrs["shape"]
         return int(n_cells), int(n_genes)
 
-    def blocks(self, size: int | None = None) -> Iterator[Block]:
+    def blocks(self, size: int | None = None) -> Iterator[CellBlock]:
         """Runs of cells, or of genes if the file is stored by gene, with about `size` values each."""
         size, (n_cells, n_genes) = size or VALUES_IN_A_BLOCK, self.shape
         if isinstance(self.stored, h5py.Dataset):
@@ -79,13 +79,13 @@ class CellCounts:
                 values = matrix[:, part] if by_gene else matrix[part]
             # SciPy has no half precision.
             counts = sparse.csr_matrix(values.astype(np.float32) if values.dtype == np.float16 else values)
-            yield Block(cells, genes, counts)
+            yield CellBlock(cells, genes, counts)
 
     def starts_as_counts(self) -> bool:
         first = next((block for block in self.blocks(_VALUES_INSPECTED) if block.counts.nnz), None)
         return first is not None and are_counts(first.counts.data)
 
-    def genes(self) -> Genes:
+    def genes(self) -> CellGenes:
         features = _frame(self.features, self.path)
         kinds = _column(features, _KIND_HEADINGS, [""] * len(features))
         used = np.array([not kind or plain_name(kind) in _GENE_KINDS for kind in kinds])
@@ -108,7 +108,7 @@ class CellCounts:
                 "var, or call var_names_make_unique(), and save it again."
             )
         columns = {"gene_id": ids} | ({} if symbols == ids else {"gene_symbol": symbols})
-        return Genes(columns, used, sorted({kinds[place] for place in np.flatnonzero(~used)}))
+        return CellGenes(columns, used, sorted({kinds[place] for place in np.flatnonzero(~used)}))
 
 
 def _are_row_numbers(index: list[str]) -> bool:

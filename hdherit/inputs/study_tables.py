@@ -12,12 +12,12 @@ from hdherit.arrays import Floats
 from hdherit.errors import InputError
 from hdherit.inputs.annotation.positions import Annotation
 from hdherit.inputs.annotation.spans import Phenotypes, Span
-from hdherit.inputs.cohort import Cohort, assemble_cohort
+from hdherit.inputs.cohort import MatchedSamples, assemble_cohort
 from hdherit.inputs.gene_map import GeneMap
 from hdherit.inputs.genotypes.aligned import FileGenotypes
 from hdherit.inputs.phenotype_groups import phenotype_groups
 from hdherit.inputs.preparation.corrections import Corrections
-from hdherit.inputs.preparation.values import Prepared, prepare_values
+from hdherit.inputs.preparation.values import PreparedValues, prepare_values
 from hdherit.inputs.samples import GenotypedSamples
 from hdherit.inputs.study import Factors, Genes, KinshipFinder, Sources, Study
 from hdherit.inputs.tables.expression import Expression
@@ -66,7 +66,7 @@ class StudyTables:
         )
         return annotation.locate(phenotypes, expression.groups, expression.path) if annotation else phenotypes
 
-    def cohort(self, with_calls: Callable[[set[int]], set[int]]) -> Cohort:
+    def cohort(self, with_calls: Callable[[set[int]], set[int]]) -> MatchedSamples:
         return assemble_cohort(
             self.sources, self.genotyped, self._expression, self._id_map, with_calls, self._counts
         )
@@ -74,7 +74,7 @@ class StudyTables:
     def study(
         self,
         chosen: Sequence[int],
-        cohort: Cohort,
+        cohort: MatchedSamples,
         genotypes: FileGenotypes,
         keys: Mapping[str, str | None],
         variant_counts: Mapping[str, int],
@@ -84,7 +84,7 @@ class StudyTables:
         if self.sources.chromosomes and not self.sources.regions:
             chosen = [gene for gene in chosen if (span := self.phenotypes.spans[gene]) and span.chrom in keys]
 
-        def kinship_of(cohort: Cohort) -> Any:
+        def kinship_of(cohort: MatchedSamples) -> Any:
             no_genes = genes_at(self.phenotypes, [], keys, np.empty((0, len(cohort.samples))))
             own = replace(genotypes, samples=cohort.samples)
             return find_kinship and find_kinship(Study(cohort.names, own, no_genes, cohort.covariates, {}))
@@ -96,7 +96,7 @@ class StudyTables:
             )
         else:
             unknown = np.broadcast_to(np.nan, (len(chosen), len(cohort.samples)))
-            prepared = Prepared(
+            prepared = PreparedValues(
                 cohort, chosen, unknown, Corrections(cohort.covariates, Factors(), None, {}, 0)
             )
         genes, corrections = (

@@ -14,7 +14,7 @@ from scipy.linalg import blas, lapack
 from hdherit.arrays import Floats, Integers
 from hdherit.model.design import Design
 from hdherit.model.grid import TAIL, Grid, arcsine_values
-from hdherit.model.span import Span
+from hdherit.model.span import SnpSpan
 from hdherit.model.tridiagonal import Tridiagonal
 
 REFINEMENT, _FEWEST_REFINED = 4, 64
@@ -26,12 +26,12 @@ _ROUNDING = 1e-14
 class Covariance:
     design: Design
     divisor: float
-    span: Span
+    span: SnpSpan
     excess: Floats | None = None  # each row's weight in K, less 1; it is fast if most are 0
 
     @classmethod
     def of(cls, design: Design, divisor: float) -> "Covariance":
-        return cls(design, divisor, Span.of(design))
+        return cls(design, divisor, SnpSpan.of(design))
 
     @cached_property
     def form(self) -> Tridiagonal:

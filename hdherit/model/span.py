@@ -21,13 +21,13 @@ SINGLE_PRECISION_ABOVE = 2500
 
 
 @dataclass(frozen=True)
-class Span:
+class SnpSpan:
     design: Design
     snps: Floats  # the design's rows, in k coordinates
     basis: Integers | None  # the k whose rows of `snps` are triangular; None if the coordinates are all m
 
     @classmethod
-    def of(cls, design: Design) -> "Span":
+    def of(cls, design: Design) -> "SnpSpan":
         if design.basis is not None or len(design.snps) >= design.dimensions:
             return cls(design, design.snps, design.basis)
         return cls(design, *factor.factorize(design.gram))

@@ -13,7 +13,7 @@ from hdherit.model.span import SINGLE_PRECISION_ABOVE
 from hdherit.pipeline.fitting import Work
 from hdherit.windows.plan import GeneRange
 from hdherit.windows.streamed.products import SAMPLES_AT_A_TIME
-from hdherit.windows.streamed.store import BLOCK_VARIANTS, Store, fewest_samples
+from hdherit.windows.streamed.store import BLOCK_VARIANTS, CallStore, fewest_samples
 from hdherit.windows.streamed.window import MOST_SNPS_A_SAMPLE
 
 # In doubles for each pair of SNPs: a gene's Gram matrix and its factor, and the one that genes share.
@@ -46,7 +46,7 @@ def _at_most(work: Work, gene: GeneRange) -> _Size:
 
 def _measured(work: Work, ranges: list[GeneRange]) -> Iterator[_Size]:
     with closing(work.study.genotypes.open()) as reader:
-        store = Store(reader, work.study.genotypes.positions, work.options, fewest_samples(work.study))
+        store = CallStore(reader, work.study.genotypes.positions, work.options, fewest_samples(work.study))
         for each in ranges:
             calls = store.read(each.chrom or "", each.first, each.stop)[0]
             gaps = sum(block.gaps.nbytes for block in calls.blocks if block.gaps is not None)

@@ -14,7 +14,7 @@ from hdherit.estimators.gene import Gene
 from hdherit.estimators.in_sample import gene_of_statistics, trait_sd
 from hdherit.estimators.published.t_tests import Genotyped, Meaning, Published, TTests
 from hdherit.estimators.reference.absent import STRONG, Absent
-from hdherit.estimators.reference.analysis import LARGEST_MISMATCH, Analysis
+from hdherit.estimators.reference.analysis import LARGEST_MISMATCH, ReferenceAnalysis
 from hdherit.estimators.reference.estimates import WithReference
 from hdherit.estimators.reference.gene import FEWEST_PEOPLE, ReferenceGene, usual_size
 from hdherit.estimators.reference.panel import Panel, unit_rows
@@ -163,7 +163,7 @@ class SummaryWorker:
             self._latest[1], matched.tests.t, matched.tests.se, self._work.context(matched.wanted)
         )
 
-    def analysis(self, matched: Matched) -> Analysis:
+    def analysis(self, matched: Matched) -> ReferenceAnalysis:
         window, places, tests, meaning = matched.window, matched.places, matched.tests, self._work.meaning
         # Phenotypes with the same variants share one panel, and so one decomposition.
         key = matched.wanted.chrom, matched.variants.tobytes()
@@ -188,7 +188,7 @@ class SummaryWorker:
             case_share=meaning.case_share,
             independence=self._work.independence,
         )
-        return Analysis(gene, self._work.usual_mismatch, meaning.liability)
+        return ReferenceAnalysis(gene, self._work.usual_mismatch, meaning.liability)
 
     def _with_reference(self, matched: Matched) -> GeneFit:
         analysis, context = self.analysis(matched), self._work.context(matched.wanted)

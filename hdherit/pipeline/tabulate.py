@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 
 from hdherit.arrays import Integers
-from hdherit.columns import GENE_ID, VARIANT_COLUMNS, Table, build_table
+from hdherit.columns import GENE_ID, VARIANT_COLUMNS, FurtherTable, build_table
 from hdherit.inputs.genotypes.interface import Genotypes
 from hdherit.model.filters import OUTCOMES
 from hdherit.pipeline.fitting import GeneResult
@@ -105,7 +105,7 @@ def _describe(genotypes: Genotypes, wanted: Mapping[str, Integers]) -> pa.Table:
 
 
 def _further_table(
-    scan: Scan, table: Table, results: Sequence[GeneResult], variants: _NamedVariants
+    scan: Scan, table: FurtherTable, results: Sequence[GeneResult], variants: _NamedVariants
 ) -> pa.Table:
     given = {
         result.gene: result.fit.tables[table.name] for result in results if table.name in result.fit.tables

@@ -28,7 +28,7 @@ from hdherit.relatedness.copies import name_identical, refuse_copies
 from hdherit.relatedness.decision import Decider, Decision
 from hdherit.relatedness.donors import donors_of, first_samples, of_donors, same_donor
 from hdherit.relatedness.evidence import ENOUGH_GENOME, Listed, bytes_needed, measure_whole, require_memory
-from hdherit.relatedness.kernels import BySample
+from hdherit.relatedness.kernels import HalvesBySample
 from hdherit.relatedness.noise_groups import ancestry_axes
 from hdherit.relatedness.options import CorrectionOptions
 from hdherit.relatedness.sexes import in_the_expressing_sex, males_of
@@ -227,7 +227,7 @@ def kinship_to_simulate(cohort: Cohort, options: CorrectionOptions, memory: int)
     if isinstance(read, Listed):
         return read.kinship
     require_memory(len(cohort.study.samples), memory, "leave out --background")
-    if not isinstance(halves := read.halves if read else measure_whole(genotypes), BySample):
+    if not isinstance(halves := read.halves if read else measure_whole(genotypes), HalvesBySample):
         raise InputError(f"--background needs {ENOUGH_GENOME}, or --kinship FILE.")
     return halves.kinship()
 

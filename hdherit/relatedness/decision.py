@@ -26,8 +26,8 @@ from hdherit.relatedness.evidence import (
 )
 from hdherit.relatedness.families import find_families, sharing_in
 from hdherit.relatedness.far_effects import far_shift
-from hdherit.relatedness.genome import FEWEST_TO_CORRECT, Extent, Genome, short_genome
-from hdherit.relatedness.kernels import BySample, BySnp, Sharing
+from hdherit.relatedness.genome import FEWEST_TO_CORRECT, Extent, MarkerGenome, short_genome
+from hdherit.relatedness.kernels import HalvesBySample, HalvesBySnp, Sharing
 from hdherit.relatedness.linkage import as_if_unlinked
 from hdherit.relatedness.local import count_genome_wide, z_of_populations
 from hdherit.relatedness.options import CorrectionOptions
@@ -157,7 +157,9 @@ class Decider:
 
     def _sharing(self, evidence: Evidence, components: Floats) -> Sharing:
         halves = evidence.halves
-        measure_sharing = halves.sharing_between_samples if isinstance(halves, BySnp) else halves.sharing
+        measure_sharing = (
+            halves.sharing_between_samples if isinstance(halves, HalvesBySnp) else halves.sharing
+        )
         return measure_sharing(self._with_components(evidence, components))
 
     def _with_components(self, evidence: Evidence, components: Floats) -> Floats:
@@ -193,9 +195,9 @@ class Decider:
             are_twins = len(identical) and (evidence.is_whole or len(self.names) <= families.LARGEST_DENSE)
             if not matters(sharing, self.flank) and not are_twins:
                 return decision
-        if evidence.is_whole and isinstance(halves, BySample):
+        if evidence.is_whole and isinstance(halves, HalvesBySample):
             return replace(decision, kinship=halves.kinship())
-        if evidence.is_whole and isinstance(halves, BySnp):
+        if evidence.is_whole and isinstance(halves, HalvesBySnp):
             covariates = np.column_stack([self.covariates, decision.components])
             if (close := find_families(halves, covariates, sharing, identical, self.flank)) is not None:
                 return replace(decision, kinship=close)
@@ -220,7 +222,7 @@ class Decider:
         _, traits = some_traits(self.genes.values, covariates)
         if not len(traits) or not (genome := fewer_snps(self.genotypes)):
             return decision
-        kernel = kernel if isinstance(kernel, BySnp) else BySnp.of(genome, len(self.names))
+        kernel = kernel if isinstance(kernel, HalvesBySnp) else HalvesBySnp.of(genome, len(self.names))
         seen = Resemblance(traits, covariates, kernel, self.genotypes)
         if for_kinship and (found := self._shift_of_traits(seen, genome, evidence, decision.components)):
             raise self._too_little_genome(replace(decision, shift=found), "The traits show that the")
@@ -243,7 +245,7 @@ class Decider:
         if not len(self.genotypes.markers(1)):
             return decision
         _, traits = some_traits(self.genes.values, self.covariates)
-        kernel = BySnp.of(short_genome(self.genotypes), len(self.names))
+        kernel = HalvesBySnp.of(short_genome(self.genotypes), len(self.names))
         seen = Resemblance(traits, self.covariates, kernel, self.genotypes)
         if not len(traits) or len(kernel.snps) < _FEWEST_DENSE_SNPS:
             return decision
@@ -262,7 +264,7 @@ class Decider:
         return replace(decision, traits_checked=True, peak_bytes=3 * kernel.snps.nbytes)
 
     def _shift_of_traits(
-        self, seen: Resemblance, genome: Genome, evidence: Evidence, components: Floats
+        self, seen: Resemblance, genome: MarkerGenome, evidence: Evidence, components: Floats
     ) -> float:
         """0 unless it matters."""
         if self._is_a_colony(evidence, components):

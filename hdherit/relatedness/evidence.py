@@ -14,10 +14,10 @@ from hdherit.relatedness.genome import (
     FEWEST_TO_CORRECT,
     KINSHIP_MARKERS,
     Extent,
-    Genome,
+    MarkerGenome,
     thin_genome,
 )
-from hdherit.relatedness.kernels import BySample, BySnp, Halves
+from hdherit.relatedness.kernels import Halves, HalvesBySample, HalvesBySnp
 from hdherit.sizes import MEBIBYTE, size_text
 
 # A larger cohort is checked on fewer SNPs, with no matrix of its samples.
@@ -46,9 +46,9 @@ class Evidence:
 
     @property
     def peak_bytes(self) -> int:
-        if isinstance(self.halves, BySnp):
+        if isinstance(self.halves, HalvesBySnp):
             return bytes_needed(*self.halves.snps.shape[::-1])
-        assert isinstance(self.halves, BySample)
+        assert isinstance(self.halves, HalvesBySample)
         return bytes_needed(len(self.halves.sums[0]))
 
 
@@ -90,7 +90,7 @@ def measure(genotypes: Genotypes, allowed: int | None = None, by_sample: bool = 
     if allowed is not None:
         remedy = "give --kinship none --genotype-pcs 0 if the samples are unrelated"
         require_memory(n_samples, allowed, remedy, None if by_sample else len(genome))
-    halves = BySample.of(genome, n_samples) if by_sample else BySnp.of(genome, n_samples)
+    halves = HalvesBySample.of(genome, n_samples) if by_sample else HalvesBySnp.of(genome, n_samples)
     if not min(halves.counts):
         return None
     if min(halves.counts) < FEWEST_TO_CHECK / 4 or sum(halves.counts) < FEWEST_TO_CHECK:
@@ -101,7 +101,7 @@ def measure(genotypes: Genotypes, allowed: int | None = None, by_sample: bool = 
     )
 
 
-def fewer_snps(genotypes: Genotypes) -> Genome | None:
+def fewer_snps(genotypes: Genotypes) -> MarkerGenome | None:
     """Few enough for a matrix of the SNPs."""
     return thin_genome(genotypes, _SNPS_FOR_A_LARGE_COHORT, thinning=2)
 
@@ -123,9 +123,11 @@ def require_memory(n_samples: int, allowed: int, remedy: str, n_snps: int | None
         )
 
 
-def measure_whole(genotypes: Genotypes) -> BySample | None:
+def measure_whole(genotypes: Genotypes) -> HalvesBySample | None:
     """None if the genotypes cover too little of the genome for a kinship."""
     evidence = measure(genotypes, by_sample=True)
     return (
-        evidence.halves if evidence and evidence.is_whole and isinstance(evidence.halves, BySample) else None
+        evidence.halves
+        if evidence and evidence.is_whole and isinstance(evidence.halves, HalvesBySample)
+        else None
     )

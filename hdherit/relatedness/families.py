@@ -8,7 +8,7 @@ import numpy as np
 from hdherit.arrays import Floats, Integers
 from hdherit.model.adjustment import covariate_basis
 from hdherit.model.families import Sparse, pairs_of
-from hdherit.relatedness.kernels import BySnp, Sharing
+from hdherit.relatedness.kernels import HalvesBySnp, Sharing
 from hdherit.relatedness.pairs import Relatives
 from hdherit.relatedness.shift import matters
 
@@ -17,7 +17,7 @@ _SEARCHES = (256, 1_000)
 
 
 def find_families(
-    halves: BySnp,
+    halves: HalvesBySnp,
     covariates: Floats,
     sharing: Sharing,
     identical: Integers,

@@ -11,7 +11,7 @@ from scipy.special import ndtri
 from hdherit.arrays import Floats
 from hdherit.inputs.study import Genes
 from hdherit.model.adjustment import covariate_basis
-from hdherit.relatedness.genome import Genome
+from hdherit.relatedness.genome import MarkerGenome
 from hdherit.relatedness.linkage import adjusted_section
 from hdherit.relatedness.resemblance import independent_traits, some_traits
 from hdherit.relatedness.shift import BY_CHANCE, USUAL_FLANK
@@ -19,7 +19,7 @@ from hdherit.relatedness.shift import BY_CHANCE, USUAL_FLANK
 _COLLINEAR = 1e-4
 
 
-def far_shift(genes: Genes, covariates: Floats, genome: Genome, flank: int) -> float:
+def far_shift(genes: Genes, covariates: Floats, genome: MarkerGenome, flank: int) -> float:
     """The traits' mean score, in null standard errors, for the SNPs beyond their windows; 0 within chance."""
     basis, flank = covariate_basis(covariates), max(flank, USUAL_FLANK)
     sections = [adjusted_section(genome, each, basis) for each in range(3) if len(genome.sections[each])]

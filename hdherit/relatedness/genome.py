@@ -39,7 +39,7 @@ class Extent(Enum):
 
 
 @dataclass(frozen=True)
-class Genome:
+class MarkerGenome:
     sections: tuple[Markers, Markers, Markers]  # the two halves, and the gap between them
     extent: Extent
     ld_between_halves: float = 0.0  # the mean r² that unrelated people may have
@@ -61,7 +61,7 @@ class Genome:
             yield snps, filtered.kept
 
 
-def thin_genome(genotypes: Genotypes, count: int, thinning: int = 1) -> Genome | None:
+def thin_genome(genotypes: Genotypes, count: int, thinning: int = 1) -> MarkerGenome | None:
     """At most about `count` usable SNPs; None if the genotypes are too short to have two halves.
 
     In a part of the genome, they are `thinning` times as far apart as they need be.
@@ -81,14 +81,14 @@ def thin_genome(genotypes: Genotypes, count: int, thinning: int = 1) -> Genome |
         count = min(count, _MOST_IN_A_PART, length // (thinning * _CLOSEST))
     markers = genotypes.markers(count * _markers_per_usable_one(genotypes))
     ld = 0.0 if is_spread or length >= _LONGEST_HAPLOTYPE else _R2_TIMES_LENGTH / length
-    return Genome(_sections(markers, 0 if is_spread else gap), extent, ld)
+    return MarkerGenome(_sections(markers, 0 if is_spread else gap), extent, ld)
 
 
-def short_genome(genotypes: Genotypes) -> Genome:
+def short_genome(genotypes: Genotypes) -> MarkerGenome:
     """For genotypes that are too short to have two halves: all the SNPs are in the first."""
     markers = genotypes.markers(_IN_A_SHORT_FILE * _markers_per_usable_one(genotypes))
     none = markers.subset(np.arange(0))
-    return Genome((markers, none, none), Extent.REGION)
+    return MarkerGenome((markers, none, none), Extent.REGION)
 
 
 def _length(markers: Markers) -> int:

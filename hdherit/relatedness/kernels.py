@@ -11,7 +11,7 @@ from scipy.linalg import blas, eigh
 
 from hdherit.arrays import Floats, Integers
 from hdherit.model.adjustment import adjust_for, covariate_basis
-from hdherit.relatedness.genome import Genome
+from hdherit.relatedness.genome import MarkerGenome
 from hdherit.relatedness.pairs import IDENTICAL, identical_pairs
 
 # More genotypes than this are held in single precision, which halves their time and memory.
@@ -70,7 +70,7 @@ class Halves(Protocol):
 
 
 @dataclass(frozen=True)
-class BySample:
+class HalvesBySample:
     """Each half as Z'Z, samples × samples, for its standardized SNPs Z."""
 
     sums: tuple[Floats, Floats]
@@ -78,7 +78,7 @@ class BySample:
     between: Floats | float = 0.0  # the same for the SNPs in neither half
 
     @classmethod
-    def of(cls, genome: Genome, n_samples: int) -> "BySample":
+    def of(cls, genome: MarkerGenome, n_samples: int) -> "HalvesBySample":
         (first, n_first), (second, n_second) = (_summed(genome, half, n_samples) for half in (0, 1))
         between = _summed(genome, 2, n_samples)[0] if len(genome.sections[2]) else 0.0
         return cls((first, second), (n_first, n_second), between)
@@ -111,7 +111,7 @@ class BySample:
         return np.argwhere(np.triu(kinship > IDENTICAL * np.outer(sds, sds), 1))
 
 
-def _summed(genome: Genome, section: int, n_samples: int) -> tuple[Floats, int]:
+def _summed(genome: MarkerGenome, section: int, n_samples: int) -> tuple[Floats, int]:
     lower, count = np.zeros((n_samples, n_samples), order="F"), 0
     for snps in genome.standardized(section):
         count += len(snps)
@@ -122,14 +122,14 @@ def _summed(genome: Genome, section: int, n_samples: int) -> tuple[Floats, int]:
 
 
 @dataclass(frozen=True)
-class BySnp:
+class HalvesBySnp:
     """The standardized SNPs themselves, for a cohort with more samples than SNPs."""
 
     snps: NDArray[Any]  # the first half, the second, and then those between them
     counts: tuple[int, int]
 
     @classmethod
-    def of(cls, genome: Genome, n_samples: int) -> "BySnp":
+    def of(cls, genome: MarkerGenome, n_samples: int) -> "HalvesBySnp":
         precision = np.float32 if len(genome) * n_samples > _MOST_IN_DOUBLE else np.float64
         snps, counts = np.empty((len(genome), n_samples), dtype=precision), [0, 0, 0]
         for section in range(3):

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from hdherit.arrays import Floats, Integers
 from hdherit.model.adjustment import covariate_basis
-from hdherit.relatedness.genome import Genome
+from hdherit.relatedness.genome import MarkerGenome
 from hdherit.relatedness.kernels import Sharing
 
 # The mean r² is about 1/(4Nc). More than that of N = 2,500, at 1 cM a Mb, is a colony or a cross.
@@ -21,7 +21,7 @@ _MOST_R2_TIMES_DISTANCE = 10_000
 _MISFIT = 0.1
 
 
-def as_if_unlinked(sharing: Sharing, genome: Genome, covariates: Floats) -> Sharing:
+def as_if_unlinked(sharing: Sharing, genome: MarkerGenome, covariates: Floats) -> Sharing:
     """What the halves would share if they lay on different chromosomes."""
     basis, m = covariate_basis(covariates), sharing.dimensions
     (first, codes, positions), (second, other_codes, other_positions) = (
@@ -48,7 +48,7 @@ def as_if_unlinked(sharing: Sharing, genome: Genome, covariates: Floats) -> Shar
 
 
 def adjusted_section(
-    genome: Genome, section: int, basis: Floats
+    genome: MarkerGenome, section: int, basis: Floats
 ) -> tuple[NDArray[np.float32], Integers, Integers]:
     """Its SNPs × samples after the covariates, in single precision, and their chromosomes and positions."""
     markers, count, kept = genome.sections[section], 0, []

@@ -16,7 +16,7 @@ from hdherit.inputs.preparation.scores import evenly, informative, normal_scores
 from hdherit.model.adjustment import covariate_basis
 from hdherit.model.filters import filter_variants
 from hdherit.relatedness.genome import KINSHIP_MARKERS
-from hdherit.relatedness.kernels import BySnp, Sharing
+from hdherit.relatedness.kernels import HalvesBySnp, Sharing
 from hdherit.relatedness.shift import BY_CHANCE
 
 _TRAITS, _PEOPLE = 200, 1000
@@ -44,7 +44,7 @@ def independent_traits(traits: Floats) -> float:
 class Resemblance:
     traits: Floats  # from `some_traits`
     covariates: Floats
-    kernel: BySnp
+    kernel: HalvesBySnp
     genotypes: Genotypes
 
     @cached_property

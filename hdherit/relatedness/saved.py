@@ -19,7 +19,7 @@ from hdherit.relatedness.evidence import (
 )
 from hdherit.relatedness.families import find_families
 from hdherit.relatedness.genome import Extent
-from hdherit.relatedness.kernels import BySample, BySnp
+from hdherit.relatedness.kernels import HalvesBySample, HalvesBySnp
 from hdherit.relatedness.shift import USUAL_FLANK
 
 _COMPONENTS_SAVED = 20
@@ -31,7 +31,7 @@ def save(genotypes: Genotypes, path: Path, memory: int) -> int | None:
     if evidence is None or not evidence.is_whole:
         return None
     halves = evidence.halves
-    if isinstance(halves, BySnp):
+    if isinstance(halves, HalvesBySnp):
         outstanding, n_snps = ancestry.outstanding_components(halves, no_covariates), sum(halves.counts)
         sharing = halves.sharing_between_samples(outstanding)
         found = find_families(
@@ -43,7 +43,7 @@ def save(genotypes: Genotypes, path: Path, memory: int) -> int | None:
             write_kinship(path, genotypes, found, extra)
             return n_snps
         require_memory(len(no_covariates), memory, "leave out relatives: they form no small families")
-    if (dense := halves if isinstance(halves, BySample) else measure_whole(genotypes)) is None:
+    if (dense := halves if isinstance(halves, HalvesBySample) else measure_whole(genotypes)) is None:
         return None
     # With its first half, so that a run can decide as it would from the genotypes.
     write_kinship(path, genotypes, dense.kinship(), Extra({"snps": dense.counts}, {"half": dense.sums[0]}))
@@ -63,7 +63,7 @@ def load(path: Path, genotypes: Genotypes, memory: int) -> Evidence | Listed:
     if "half" in extra.arrays:
         first, second = extra.record["snps"]
         half = extra.arrays["half"][np.ix_(read.rows, read.rows)]
-        halves = BySample((half, matrix * (first + second) - half), (first, second))
+        halves = HalvesBySample((half, matrix * (first + second) - half), (first, second))
         return Evidence(halves, Extent.WHOLE, files=read.files)
     is_sparse = _mostly_zero(matrix)
     if is_sparse and are_small(listed := _as_sparse(matrix)):
@@ -77,7 +77,7 @@ def load(path: Path, genotypes: Genotypes, memory: int) -> Evidence | Listed:
     # Centred, since in a matrix of shared alleles everybody is much alike.
     means = matrix.mean(axis=0)
     centred = matrix - means - means[:, None] + means.mean()
-    return Evidence(BySample((centred, centred), (1, 1)), Extent.WHOLE, is_given=True, files=read.files)
+    return Evidence(HalvesBySample((centred, centred), (1, 1)), Extent.WHOLE, is_given=True, files=read.files)
 
 
 def _mostly_zero(matrix: Kinship) -> bool:

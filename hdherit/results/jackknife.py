@@ -45,7 +45,7 @@ class Estimate:
         return {name: self.value, f"{name}_se": self.se, f"{name}_low": self.low, f"{name}_high": self.high}
 
 
-class Genome:
+class WindowPlaces:
     """Where the windows of a table's rows lie."""
 
     def __init__(self, genes: pa.Table) -> None:
@@ -75,7 +75,7 @@ class Genome:
 
 
 def genome_blocks(genes: pa.Table) -> Integers:
-    return Genome(genes).blocks(np.ones(genes.num_rows, dtype=bool))
+    return WindowPlaces(genes).blocks(np.ones(genes.num_rows, dtype=bool))
 
 
 def block_sums(blocks: Integers, columns: Sequence[Floats], sets: Sequence[Integers] | None = None) -> Floats:

@@ -30,7 +30,7 @@ class Method:
 
 
 @dataclass(frozen=True)
-class Spread:
+class MeanAndSd:
     """Mean and standard deviation; NaN where there are too few values."""
 
     count: int
@@ -44,8 +44,8 @@ class Spread:
 @dataclass(frozen=True)
 class MethodSummary:
     method: Method
-    estimate: Spread
-    length: Spread
+    estimate: MeanAndSd
+    length: MeanAndSd
 
     def cells(self) -> tuple[str, ...]:
         genes = max(self.estimate.count, self.length.count)
@@ -113,10 +113,10 @@ def summarize(table: pa.Table) -> Summary:
     )
 
 
-def spread_of(values: Floats) -> Spread:
+def spread_of(values: Floats) -> MeanAndSd:
     values = values[np.isfinite(values)]
     mean = float(values.mean()) if values.size else math.nan
-    return Spread(values.size, mean, float(values.std(ddof=1)) if values.size > 1 else math.nan)
+    return MeanAndSd(values.size, mean, float(values.std(ddof=1)) if values.size > 1 else math.nan)
 
 
 def level_of(provenance: Mapping[str, Any]) -> float:

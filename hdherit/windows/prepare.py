@@ -25,7 +25,7 @@ class Dosages:
 
 
 @dataclass(frozen=True)
-class Prepared:
+class PreparedSnps:
     outcomes: Integers  # of the filters, for every variant given
     variants: Variants
     centred: Floats  # those variants × samples, in copies of the counted allele; missing calls are 0
@@ -41,7 +41,7 @@ def prepare_snps(
     gene_id: str = "",
     edges: Integers | None = None,
     centre: bool = True,
-) -> Prepared:
+) -> PreparedSnps:
     """Overwrites the dosages. `gene_id` seeds the pruning, and no LD group reaches across `edges`."""
     filtered = filter_variants(dosages.values, options.maf, options.geno, options.least_carriers)
     kept, centred, mean, sd = np.flatnonzero(filtered.kept), filtered.centred, filtered.mean, filtered.sd
@@ -61,7 +61,7 @@ def prepare_snps(
     unique = centred[distinct]
     snps = adjustment.apply(unique)
     snps *= (np.sqrt(copies) / divisors[distinct])[:, None]
-    return Prepared(
+    return PreparedSnps(
         filtered.outcomes,
         Variants(indices, dosages.positions[kept], mean, sd, divisors, indices[firsts], signs),
         centred,

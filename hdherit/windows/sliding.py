@@ -16,7 +16,7 @@ from hdherit.windows.options import WindowOptions
 from hdherit.windows.plan import GeneRange, widest_window
 from hdherit.windows.prepare import Dosages
 from hdherit.windows.source import Neighbours
-from hdherit.windows.stretch import Chromosome, Stretch, StretchReader
+from hdherit.windows.stretch import Stretch, StretchReader, WindowEdges
 from hdherit.windows.variants import LdGroups, Variants
 from hdherit.windows.window import HeldBySample, Window, build_window
 
@@ -122,7 +122,7 @@ class SlidingWindows:
         )
         self._capacity = buffer_rows(widest_window(ranges), self.adjustment.n_samples)
         self._reader = StretchReader(reader, self.adjustment, unpruned, self._capacity, keep_as_read)
-        self._chromosome: Chromosome | None = None
+        self._chromosome: WindowEdges | None = None
         self._last: GeneRange | None = None
 
     def along(self, genes: Sequence[GeneRange]) -> Iterator[InOneStretch]:
@@ -159,6 +159,6 @@ class SlidingWindows:
         assert chrom is not None
         if self._chromosome is None or self._chromosome.name != chrom:
             edges = [edge for each in self._ranges if each.chrom == chrom for edge in (each.first, each.stop)]
-            self._chromosome = Chromosome(chrom, self._positions[chrom], np.sort(edges))
+            self._chromosome = WindowEdges(chrom, self._positions[chrom], np.sort(edges))
         stretch = self._reader.read(self._chromosome, first, stop)
         return InOneStretch(genes, stretch, self)

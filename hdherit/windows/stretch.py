@@ -14,7 +14,7 @@ from hdherit.windows.variants import LdGroups, Variants
 
 
 @dataclass(frozen=True)
-class Chromosome:
+class WindowEdges:
     name: str
     positions: Integers
     edges: Integers  # where any gene's range starts or stops, so that a window has all of an LD group or none
@@ -24,7 +24,7 @@ class Chromosome:
 class Stretch:
     """The variants first to stop − 1. The two matrices are views, which the next stretch overwrites."""
 
-    chromosome: Chromosome
+    chromosome: WindowEdges
     first: int
     stop: int
     outcomes: Integers  # of the filters on all the samples, for each variant
@@ -58,7 +58,7 @@ class StretchReader:
         self._as_read = RowBuffer(capacity, adjustment.n_samples) if keep_as_read else None
         self._held: Stretch | None = None
 
-    def read(self, chromosome: Chromosome, first: int, stop: int) -> Stretch:
+    def read(self, chromosome: WindowEdges, first: int, stop: int) -> Stretch:
         """At least these variants, of which only those that the last stretch lacks are decoded."""
         held, self._held = self._held, None
         outcomes, variants, groups = [], [], []

@@ -1,6 +1,7 @@
 """Imports run one way, so that a layer can be understood without those above it."""
 
 import ast
+from collections import Counter
 from graphlib import TopologicalSorter
 
 from tests.support import ROOT
@@ -55,3 +56,9 @@ def test_no_part_imports_one_above_or_beside_it_even_inside_a_function():
 def test_no_modules_import_each_other_in_a_circle():
     graph = {module: set(imported(tree.body)) for module, tree in MODULES.items()}
     assert len(list(TopologicalSorter(graph).static_order())) == len(MODULES)
+
+
+def test_no_two_classes_have_one_name():
+    classes = (node for tree in MODULES.values() for node in tree.body if isinstance(node, ast.ClassDef))
+    counts = Counter(each.name for each in classes if not each.name.startswith("_"))
+    assert [name for name, count in counts.items() if count > 1] == []

@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow.parquet as pq
 import pytest
 
-from hdherit.columns import Column, Table, Unit
+from hdherit.columns import Column, FurtherTable, Unit
 from hdherit.estimators.estimator import Estimator
 from hdherit.inputs.sources import gather_sources
 from hdherit.pipeline.chunks import Chunk
@@ -17,7 +17,7 @@ from tests.core.cohorts import assert_same_tables, random_cohort
 from tests.support import refusal, succeed
 
 COHORT = random_cohort(4, missing_calls=0.02, missing_values=0.1)
-SLOPES = Table("slopes", (Column("slope", "", unit=Unit.TRAIT), Column("sd", "")), by_variant=True)
+SLOPES = FurtherTable("slopes", (Column("slope", "", unit=Unit.TRAIT), Column("sd", "")), by_variant=True)
 
 
 def marginal_slopes(gene):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from hdherit.analyses.compare.donors import Donors, Samples
+from hdherit.analyses.compare.donors import Donors, TissueSamples
 from hdherit.analyses.compare.kernels import MatrixKernel, window_kernels
 from hdherit.analyses.compare.moments import CovarianceModel
 from hdherit.analyses.compare.sliding_ld import SlidingLd
@@ -18,7 +18,7 @@ PLACES = [np.arange(30), np.arange(30), np.arange(15, 50), np.arange(35, N), np.
 
 
 def donors_of(places, covariates, n=N):
-    return Donors(n, list(map(Samples, places, covariates)))
+    return Donors(n, list(map(TissueSamples, places, covariates)))
 
 
 def adjusted(donors, traits):

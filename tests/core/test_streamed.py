@@ -29,7 +29,7 @@ from hdherit.windows.prepare import Dosages
 from hdherit.windows.streamed import products
 from hdherit.windows.streamed.samples import StreamedSamples, mixed_window
 from hdherit.windows.streamed.shared import SharedGram
-from hdherit.windows.streamed.store import Store
+from hdherit.windows.streamed.store import CallStore
 from hdherit.windows.streamed.window import streamed_window
 from hdherit.windows.window import build_window
 from tests.core.cohorts import assert_same_tables, linked_dosages, random_cohort
@@ -49,7 +49,7 @@ class ArrayReader:
 
 def stored(values):
     positions = {"1": np.arange(len(values))}
-    return Store(ArrayReader(values), positions, OPTIONS, 0).read("1", 0, len(values))[0]
+    return CallStore(ArrayReader(values), positions, OPTIONS, 0).read("1", 0, len(values))[0]
 
 
 def study(kind="calls", n=600, p=150):

@@ -9,7 +9,7 @@ from hdherit.inputs.load import load_study
 from hdherit.inputs.study import Sources
 from hdherit.pipeline.options import ScanOptions
 from hdherit.relatedness.cohort import cohort_of
-from hdherit.relatedness.kernels import BySample, BySnp
+from hdherit.relatedness.kernels import HalvesBySample, HalvesBySnp
 from hdherit.results.report.methods import _covariates
 from tests.core.cohorts import assert_same_tables
 from tests.related import genomes
@@ -102,7 +102,7 @@ def test_either_side_gives_the_same_evidence():
     rng = np.random.default_rng(1)
     snps, covariates = rng.normal(size=(50, 40)), rng.normal(size=(40, 2))
     first, second, between = (each.T @ each for each in np.split(snps, [20, 42]))
-    by_sample, by_snp = BySample((first, second), (20, 22), between), BySnp(snps, (20, 22))
+    by_sample, by_snp = HalvesBySample((first, second), (20, 22), between), HalvesBySnp(snps, (20, 22))
     one, other = by_sample.sharing(covariates), by_snp.sharing(covariates)
     assert (one.variance, *one.spreads) == pytest.approx((other.variance, *other.spreads))
     assert by_sample.seen_by(1, covariates) == pytest.approx(by_snp.seen_by(1, covariates))

@@ -8,7 +8,7 @@ import pytest
 
 import hdherit
 from hdherit.relatedness.ancestry import outstanding_components
-from hdherit.relatedness.kernels import BySample
+from hdherit.relatedness.kernels import HalvesBySample
 from hdherit.results.files import read_results
 from tests.core.cohorts import assert_same_tables
 from tests.related import genomes
@@ -199,7 +199,7 @@ def test_a_few_large_families_are_left_to_the_background(tmp_path):
 @pytest.mark.parametrize("n_families", [12, 20, 24, 30, 40])
 def test_a_pedigree_with_equal_eigenvalues_has_no_components(n_families):
     pedigree = np.kron(np.eye(n_families), np.full((120 // n_families,) * 2, 0.5)) + np.eye(120) / 2
-    assert not outstanding_components(BySample((pedigree, pedigree), (1, 1)), np.empty((120, 0))).size
+    assert not outstanding_components(HalvesBySample((pedigree, pedigree), (1, 1)), np.empty((120, 0))).size
 
 
 def test_a_tie_between_two_repeats_is_no_evidence_of_a_background():

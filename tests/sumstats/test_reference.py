@@ -9,7 +9,7 @@ import pytest
 import hdherit
 from hdherit.estimators.prior import SnpWeights
 from hdherit.estimators.reference.absent import Absent
-from hdherit.estimators.reference.analysis import Analysis
+from hdherit.estimators.reference.analysis import ReferenceAnalysis
 from hdherit.estimators.reference.cohorts import spreads
 from hdherit.estimators.reference.finemap import ReferenceMapper
 from hdherit.estimators.reference.gene import ReferenceGene
@@ -55,7 +55,7 @@ def statistics(X):
 
 def analysis(panel, t, n=N, **more):
     even = np.full(panel.n_snps, 1 / panel.n_snps)
-    return Analysis(
+    return ReferenceAnalysis(
         ReferenceGene.of(panel, t, np.broadcast_to(n - 1.0, len(t)), SnpWeights(even, even), **more)
     )
 

@@ -17,14 +17,14 @@ from hdherit.model.adjustment import covariate_basis
 
 
 @dataclass(frozen=True)
-class Samples:
+class TissueSamples:
     """Those of one tissue."""
 
     places: Integers  # each one's donor, who may have several
     covariates: Floats
 
-    def among(self, chosen: Booleans) -> "Samples":
-        return Samples(self.places[chosen], self.covariates[chosen])
+    def among(self, chosen: Booleans) -> "TissueSamples":
+        return TissueSamples(self.places[chosen], self.covariates[chosen])
 
     @cached_property
     def donors(self) -> Integers:
@@ -65,7 +65,7 @@ class Samples:
 class Donors:
     """D and U of all the tissues, over all the donors."""
 
-    def __init__(self, n_donors: int, tissues: Sequence[Samples]) -> None:
+    def __init__(self, n_donors: int, tissues: Sequence[TissueSamples]) -> None:
         self.tissues = tissues
         self.starts = np.cumsum([0, *(len(own.donor_basis) for own in tissues)])
         self.dimensions = np.array([len(own.places) for own in tissues]) - np.diff(self.starts)

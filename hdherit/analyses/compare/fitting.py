@@ -6,12 +6,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hdherit.analyses.compare.donors import Donors, Samples
+from hdherit.analyses.compare.donors import Donors, TissueSamples
 from hdherit.analyses.compare.genes import ABSENT
 from hdherit.analyses.compare.moments import CovarianceModel
 from hdherit.analyses.compare.sliding import SlidingKernels
 from hdherit.analyses.compare.streamed import StreamedKernels
-from hdherit.analyses.compare.work import KernelsOf, Work
+from hdherit.analyses.compare.work import ComparisonWork, KernelsOf
 from hdherit.arrays import Booleans, Floats
 from hdherit.model.adjustment import adjust_for
 from hdherit.model.status import Status
@@ -29,7 +29,7 @@ class GeneCovariances:
     covariances: Floats  # the upper triangle of tissues × tissues, row by row
 
 
-def fit_covariances(work: Work, tasks: Iterable[Sequence[GeneRange]]) -> Iterator[GeneCovariances]:
+def fit_covariances(work: ComparisonWork, tasks: Iterable[Sequence[GeneRange]]) -> Iterator[GeneCovariances]:
     worker = _Worker(work)
     with closing(work.cohort.as_read.genotypes.open()) as reader:
         windows = (
@@ -44,7 +44,7 @@ def fit_covariances(work: Work, tasks: Iterable[Sequence[GeneRange]]) -> Iterato
 
 
 class _Worker:
-    def __init__(self, work: Work) -> None:
+    def __init__(self, work: ComparisonWork) -> None:
         self._work = work
         self._adjustments = [adjust_for(tissue.samples.covariates) for tissue in work.tissues]
         self.complete = self._model([tissue.samples for tissue in work.tissues])
@@ -83,5 +83,5 @@ class _Worker:
         statuses = [None if row == ABSENT else status for row in matched.rows[gene]]
         return GeneCovariances(gene, 0, statuses, np.full(len(self._upper[0]), np.nan))
 
-    def _model(self, samples: Sequence[Samples]) -> CovarianceModel:
+    def _model(self, samples: Sequence[TissueSamples]) -> CovarianceModel:
         return CovarianceModel(Donors(self._work.n_donors, samples), self._work.cohort.kinship)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from hdherit.analyses.compare.ld import SNPS_AT_ONCE
-from hdherit.analyses.compare.work import Work
+from hdherit.analyses.compare.work import ComparisonWork
 from hdherit.model.families import nbytes
 from hdherit.relatedness.cohort import Cohort
 from hdherit.sizes import MEBIBYTE
@@ -21,7 +21,7 @@ _BYTES_PER_COVARIATE_CELL = 200
 _RESULT_COPIES = 3
 
 
-def shared_bytes(work: Work, cohorts: Sequence[Cohort]) -> int:
+def shared_bytes(work: ComparisonWork, cohorts: Sequence[Cohort]) -> int:
     """What is held through all the jobs, with each tissue's own cohort."""
     shared = _LIBRARIES + max(own.as_read.loading_bytes for own in cohorts)
     shared += _BYTES_PER_GENE_AND_TISSUE * work.matched.rows.size
@@ -34,7 +34,7 @@ def shared_bytes(work: Work, cohorts: Sequence[Cohort]) -> int:
     return shared + 8 * _RESULT_COPIES * len(work.ranges) * len(cohorts) * (len(cohorts) + 1) // 2
 
 
-def worker_bytes(work: Work) -> int:
+def worker_bytes(work: ComparisonWork) -> int:
     """An upper estimate for a worker that fits covariances."""
     n, widest = work.n_donors, widest_window(work.ranges)
     # A gene with missing values has a model of its own, beside the one for all the others.
@@ -48,13 +48,13 @@ def worker_bytes(work: Work) -> int:
     return _WORKER_OVERHEAD + 8 * values
 
 
-def _ld_values(work: Work, n_snps: int, at_once: int) -> int:
+def _ld_values(work: ComparisonWork, n_snps: int, at_once: int) -> int:
     n_tissues = len(work.tissues)
     by_snp = 3 * n_tissues**2 * (3 + work.n_kernels) + 3 * n_tissues * SNPS_AT_ONCE
     return n_snps * by_snp + min(n_snps, at_once) * (work.n_samples + 5 * work.n_donors)
 
 
-def _streamed_values(work: Work) -> int:
+def _streamed_values(work: ComparisonWork) -> int:
     """Dosages with gaps take 17 bits. A Gram matrix is in single precision, and takes more as it is made."""
     n, widest = work.n_donors, widest_window(work.ranges)
     stored = (widest + 3 * BLOCK_VARIANTS) * n * 17 // 64
@@ -62,7 +62,7 @@ def _streamed_values(work: Work) -> int:
     return stored + grams + _ld_values(work, widest, block_rows(n))
 
 
-def _sliding_values(work: Work, incomplete: bool) -> int:
+def _sliding_values(work: ComparisonWork, incomplete: bool) -> int:
     n, widest, pruned = work.n_donors, widest_window(work.ranges), work.options.prune is not None
     values = n * ((1 + pruned) * buffer_rows(widest, n) + 4 * pruned * widest + 5 * block_rows(n))
     values += _ld_values(

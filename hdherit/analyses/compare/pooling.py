@@ -15,7 +15,7 @@ import numpy as np
 from hdherit.analyses.compare.ancestry import LARGEST_FST
 from hdherit.analyses.compare.gene_table import GeneTable
 from hdherit.arrays import Floats, Integers
-from hdherit.results.jackknife import Estimate, Genome, block_sums, jackknife, jackknife_difference
+from hdherit.results.jackknife import Estimate, WindowPlaces, block_sums, jackknife, jackknife_difference
 from hdherit.results.mean import MeanR2, average, mean_r2, means_of
 from hdherit.results.summary import level_of
 
@@ -102,7 +102,7 @@ class Comparison:
 
 
 def pool(genes: GeneTable, sets: Mapping[str, Integers]) -> Comparison:
-    genome, level = Genome(genes.table), level_of(genes.provenance)
+    genome, level = WindowPlaces(genes.table), level_of(genes.provenance)
     tissues = range(len(genes.names))
     own = [np.array([genes.variance(t), genes.r2(t), genes.r2(t) * genes.variance_left(t)]) for t in tissues]
     if genes.has_r2_for_mean:

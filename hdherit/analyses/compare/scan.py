@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 
 from hdherit.analyses.compare.ancestry import COMMON, Populations, differ_in_ancestry
-from hdherit.analyses.compare.donors import Samples
+from hdherit.analyses.compare.donors import TissueSamples
 from hdherit.analyses.compare.fitting import GeneCovariances, fit_covariances
 from hdherit.analyses.compare.genes import ABSENT, MatchedGenes, match_genes
 from hdherit.analyses.compare.heritability import OwnR2, TissueWork, tissue_work
 from hdherit.analyses.compare.memory import shared_bytes, worker_bytes
-from hdherit.analyses.compare.work import Expression, Work
+from hdherit.analyses.compare.work import ComparisonWork, TissueValues
 from hdherit.arrays import Floats
 from hdherit.errors import InputError
 from hdherit.inputs.in_memory import as_given
@@ -37,10 +37,10 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Scan:
+class ComparisonScan:
     """Everything is read and checked; nothing is fitted yet."""
 
-    work: Work
+    work: ComparisonWork
     plan: Plan
     job: Job[GeneCovariances]
     tissue_jobs: Sequence[Job[OwnR2]]
@@ -60,7 +60,7 @@ def prepare_scan(
     chunk: Chunk | None,
     threads: int | None,
     memory: int,
-) -> Scan:
+) -> ComparisonScan:
     sources = {tissue.name: tissue.sources(shared) for tissue in sheet}
     loaded = load_tissues(sources, kinship_finder(options, memory, options.window))
     matched = match_genes([study.genes for study in loaded.studies.values()], options)
@@ -87,7 +87,9 @@ def prepare_scan(
     plan = plan_windows(everyone, WindowOptions(window=options.window))
     costs = partial(estimate_costs, n_samples=len(loaded.samples), own_window=[False] * len(matched.rows))
     ranges = genes_of(chunk, plan.ranges, costs)
-    work = Work(cohort, tissues, matched, options, ranges, populations if differ_in_ancestry(fst) else None)
+    work = ComparisonWork(
+        cohort, tissues, matched, options, ranges, populations if differ_in_ancestry(fst) else None
+    )
     rows = matched.rows[[each.gene for each in ranges]]
     runs = [tissue_work(own, options, set(rows[:, t].tolist())) for t, own in enumerate(cohorts)]
     workers = choose_workers(_memory_need(work, runs), len(ranges), threads, memory)
@@ -104,7 +106,7 @@ def prepare_scan(
     job = Job(partial(fit_covariances, work), ranges, costs, workers, chunk)
     tissue_jobs = [Job(own, own.run.ranges, own.costs, workers, chunk) for own in runs]
     studies = {own.label: loaded.studies[own.name] for own in sheet}
-    return Scan(work, plan, job, tissue_jobs, provenance, studies)
+    return ComparisonScan(work, plan, job, tissue_jobs, provenance, studies)
 
 
 def _own_cohort(name: str, sources: Sources, study: Study, options: ScanOptions, memory: int) -> Cohort:
@@ -115,15 +117,15 @@ def _own_cohort(name: str, sources: Sources, study: Study, options: ScanOptions,
         return cohort_of(study, options, memory, options.window)
 
 
-def _expression(own: Cohort, everyone: Cohort) -> Expression:
+def _expression(own: Cohort, everyone: Cohort) -> TissueValues:
     study = own.as_read
     place = {name: index for index, name in enumerate(everyone.as_read.genotypes.sample_ids)}
     places = np.array([place[sample] for sample in study.genotypes.sample_ids])
     covariates = np.column_stack([study.covariates, everyone.components[places]])
-    return Expression(Samples(places, covariates), own)
+    return TissueValues(TissueSamples(places, covariates), own)
 
 
-def _memory_need(work: Work, runs: Sequence[TissueWork]) -> MemoryNeed:
+def _memory_need(work: ComparisonWork, runs: Sequence[TissueWork]) -> MemoryNeed:
     """The jobs run one after another, once the checks of kinship are over."""
     cohorts = [own.run.cohort for own in runs]
     per_worker = max(worker_bytes(work), *(own.worker_bytes() for own in runs))
@@ -160,7 +162,7 @@ def _log_ancestry(fst: Floats) -> None:
 def _describe_tissues(
     sheet: Sequence[Tissue],
     cohorts: Sequence[Cohort],
-    tissues: Sequence[Expression],
+    tissues: Sequence[TissueValues],
     digests: Mapping[str, str],
 ) -> dict[str, Any]:
     donors = [set(tissue.samples.places.tolist()) for tissue in tissues]

@@ -8,7 +8,7 @@ import numpy as np
 from hdherit.analyses.compare.kernels import MatrixKernel, window_kernels
 from hdherit.analyses.compare.moments import CovarianceModel
 from hdherit.analyses.compare.sliding_ld import SlidingLd
-from hdherit.analyses.compare.work import KernelsOf, WindowKernels, Work
+from hdherit.analyses.compare.work import ComparisonWork, KernelsOf, WindowKernels
 from hdherit.arrays import Floats
 from hdherit.inputs.genotypes.interface import GenotypeReader
 from hdherit.model.adjustment import adjust_for
@@ -21,7 +21,7 @@ from hdherit.windows.variants import LdGroups, Variants
 class SlidingKernels:
     """`complete` is the model of the genes without missing values, whose windows share their LD."""
 
-    def __init__(self, work: Work, reader: GenotypeReader, complete: CovarianceModel) -> None:
+    def __init__(self, work: ComparisonWork, reader: GenotypeReader, complete: CovarianceModel) -> None:
         self._work, self._complete, self._pruned = work, complete, work.options.prune is not None
         # One kernel over all the donors serves every tissue; the model removes each one's covariates.
         self._unadjusted = adjust_for(np.empty((work.n_donors, 0)), intercept=False)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from hdherit.analyses.compare.donors import Samples
+from hdherit.analyses.compare.donors import TissueSamples
 from hdherit.analyses.compare.ld import (
     SNPS_AT_ONCE,
     SummedKernel,
@@ -68,7 +68,7 @@ class SlidingLd:
         self._held, self._paired = self._held[count:], max(self._paired - count, 0)
 
 
-def _ld(tissue: Samples, snps: Floats, first: int) -> Floats:
+def _ld(tissue: TissueSamples, snps: Floats, first: int) -> Floats:
     """x_i'H x_j for every SNP i, and each j from `first` on."""
     adjusted = tissue.times_h(snps[first:].take(tissue.donors, axis=1))
     # Multiplying by some zeros is cheaper than picking out the tissue's donors.

@@ -7,7 +7,7 @@ import numpy as np
 
 from hdherit.analyses.compare.ld import SNPS_AT_ONCE, own_terms, pair_terms, summed_kernels
 from hdherit.analyses.compare.moments import CovarianceModel
-from hdherit.analyses.compare.work import KernelsOf, WindowKernels, Work
+from hdherit.analyses.compare.work import ComparisonWork, KernelsOf, WindowKernels
 from hdherit.arrays import Floats
 from hdherit.inputs.genotypes.interface import GenotypeReader
 from hdherit.windows.buffer import block_rows
@@ -15,13 +15,13 @@ from hdherit.windows.plan import GeneRange
 from hdherit.windows.prepare import divisors_of
 from hdherit.windows.streamed import products
 from hdherit.windows.streamed.calls import Calls
-from hdherit.windows.streamed.store import Store
+from hdherit.windows.streamed.store import CallStore
 
 
 class StreamedKernels:
-    def __init__(self, work: Work, reader: GenotypeReader) -> None:
+    def __init__(self, work: ComparisonWork, reader: GenotypeReader) -> None:
         self._work = work
-        self._store = Store(reader, work.cohort.as_read.genotypes.positions, work.options, work.n_donors)
+        self._store = CallStore(reader, work.cohort.as_read.genotypes.positions, work.options, work.n_donors)
 
     def along(self, genes: Sequence[GeneRange]) -> Iterator[tuple[GeneRange, KernelsOf]]:
         return ((each, partial(self._kernels, each)) for each in genes)

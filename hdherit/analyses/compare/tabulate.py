@@ -11,7 +11,7 @@ from hdherit.analyses.compare.fitting import GeneCovariances
 from hdherit.analyses.compare.gene_table import GeneTable, column_name
 from hdherit.analyses.compare.genes import ABSENT
 from hdherit.analyses.compare.heritability import OwnR2
-from hdherit.analyses.compare.scan import Scan
+from hdherit.analyses.compare.scan import ComparisonScan
 from hdherit.columns import as_array
 from hdherit.errors import InputError
 from hdherit.results.files import Results, read_table
@@ -20,7 +20,7 @@ from hdherit.results.merge import require_all_parts
 
 
 def tabulate(
-    scan: Scan, fitted: Mapping[int, GeneCovariances], own: Sequence[Mapping[int, OwnR2]]
+    scan: ComparisonScan, fitted: Mapping[int, GeneCovariances], own: Sequence[Mapping[int, OwnR2]]
 ) -> GeneTable:
     """In genome order."""
     results = [fitted[each.gene] for each in scan.job.ranges]

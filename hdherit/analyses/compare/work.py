@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from hdherit.analyses.compare.ancestry import Populations
-from hdherit.analyses.compare.donors import Samples
+from hdherit.analyses.compare.donors import TissueSamples
 from hdherit.analyses.compare.genes import MatchedGenes
 from hdherit.analyses.compare.kernels import Kernel
 from hdherit.analyses.compare.moments import CovarianceModel
@@ -20,10 +20,10 @@ KernelsOf = Callable[[CovarianceModel], WindowKernels]
 
 
 @dataclass(frozen=True)
-class Expression:
+class TissueValues:
     """One tissue."""
 
-    samples: Samples
+    samples: TissueSamples
     cohort: Cohort  # as it is on its own
 
     @property
@@ -33,9 +33,9 @@ class Expression:
 
 
 @dataclass(frozen=True)
-class Work:
+class ComparisonWork:
     cohort: Cohort  # of all the donors, with the matched genes and no covariates
-    tissues: Sequence[Expression]
+    tissues: Sequence[TissueValues]
     matched: MatchedGenes
     options: ScanOptions
     ranges: Sequence[GeneRange]  # those of all the workers

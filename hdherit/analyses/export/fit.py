@@ -19,7 +19,7 @@ Gene = Mapping[str, Any]  # a row of genes.tsv
 
 
 @dataclass(frozen=True)
-class Fit:
+class FinemapFolder:
     folder: Path
     genes: list[Gene]
     snps: pa.Table
@@ -43,7 +43,7 @@ class Fit:
         return [self.genes[row] for row in rows]
 
 
-def read_fit(folder: Path) -> Fit:
+def read_fit(folder: Path) -> FinemapFolder:
     genes_file, snps_file = folder / GENES_FILE, folder / f"{SNPS.name}.parquet"
     require_finished(genes_file)
     for path in (genes_file, sidecar(genes_file), snps_file):
@@ -70,4 +70,4 @@ def read_fit(folder: Path) -> Fit:
         raise InputError(f"The genes.tsv and snps.parquet in {folder} are from different runs. Run it again.")
     if provenance.get("chunk"):
         raise InputError(f"{folder} is one chunk of a run. Join the chunks with `hdherit merge` first.")
-    return Fit(folder, genes.table.to_pylist(), snps.table, provenance)
+    return FinemapFolder(folder, genes.table.to_pylist(), snps.table, provenance)

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from hdherit.analyses.export.models import GeneModel, LeftOut, Snp
-from hdherit.analyses.export.panel import Calls, Panel, centred
+from hdherit.analyses.export.panel import ExportPanel, ModelCalls, centred
 from hdherit.analyses.export.proxies import replace_lost
 from hdherit.analyses.export.target import Target
 from hdherit.analyses.export.variants import NAMING, keys_of, shows_its_strand, signs
@@ -20,7 +20,7 @@ _MOST_SAMPLES = 2000  # enough for LD between common SNPs
 
 @dataclass(frozen=True)
 class Matcher:
-    panel: Panel
+    panel: ExportPanel
     target: Target
     windows: RowsByGene | None
     options: Mapping[str, Any]  # of the fit
@@ -56,7 +56,7 @@ class Matcher:
     def _usable(self, chrom: str, keys: Integers) -> np.ndarray[Any, Any]:
         return (self.target.rows(chrom, keys) >= 0) & shows_its_strand(keys)
 
-    def _matched(self, model: GeneModel, calls: Calls, min_kept: float) -> GeneModel | LeftOut:
+    def _matched(self, model: GeneModel, calls: ModelCalls, min_kept: float) -> GeneModel | LeftOut:
         gene_id, keys = model.gene["gene_id"], self.panel.keys[model.chrom]
         if not self.target.has(model.chrom):
             return LeftOut(gene_id, "chromosome_not_in_target", 0.0)
@@ -81,7 +81,7 @@ class Matcher:
         )
         return replace(model, snps=self._in_target(model.chrom, *together), kept=kept)
 
-    def _candidates(self, model: GeneModel, calls: Calls) -> tuple[Integers, Floats, Floats]:
+    def _candidates(self, model: GeneModel, calls: ModelCalls) -> tuple[Integers, Floats, Floats]:
         """The target's SNPs that pass the fit's filters: their rows, standardized genotypes and SDs."""
         rows = self.panel.window(model)
         keys = self.panel.keys[model.chrom][rows]

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from hdherit.analyses.export.fit import Fit, Gene
+from hdherit.analyses.export.fit import FinemapFolder, Gene
 from hdherit.errors import InputError
 from hdherit.model.status import Status
 from hdherit.results.fdr import benjamini_hochberg
@@ -73,14 +73,14 @@ class Filters:
                 raise InputError(f"--{name.replace('_', '-')} is a number from 0 to 1, not {value}.")
 
 
-def filtered_columns(fit: Fit) -> tuple[str, str]:
+def filtered_columns(fit: FinemapFolder) -> tuple[str, str]:
     """What --min-r2 and --max-p apply to. Summary statistics cannot be cross-validated."""
     if "sumstats" in fit.provenance.get("inputs", {}):
         return "r2_realized", "p_value"
     return "twas_cv_r2", "twas_cv_p_value"
 
 
-def read_models(fit: Fit, genes: Sequence[Gene], filters: Filters) -> list[GeneModel]:
+def read_models(fit: FinemapFolder, genes: Sequence[Gene], filters: Filters) -> list[GeneModel]:
     """Of those among `genes` that pass, in their order."""
     r2, p_value = filtered_columns(fit)
     # A gene without a strand-safe SNP has no model, and an R² of 0.
@@ -110,7 +110,7 @@ def _q_values(genes: Sequence[Gene], column: str) -> dict[str, float]:
     return {gene["gene_id"]: q_value for gene, q_value in zip(genes, q_values, strict=True)}
 
 
-def _weighted_snps(fit: Fit, genes: list[str]) -> dict[str, list[Snp]]:
+def _weighted_snps(fit: FinemapFolder, genes: list[str]) -> dict[str, list[Snp]]:
     table, snps = fit.snps.select(["gene_id", *Snp._fields]), defaultdict(list)
     wanted = pc.is_in(table["gene_id"], pa.array(genes, pa.string()))
     for batch in table.filter(pc.and_(wanted, pc.not_equal(table["twas_weight"], 0))).to_batches(2**16):

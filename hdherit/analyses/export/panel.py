@@ -19,7 +19,7 @@ _FEWEST_SAMPLES = 50
 _BLOCK_VALUES = 2**21
 
 
-class Panel:
+class ExportPanel:
     """Its variants in the models, or in their whole windows. Chromosomes go by the names that the fit has."""
 
     def __init__(self, genotypes: Genotypes, models: Sequence[GeneModel], whole_windows: bool) -> None:
@@ -71,12 +71,14 @@ class Panel:
         )
 
     @contextmanager
-    def reading(self, wanted: Mapping[str, Integers], most_samples: int | None = None) -> Iterator["Calls"]:
+    def reading(
+        self, wanted: Mapping[str, Integers], most_samples: int | None = None
+    ) -> Iterator["ModelCalls"]:
         """`wanted` has every row that will be asked for, in increasing order."""
         n_samples = self.n_samples
         samples = np.linspace(0, n_samples - 1, min(n_samples, most_samples or n_samples)).round().astype(int)
         with closing(self._genotypes.open()) as reader:
-            yield Calls(self, reader, wanted, samples)
+            yield ModelCalls(self, reader, wanted, samples)
 
     def read(self, reader: GenotypeReader, chrom: str, rows: Integers) -> Iterator[Floats]:
         """The allele counts of each of these increasing rows."""
@@ -117,11 +119,11 @@ class Panel:
             )
 
 
-class Calls:
+class ModelCalls:
     """Reads the genotypes once, forwards, so models must come in the panel's reading order."""
 
     def __init__(
-        self, panel: Panel, reader: GenotypeReader, wanted: Mapping[str, Integers], samples: Integers
+        self, panel: ExportPanel, reader: GenotypeReader, wanted: Mapping[str, Integers], samples: Integers
     ) -> None:
         self._panel, self._reader, self._wanted, self._samples = panel, reader, wanted, samples
         self._chrom, self._read_up_to = "", 0

@@ -10,9 +10,9 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import chdtri
 
-from hdherit.analyses.export.fit import Fit
+from hdherit.analyses.export.fit import FinemapFolder
 from hdherit.analyses.export.models import GeneModel
-from hdherit.analyses.export.panel import Panel
+from hdherit.analyses.export.panel import ExportPanel
 from hdherit.errors import InputError
 
 log = logging.getLogger(__name__)
@@ -23,7 +23,7 @@ _LEVEL = 0.001
 _TOLERATED = 0.15  # relative difference in the SNPs' variances, beyond that of sampling
 
 
-def check_population(panel: Panel, models: Sequence[GeneModel], fit: Fit) -> None:
+def check_population(panel: ExportPanel, models: Sequence[GeneModel], fit: FinemapFolder) -> None:
     """Another population may be meant, to suit a GWAS, unless it is the rest of the fit's own files."""
     counts = fit.provenance["counts"]
     analysed = counts["samples_analysed"]
@@ -46,7 +46,7 @@ def check_population(panel: Panel, models: Sequence[GeneModel], fit: Fit) -> Non
     )
 
 
-def _difference(panel: Panel, models: Sequence[GeneModel], analysed: int) -> float:
+def _difference(panel: ExportPanel, models: Sequence[GeneModel], analysed: int) -> float:
     """The root mean square relative difference in variance, or 0 if it is small or could be chance."""
     stretches: dict[tuple[str, int], list[tuple[float, float, float]]] = {}
     for model, counts in panel.counts(panel.in_reading_order(models)[:_MOST_MODELS], _MOST_SAMPLES):

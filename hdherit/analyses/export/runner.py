@@ -12,11 +12,11 @@ from statistics import median
 from typing import Any
 
 import hdherit
-from hdherit.analyses.export.fit import Fit, read_fit
+from hdherit.analyses.export.fit import FinemapFolder, read_fit
 from hdherit.analyses.export.fusion import write_fusion
 from hdherit.analyses.export.matching import Matcher
 from hdherit.analyses.export.models import Filters, GeneModel, LeftOut, filtered_columns, read_models
-from hdherit.analyses.export.panel import Panel
+from hdherit.analyses.export.panel import ExportPanel
 from hdherit.analyses.export.plink import write_plink
 from hdherit.analyses.export.population import check_population
 from hdherit.analyses.export.predictdb import write_predictdb
@@ -55,7 +55,7 @@ _REASONS = {
 
 
 @dataclass(frozen=True)
-class Request:
+class ExportRequest:
     client: str
     filters: Filters = field(default_factory=Filters)
     genotypes: Sources | None = None
@@ -65,7 +65,7 @@ class Request:
     window_statistics: bool = False
 
 
-def export(folder: Path, request: Request, out: Path) -> None:
+def export(folder: Path, request: ExportRequest, out: Path) -> None:
     inputs = [
         *(file for path in request.match for file in target_files(path, quiet=True)),
         *(input_files(request.genotypes) if request.genotypes else ()),
@@ -100,7 +100,7 @@ def _earlier_format(out: Path) -> str | None:
     return None
 
 
-def _export_signals(fit: Fit, request: Request, folder: Path) -> tuple[dict[str, Any], str]:
+def _export_signals(fit: FinemapFolder, request: ExportRequest, folder: Path) -> tuple[dict[str, Any], str]:
     if (windows := fit.windows()) is None:
         raise InputError(
             f"{fit.folder} is from an earlier hdherit, which kept no Bayes factors. Run finemap again."
@@ -118,7 +118,7 @@ def _export_signals(fit: Fit, request: Request, folder: Path) -> tuple[dict[str,
     return {}, f"{counted(len(shares), 'signal')} of {counted(len(genes), 'gene')}"
 
 
-def _export_models(fit: Fit, request: Request, folder: Path) -> tuple[dict[str, Any], str]:
+def _export_models(fit: FinemapFolder, request: ExportRequest, folder: Path) -> tuple[dict[str, Any], str]:
     genes, filters, left_out = fit.chosen(request.genes), request.filters, list[LeftOut]()
     record: dict[str, Any] = asdict(filters)
     models = read_models(fit, genes, filters)
@@ -133,7 +133,7 @@ def _export_models(fit: Fit, request: Request, folder: Path) -> tuple[dict[str, 
     else:
         log.info(f"Genes: {len(models):,} of {len(genes):,} pass the filters")
         if sources := request.genotypes:
-            panel = Panel(load_genotypes_alone(sources), models, whole_windows=bool(request.match))
+            panel = ExportPanel(load_genotypes_alone(sources), models, whole_windows=bool(request.match))
             record["genotypes"] = panel.record | {"keep": sources.keep, "remove": sources.remove}
             if not (sources.keep or sources.remove):
                 check_population(panel, models, fit)
@@ -161,7 +161,7 @@ def _export_models(fit: Fit, request: Request, folder: Path) -> tuple[dict[str, 
 
 
 def _for_fusion(
-    fit: Fit, models: list[GeneModel], matcher: Matcher, with_z: bool, left_out: list[LeftOut]
+    fit: FinemapFolder, models: list[GeneModel], matcher: Matcher, with_z: bool, left_out: list[LeftOut]
 ) -> tuple[list[GeneModel], Callable[[Sequence[GeneModel], Path], list[str]]]:
     # On part of a window, coloc takes two signals in LD for one.
     whole = matcher.windows is not None and fit.provenance["options"]["prune"] is None
@@ -191,7 +191,7 @@ def _sifted(found: Iterable[GeneModel | LeftOut], left_out: list[LeftOut]) -> li
     return [each for each in found if isinstance(each, GeneModel)]
 
 
-def _account_for(left_out: Sequence[LeftOut], models: Sequence[GeneModel], request: Request) -> None:
+def _account_for(left_out: Sequence[LeftOut], models: Sequence[GeneModel], request: ExportRequest) -> None:
     reasons = Counter(each.reason for each in left_out).most_common()
     account = "; ".join(f"{counted(count, 'gene')} because {_REASONS[reason]}" for reason, count in reasons)
     if not models:
@@ -204,7 +204,7 @@ def _account_for(left_out: Sequence[LeftOut], models: Sequence[GeneModel], reque
         log.info(f"The models keep {median(kept):.1%} of their variance at the median; least {min(kept):.1%}")
 
 
-def _nothing_to_export(message: str, request: Request) -> None:
+def _nothing_to_export(message: str, request: ExportRequest) -> None:
     if not request.allow_empty:
         raise InputError(message)
     log.warning(message)

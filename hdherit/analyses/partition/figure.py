@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, NullLocator, PercentFormatter
 
-from hdherit.analyses.partition.pooling import Row, RowStatus
+from hdherit.analyses.partition.pooling import RowStatus, ShareRow
 from hdherit.analyses.partition.result import Partition
 from hdherit.results.figures import BLUE, GREY, INK
 from hdherit.results.formatting import printable
@@ -52,7 +52,7 @@ def partition_figure(found: Partition, narrow: bool = False) -> Iterator[Figure]
         yield figure
 
 
-def _name_rows(axes: Axes, rows: Sequence[Row], title: str | None) -> None:
+def _name_rows(axes: Axes, rows: Sequence[ShareRow], title: str | None) -> None:
     names = [printable(row.name) for row in rows]
     labels = [name if len(name) <= _LONGEST_NAME else f"{name[: _LONGEST_NAME - 1]}…" for name in names]
     axes.set_yticks(range(len(rows)), labels)
@@ -61,13 +61,13 @@ def _name_rows(axes: Axes, rows: Sequence[Row], title: str | None) -> None:
     axes.grid(axis="x")
 
 
-def _drawn(rows: Sequence[Row], kind: str) -> list[Row]:
+def _drawn(rows: Sequence[ShareRow], kind: str) -> list[ShareRow]:
     own = [row for row in rows if row.kind == kind and row.snp_share]
     largest = sorted(own, key=lambda row: -row.r2_share.value)[:MOST_SETS_DRAWN]
     return [row for row in own if row in largest]
 
 
-def _shares(axes: Axes, rows: Sequence[Row], most: float) -> None:
+def _shares(axes: Axes, rows: Sequence[ShareRow], most: float) -> None:
     places = np.arange(len(rows))
     axes.barh(
         places - 0.2, [row.snp_share for row in rows], 0.36, color=GREY, alpha=0.6, label="Share of SNPs"
@@ -79,7 +79,7 @@ def _shares(axes: Axes, rows: Sequence[Row], most: float) -> None:
     axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))
 
 
-def _enrichments(axes: Axes, rows: Sequence[Row], least: float, most: float) -> None:
+def _enrichments(axes: Axes, rows: Sequence[ShareRow], least: float, most: float) -> None:
     axes.set(xscale="log", xlim=(least, most))
     axes.axvline(1, color=GREY, linewidth=0.7)
     for place, row in enumerate(rows):

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 from scipy.sparse import csr_array
 
-from hdherit.analyses.partition.samples import Samples, flat, lengths
+from hdherit.analyses.partition.samples import SampledSnps, flat, lengths
 from hdherit.arrays import Booleans, Floats, Integers
 from hdherit.estimators.learned.features import coefficient_precision, expected_coefficients
 
@@ -21,14 +21,14 @@ _STEPS_OF_PI = 20
 
 @dataclass(frozen=True)
 class Locations:
-    windows: Samples
-    effects: Samples
+    windows: SampledSnps
+    effects: SampledSnps
     genes: Integers  # of each effect
     logs: Floats  # of what each effect's Bayes factors were divided by
 
     @classmethod
-    def of(cls, parts: pa.Table, windows: Samples, members: csr_array) -> "Locations":
-        effects = Samples.of(parts, "effect", members, flat(parts, "effect_sizes"))
+    def of(cls, parts: pa.Table, windows: SampledSnps, members: csr_array) -> "Locations":
+        effects = SampledSnps.of(parts, "effect", members, flat(parts, "effect_sizes"))
         genes = np.repeat(np.arange(parts.num_rows), lengths(parts, "effect_sizes"))
         return cls(windows, effects, genes, flat(parts, "effect_logs").astype(np.float64))
 

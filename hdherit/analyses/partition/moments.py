@@ -16,7 +16,7 @@ import numpy as np
 import pyarrow as pa
 from scipy.sparse import csr_array
 
-from hdherit.analyses.partition.samples import Samples, flat
+from hdherit.analyses.partition.samples import SampledSnps, flat
 from hdherit.arrays import Booleans, Floats, Integers
 from hdherit.estimators.finemap.regression import Singles
 from hdherit.estimators.learned.features import FREQUENCY, coefficient_precision
@@ -37,15 +37,18 @@ class Solution:
 
 @dataclass(frozen=True)
 class Moments:
-    windows: Samples
-    probes: Samples
+    windows: SampledSnps
+    probes: SampledSnps
     contrasts: Singles  # probes × features
     blocks: Integers  # the first gene of each block, and the end of the last
 
     @classmethod
-    def of(cls, parts: pa.Table, windows: Samples, fitted: Booleans, blocks: Integers) -> "Moments":
+    def of(cls, parts: pa.Table, windows: SampledSnps, fitted: Booleans, blocks: Integers) -> "Moments":
         """`fitted` marks the sets that have a coefficient."""
-        probes, used = Samples.of(parts, "probe", windows.members), np.append([True] * FREQUENCY.stop, fitted)
+        probes, used = (
+            SampledSnps.of(parts, "probe", windows.members),
+            np.append([True] * FREQUENCY.stop, fitted),
+        )
         contrasts = np.empty((len(probes.weights), used.sum()), np.float32)
         for first, stop in pairwise(blocks.tolist()):  # all at once would take twice the memory
             stored = flat(parts[first:stop], "contrasts").view(np.float16).reshape(-1, len(used))

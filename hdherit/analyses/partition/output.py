@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from hdherit.analyses.partition.pooling import Row
+from hdherit.analyses.partition.pooling import ShareRow
 from hdherit.analyses.partition.result import Partition
 from hdherit.analyses.partition.wording import remarks, too_few_genes
 from hdherit.columns import as_array
@@ -54,7 +54,7 @@ def _counts(found: Partition) -> dict[str, int]:
     return {"n_genes": found.n_genes, "n_heritable": found.n_heritable}
 
 
-def _shares_table(rows: list[Row]) -> pa.Table:
+def _shares_table(rows: list[ShareRow]) -> pa.Table:
     numbers = {
         "snp_share": [row.snp_share for row in rows],
         "r2_share": [row.r2_share.value for row in rows],

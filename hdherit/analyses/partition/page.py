@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from hdherit.analyses.partition.figure import KINDS, MOST_SETS_DRAWN, partition_figure
-from hdherit.analyses.partition.pooling import Row, RowStatus
+from hdherit.analyses.partition.pooling import RowStatus, ShareRow
 from hdherit.analyses.partition.result import Partition, uses_reference
 from hdherit.analyses.partition.wording import remarks, too_few_genes
 from hdherit.inputs.tables.text import counted
@@ -67,8 +67,8 @@ def _headline(found: Partition, level: str) -> Iterator[tuple[str, str]]:
     yield f"{found.n_heritable:,}", f"of {counted(found.n_genes, 'gene')} are heritable at FDR 5%"
 
 
-def _table(rows: list[Row], level: str) -> str:
-    def cells(row: Row) -> list[Cell]:
+def _table(rows: list[ShareRow], level: str) -> str:
+    def cells(row: ShareRow) -> list[Cell]:
         enrichment, is_ok = row.enrichment, row.status is RowStatus.OK
         return [
             printable(row.name),

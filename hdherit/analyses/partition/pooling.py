@@ -12,7 +12,7 @@ from hdherit.analyses.partition import shares
 from hdherit.analyses.partition.locations import Locations
 from hdherit.analyses.partition.moments import Moments
 from hdherit.analyses.partition.rows import distance_rows, frequency_rows
-from hdherit.analyses.partition.samples import Samples, flat
+from hdherit.analyses.partition.samples import SampledSnps, flat
 from hdherit.arrays import Booleans, Floats, Integers
 from hdherit.estimators.learned.features import FREQUENCY
 from hdherit.inputs.snp_sets import SnpSets
@@ -32,7 +32,7 @@ class RowStatus(StrEnum):
 
 
 @dataclass(frozen=True)
-class Row:
+class ShareRow:
     kind: str
     name: str
     snp_share: float
@@ -46,7 +46,7 @@ class Pool:
 
     def __init__(self, parts: pa.Table, blocks: Integers, sets: SnpSets) -> None:
         self._parts, self._blocks = parts, np.append(np.unique(blocks, return_index=True)[1], len(blocks))
-        self._every_set = Samples.of(parts, "window", csr_array(sets.members, dtype=np.float32))
+        self._every_set = SampledSnps.of(parts, "window", csr_array(sets.members, dtype=np.float32))
         counts = flat(parts, "counts").reshape(parts.num_rows, -1).sum(axis=0, dtype=np.int64)
         snp_shares = (counts / counts[: len(distance_rows())].sum()).tolist()
         names = [("distance", name) for name in distance_rows()] + [
@@ -56,7 +56,8 @@ class Pool:
         statuses = [RowStatus.OK] * len(names) + set_statuses
         names += [("set", name) for name in sets.names]
         self.rows = [
-            Row(*name, share, status) for name, share, status in zip(names, snp_shares, statuses, strict=True)
+            ShareRow(*name, share, status)
+            for name, share, status in zip(names, snp_shares, statuses, strict=True)
         ]
         self._fitted = np.array([status is RowStatus.OK for status in set_statuses], dtype=bool)
         self._windows = replace(self._every_set, members=self._every_set.members[:, self._fitted])
@@ -73,7 +74,7 @@ class Pool:
         coefficients[np.append([True] * FREQUENCY.stop, self._fitted)] = found
         return coefficients
 
-    def partition(self, level: float) -> tuple[list[Row], list[Estimate]]:
+    def partition(self, level: float) -> tuple[list[ShareRow], list[Estimate]]:
         """The rows with their estimates, and the mean r² of the variance left and of the total."""
         moments = Moments.of(self._parts, self._windows, self._fitted, self._blocks)
         errors, for_means = (shares.Errors(each, level) for each in moments.solve(self._guess))

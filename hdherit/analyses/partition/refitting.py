@@ -9,7 +9,7 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 
-from hdherit.analyses.partition.pooling import Pool, Row
+from hdherit.analyses.partition.pooling import Pool, ShareRow
 from hdherit.analyses.partition.shares import enrichment_of
 from hdherit.arrays import Floats, Integers
 from hdherit.inputs.snp_sets import SnpSets
@@ -20,7 +20,9 @@ _MOST_FITS = 20
 MOST_GENES = 5000
 
 
-def with_refitted_errors(rows: list[Row], parts: pa.Table, blocks: Integers, sets: SnpSets) -> list[Row]:
+def with_refitted_errors(
+    rows: list[ShareRow], parts: pa.Table, blocks: Integers, sets: SnpSets
+) -> list[ShareRow]:
     """Each error becomes the larger of the two."""
     groups = np.unique(blocks * _MOST_FITS // (blocks[-1] + 1), return_inverse=True)[1]
     whole, shifts = _values(rows), []
@@ -33,11 +35,11 @@ def with_refitted_errors(rows: list[Row], parts: pa.Table, blocks: Integers, set
     return [_widened(row, *each) for row, each in zip(rows, errors.tolist(), strict=True)]
 
 
-def _values(rows: list[Row]) -> Floats:
+def _values(rows: list[ShareRow]) -> Floats:
     return np.array([[row.r2_share.value, np.log(row.enrichment.value)] for row in rows])
 
 
-def _widened(row: Row, of_share: float, of_log: float) -> Row:
+def _widened(row: ShareRow, of_share: float, of_log: float) -> ShareRow:
     share, enrichment = row.r2_share, row.enrichment
     if of_share > share.se > 0:
         # At most one end was cut at 0 or 1, unless the interval is all of that range already.

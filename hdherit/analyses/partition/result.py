@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from hdherit.analyses.partition import refitting
 from hdherit.analyses.partition.parts import Parts, in_order
-from hdherit.analyses.partition.pooling import Pool, Row, RowStatus
+from hdherit.analyses.partition.pooling import Pool, RowStatus, ShareRow
 from hdherit.arrays import Integers
 from hdherit.estimators.learned.prior import LearnedPrior, landmark_name
 from hdherit.inputs.chromosomes import plain_chromosome
@@ -26,7 +26,7 @@ _FOLDS, _LANDMARKS = 10, 1000
 
 @dataclass(frozen=True)
 class Partition:
-    rows: list[Row]  # without the distances and frequencies that no SNP has
+    rows: list[ShareRow]  # without the distances and frequencies that no SNP has
     prior: LearnedPrior
     windows: pa.Table  # of the genes that count
     n_heritable: int
@@ -83,7 +83,7 @@ def _in_blocks(table: pa.Table) -> tuple[pa.Table, Integers]:
     return in_order(table, order), blocks[order]
 
 
-def _occupied(rows: list[Row]) -> list[Row]:
+def _occupied(rows: list[ShareRow]) -> list[ShareRow]:
     return [row for row in rows if row.snp_share or row.kind == "set"]
 
 

@@ -27,7 +27,7 @@ def lengths(parts: pa.Table, column: str) -> Integers:
 
 
 @dataclass(frozen=True)
-class Samples:
+class SampledSnps:
     """One sample after another, each with at least one row. A row stands for `weights` SNPs."""
 
     places: Integers
@@ -37,7 +37,9 @@ class Samples:
     members: csr_array  # patterns × sets
 
     @classmethod
-    def of(cls, parts: pa.Table, name: str, members: csr_array, sizes: Integers | None = None) -> "Samples":
+    def of(
+        cls, parts: pa.Table, name: str, members: csr_array, sizes: Integers | None = None
+    ) -> "SampledSnps":
         places, patterns, weights = (
             flat(parts, f"{name}_{each}") for each in ("places", "patterns", "weights")
         )
@@ -46,9 +48,9 @@ class Samples:
         starts: Any = np.append(0, np.cumsum(sizes)).astype(np.int32)
         return cls(places.astype(np.int32), patterns, weights, starts, members)
 
-    def part(self, first: int, stop: int) -> "Samples":
+    def part(self, first: int, stop: int) -> "SampledSnps":
         rows, starts = self.rows(first, stop), self.starts[first : stop + 1] - self.starts[first]
-        return Samples(self.places[rows], self.patterns[rows], self.weights[rows], starts, self.members)
+        return SampledSnps(self.places[rows], self.patterns[rows], self.weights[rows], starts, self.members)
 
     def rows(self, first: int, stop: int) -> slice:
         return slice(self.starts[first], self.starts[stop])

@@ -14,7 +14,7 @@ import pyarrow as pa
 from hdherit.analyses.partition.own_ld import PartMaker
 from hdherit.analyses.partition.parts import Parts, list_columns
 from hdherit.analyses.partition.reference_ld import reference_part
-from hdherit.columns import Table
+from hdherit.columns import FurtherTable
 from hdherit.estimators.estimator import Estimates, Estimator
 from hdherit.estimators.for_mean import by_moments
 from hdherit.estimators.gene import Gene
@@ -28,7 +28,7 @@ from hdherit.pipeline.fitting import GeneResult
 from hdherit.pipeline.scan import Scan
 from hdherit.relatedness.cohort import Cohort
 
-_PART = Table("part", ())
+_PART = FurtherTable("part", ())
 _OF_RUN = ("n_samples", "p_value", "r2_for_mean", "variance_left")
 # In single precision: the SNPs, a weighted copy and their ridged form. The kernel is no larger.
 _WINDOW_COPIES = 4

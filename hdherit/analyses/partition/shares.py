@@ -9,7 +9,7 @@ from scipy.special import stdtrit
 
 from hdherit.analyses.partition.moments import Moments, Solution
 from hdherit.analyses.partition.rows import distance_rows, place_rows
-from hdherit.analyses.partition.samples import Samples, flat
+from hdherit.analyses.partition.samples import SampledSnps, flat
 from hdherit.arrays import Floats
 from hdherit.estimators.learned.features import (
     DISTANCE,
@@ -88,7 +88,7 @@ def _widened(estimate: Estimate, error: float) -> Estimate:
     return Estimate(estimate.value, se, estimate.value - half, estimate.value + half)
 
 
-def r2_shares(parts: pa.Table, moments: Moments, every_set: Samples, errors: Errors) -> list[Estimate]:
+def r2_shares(parts: pa.Table, moments: Moments, every_set: SampledSnps, errors: Errors) -> list[Estimate]:
     """For distance, frequency and each set. `every_set` is the windows' sample with the unfitted sets too."""
     coefficients, windows = errors.solution.coefficients, moments.windows
     r2, r2_slopes = gene_r2(parts, moments, coefficients)
@@ -105,7 +105,7 @@ def r2_shares(parts: pa.Table, moments: Moments, every_set: Samples, errors: Err
     return errors.ratios(above, below, slopes / r2.sum())
 
 
-def enrichments(windows: Samples, errors: Errors) -> list[Estimate]:
+def enrichments(windows: SampledSnps, errors: Errors) -> list[Estimate]:
     """Each distance and frequency against all SNPs, and then each fitted set against those outside it."""
     coefficients = errors.solution.coefficients
     counts = np.bincount(windows.places, windows.weights, len(place_features())).reshape(-1, N_FREQUENCIES)

@@ -1,6 +1,6 @@
 """What `finemap` adds to a result."""
 
-from hdherit.columns import Column, Table, Unit
+from hdherit.columns import Column, FurtherTable, Unit
 
 GENE_COLUMNS = (
     Column("n_credible_sets", "Number of 95% credible sets", "integer"),
@@ -14,7 +14,7 @@ GENE_COLUMNS = (
 )
 PIP = Column("pip", "Posterior probability that the SNP has a single effect")
 CREDIBLE_SET = Column("credible_set", "The gene's set that holds the SNP, from 1; missing outside", "integer")
-SNPS = Table(
+SNPS = FurtherTable(
     "snps",
     (
         PIP,
@@ -30,6 +30,6 @@ LOG_BAYES_FACTORS = tuple(
     Column(f"lbf_{number}", f"Natural log of the Bayes factor for the effect of credible set {number}")
     for number in range(1, 11)
 )
-WINDOWS = Table(
+WINDOWS = FurtherTable(
     "windows", (Column("z", "t statistic of the SNP alone"), *LOG_BAYES_FACTORS), True, streamed=True
 )

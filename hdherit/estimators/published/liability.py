@@ -34,7 +34,7 @@ class Lead(NamedTuple):
     n_people: int  # from whom the frequency is
 
 
-class Posterior(NamedTuple):
+class LeadPosterior(NamedTuple):
     """Of a lead's r²."""
 
     mean: float
@@ -49,7 +49,7 @@ class Converted:
     """The liability's scale for one gene. Each lead has its exact posterior, and that by the one factor."""
 
     factor: float = 1.0
-    leads: Sequence[tuple[Posterior, Posterior]] = ()
+    leads: Sequence[tuple[LeadPosterior, LeadPosterior]] = ()
     doubtful: float = 0.0  # what the exact scale would add for the candidates that may be leads
     protective: float = 1.0  # an unseen effect may be this many times what the one factor gives
 
@@ -117,7 +117,7 @@ class Liability:
         doubtful = sum(max(exact.median - plain.median, 0) for exact, plain in pairs[n_clear:])
         return Converted(self.factor, pairs[:n_clear], doubtful, protective)
 
-    def _posteriors(self, lead: Lead, level: float) -> tuple[Posterior, Posterior]:
+    def _posteriors(self, lead: Lead, level: float) -> tuple[LeadPosterior, LeadPosterior]:
         r, f = lead.correlation, lead.frequency
         coarse, fine = ((r * sqrt(self.factor) * each).clip(-_LARGEST, _LARGEST) for each in (_COARSE, _FINE))
         frequencies = expit(logit(f) + _FREQUENCIES / sqrt(2 * lead.n_people * f * (1 - f)))
@@ -153,7 +153,7 @@ class Liability:
         ) / total
 
 
-def _posterior(effects: Floats, log_likelihoods: Floats, level: float) -> Posterior:
+def _posterior(effects: Floats, log_likelihoods: Floats, level: float) -> LeadPosterior:
     """On an increasing grid of sizes, with a row of likelihoods for each value of what is not known."""
     prior = (1 + (effects / PRIORS.liability_scale) ** 2 / PRIORS.liability_freedom) ** (
         -(PRIORS.liability_freedom + 1) / 2
@@ -166,4 +166,4 @@ def _posterior(effects: Floats, log_likelihoods: Floats, level: float) -> Poster
     weights, r2 = weights / weights.sum(), effects**2
     low, median, high = np.interp([(1 - level) / 2, 0.5, (1 + level) / 2], weights.cumsum() - weights / 2, r2)
     mean = float(weights @ r2)
-    return Posterior(mean, sqrt(weights @ (r2 - mean) ** 2), median, median - low, high - median)
+    return LeadPosterior(mean, sqrt(weights @ (r2 - mean) ** 2), median, median - low, high - median)

@@ -30,7 +30,7 @@ class Absent:
     variances: Floats | float = np.nan  # of their calls, if the standard errors tell
 
 
-class Rivals:
+class AbsentRivals:
     """For the effects that are found at the panel's SNPs, which have these z."""
 
     def __init__(self, absent: Absent, panel: Panel, z: Floats, frequencies: Floats) -> None:

@@ -12,7 +12,7 @@ from hdherit.estimators.published.liability import Converted, Lead, Liability
 from hdherit.estimators.realized.posterior import named_leads
 from hdherit.estimators.reference.absent import FEWEST, STRONG
 from hdherit.estimators.reference.gene import Leftover, ReferenceGene
-from hdherit.estimators.reference.leads import Leads
+from hdherit.estimators.reference.leads import ReferenceLeads
 from hdherit.estimators.reference.moments import Form, by_moments, form_for_mean, p_values, responses
 from hdherit.estimators.reference.realized import Realized, fit_realized
 from hdherit.model.status import Status
@@ -35,7 +35,7 @@ _OF_THE_EVIDENT, _EVIDENT = 0.9, log(100)
 _RUN_AWAY = 2  # times the larger of those two
 
 
-class Analysis:
+class ReferenceAnalysis:
     def __init__(
         self, gene: ReferenceGene, usual_mismatch: float = 1.0, liability: Liability | None = None
     ) -> None:
@@ -71,7 +71,7 @@ class Analysis:
         return max(float(largest - np.max(gene.z**2)), 0.0) / gene.dimensions
 
     @cached_property
-    def _first_fit(self) -> tuple[float, Leads, Realized]:
+    def _first_fit(self) -> tuple[float, ReferenceLeads, Realized]:
         """With a generous allowance. Trusting a wrong panel finds false leads, which then excuse it."""
         gene = self.gene
         leads = gene.leads(1.0)
@@ -108,7 +108,7 @@ class Analysis:
         )
 
     @cached_property
-    def _fit(self) -> tuple[Leads, Realized]:
+    def _fit(self) -> tuple[ReferenceLeads, Realized]:
         allowance, leads, fit = self._first_fit
         leads = leads if allowance == self.allowance else self.gene.leads(self.allowance)
         if self.allowance > 1 or allowance > 1:
@@ -117,7 +117,7 @@ class Analysis:
         return leads, fit
 
     @property
-    def leads(self) -> Leads:
+    def leads(self) -> ReferenceLeads:
         return self._fit[0]
 
     @property

@@ -11,7 +11,7 @@ from hdherit.estimators.estimator import Estimates
 from hdherit.estimators.finemap.beyond_window import Flanks
 from hdherit.estimators.finemap.columns import LOG_BAYES_FACTORS, SNPS, WINDOWS
 from hdherit.estimators.gene import GeneContext
-from hdherit.estimators.reference.analysis import Analysis
+from hdherit.estimators.reference.analysis import ReferenceAnalysis
 from hdherit.estimators.reference.finemap import ReferenceMapper
 from hdherit.model.marginal import Marginal
 from hdherit.windows.variants import Variants
@@ -19,7 +19,7 @@ from hdherit.windows.variants import Variants
 
 @dataclass(frozen=True)
 class WithReference:
-    analysis: Analysis
+    analysis: ReferenceAnalysis
     variants: Variants  # the panel's SNPs, with the panel's frequencies
     context: GeneContext
     marginal: Marginal  # for the allele that the panel counts, with any wrong sign mended

@@ -13,8 +13,8 @@ from hdherit.estimators.finemap.model import Model, model_of
 from hdherit.estimators.finemap.posterior import NOTABLE_RATIO, Posterior
 from hdherit.estimators.finemap.regression import Rotated
 from hdherit.estimators.finemap.susie import fit_effects
-from hdherit.estimators.reference.absent import Rivals
-from hdherit.estimators.reference.analysis import Analysis
+from hdherit.estimators.reference.absent import AbsentRivals
+from hdherit.estimators.reference.analysis import ReferenceAnalysis
 from hdherit.estimators.reference.effects import Effect, WithPanelError, noise_beside
 
 # Single effects are judged beside the polygenic share that the gene then has with this chance.
@@ -27,7 +27,9 @@ _RIDGE = 0.1
 class ReferenceMapper:
     """Arrays have a value for each SNP of the panel. Weights are for standardized genotypes and trait."""
 
-    def __init__(self, analysis: Analysis, strand_safe: Booleans, flanks: Flanks | None = None) -> None:
+    def __init__(
+        self, analysis: ReferenceAnalysis, strand_safe: Booleans, flanks: Flanks | None = None
+    ) -> None:
         self._flanks = flanks
         self._analysis, self._gene, self._strand_safe = analysis, analysis.gene, strand_safe
         polygenic = analysis.realized.least_polygenic(_SURELY)
@@ -69,7 +71,7 @@ class ReferenceMapper:
         if effect.is_weak or not len(gene.absent.z):
             return 0.0
         others = [each for each in self.effects if each is not effect and not each.is_weak]
-        return Rivals(gene.absent, gene.panel, gene.z, gene.frequencies).chance(
+        return AbsentRivals(gene.absent, gene.panel, gene.z, gene.frequencies).chance(
             lead,
             gene.prior[lead] / effect.places[lead],
             [int(each.places.argmax()) for each in others],

@@ -18,7 +18,7 @@ from hdherit.estimators.published.binary import root_of_likelihood_ratio, skews
 from hdherit.estimators.reference.absent import Absent
 from hdherit.estimators.reference.agreement import Reconciled, reconcile
 from hdherit.estimators.reference.cohorts import Spread, spreads, unlike_cohorts
-from hdherit.estimators.reference.leads import Leads, select_leads
+from hdherit.estimators.reference.leads import ReferenceLeads, select_leads
 from hdherit.estimators.reference.panel import Expected, Panel
 from hdherit.model.statistic import Statistic
 
@@ -157,19 +157,19 @@ class ReferenceGene:
         skew = skews(self.frequencies, self.case_share, self.dimensions * self.shares)
         return np.asarray(root_of_likelihood_ratio(z * own, skew) / own)
 
-    def scores_around(self, leads: Leads) -> Floats:
+    def scores_around(self, leads: ReferenceLeads) -> Floats:
         """Without the noise that gathers at the leads' tags, which would pass for a polygenic term."""
         if not (lacking := 1 / self.shares - 1).any():
             return self.scores
         at_tags = lacking * self._tau * (self.z - leads.residual) ** 2
         return self.panel.scores(self.z - leads.residual * at_tags / (1 + lacking + at_tags))
 
-    def leads(self, mismatch: float) -> Leads:
+    def leads(self, mismatch: float) -> ReferenceLeads:
         return select_leads(
             self.panel, self.z, self.noise, self.prior, self.dimensions, mismatch * self.strangers
         )
 
-    def leftover(self, leads: Leads, leads_r2: float, rest: float) -> Leftover:
+    def leftover(self, leads: ReferenceLeads, leads_r2: float, rest: float) -> Leftover:
         """Given the shares of variance in the lead SNPs and in a polygenic term."""
         panel, m, residual = self.panel, self.dimensions, leads.residual
         left = (_RIDGE / (panel.eigenvalues + _RIDGE)) ** 2

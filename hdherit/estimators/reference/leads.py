@@ -17,7 +17,7 @@ _KNOWN_VARIANCE = 1e9  # degrees of freedom
 
 
 @dataclass(frozen=True)
-class Leads:
+class ReferenceLeads:
     """The candidates in order."""
 
     snps: Integers
@@ -36,7 +36,7 @@ def lead_log_bayes_factor(chi_square: Floats | float, information: Floats | floa
 
 def select_leads(
     panel: Panel, z: Floats, noise: Floats, prior: Floats, dimensions: float, mismatch: float = 1.0
-) -> Leads:
+) -> ReferenceLeads:
     """`noise` is the variance that each z has of its own, from the people whom it lacks."""
     m, most = dimensions, min(MOST_LEADS, int(dimensions) // 4, panel.size // 4)
     selection = Stepwise(panel.snps, z, np.ones(len(z)), most)
@@ -73,4 +73,4 @@ def select_leads(
         errors = seen * (1 / m + mismatch / panel.size) + unseen * mismatch / panel.size
     effects, variances, log_shares, supports, curses = np.array(found).T
     snps, factor = np.array(selection.chosen), np.tril(selection.factor)
-    return Leads(snps, factor, effects, variances, log_shares, supports, curses, residual)
+    return ReferenceLeads(snps, factor, effects, variances, log_shares, supports, curses, residual)

@@ -15,7 +15,7 @@ from hdherit.estimators.intervals import Interval
 from hdherit.estimators.realized.averaging import model_prior
 from hdherit.estimators.realized.mixture import mixture_quantiles
 from hdherit.estimators.reference.gene import ReferenceGene
-from hdherit.estimators.reference.leads import Leads, lead_log_bayes_factor
+from hdherit.estimators.reference.leads import ReferenceLeads, lead_log_bayes_factor
 from hdherit.model.priors import PRIORS
 
 # Each model takes its lead SNPs as known, and the panel's eigenvectors as exact. Set by simulation.
@@ -64,7 +64,9 @@ class Realized:
         return float(self.h[below.searchsorted((1 - chance) * below[-1])])
 
 
-def fit_realized(gene: ReferenceGene, leads: Leads, mismatch: float = 1.0, widened: float = 1.0) -> Realized:
+def fit_realized(
+    gene: ReferenceGene, leads: ReferenceLeads, mismatch: float = 1.0, widened: float = 1.0
+) -> Realized:
     """`mismatch` multiplies the panel's error, and `widened` all the noise. c and r² are fitted in turn."""
     strong = leads.effects[leads.log_supports > 0]
     shares = min(float(strong @ strong) / gene.dimensions, 1.0), 0.0
@@ -79,7 +81,7 @@ def fit_realized(gene: ReferenceGene, leads: Leads, mismatch: float = 1.0, widen
 
 
 def _fit(
-    gene: ReferenceGene, leads: Leads, shares: tuple[float, float], mismatch: float, widened: float
+    gene: ReferenceGene, leads: ReferenceLeads, shares: tuple[float, float], mismatch: float, widened: float
 ) -> Realized:
     panel, m, d, n_leads = gene.panel, gene.dimensions, gene.variances, len(leads.snps)
     panel_error = gene.panel_error(mismatch)

@@ -28,7 +28,7 @@ _LEAST_FREEDOM = 1e-3
 
 
 @dataclass(frozen=True)
-class Traits:
+class LeadTraits:
     """The leads' genes."""
 
     residuals: Floats  # leads × samples, with each sample scaled to the typical one's variance
@@ -47,7 +47,7 @@ class Mismatch:
     is_clear: bool  # whether that one is likelier than all the others, and an unknown person, together
 
 
-def unlike_the_rest(views: Sequence[Traits], calls: Floats) -> Booleans:
+def unlike_the_rest(views: Sequence[LeadTraits], calls: Floats) -> Booleans:
     """The samples in which the leads are expected to be off, from their covariates, factors or genotypes."""
     centre(centred := calls.copy())
     unusual_genotypes = (1 / np.maximum(centred.var(axis=1), 1e-9)) @ centred**2
@@ -56,7 +56,7 @@ def unlike_the_rest(views: Sequence[Traits], calls: Floats) -> Booleans:
 
 
 def find_mismatches(
-    views: Sequence[Traits], candidates: Floats, own: Integers, unlike: Booleans
+    views: Sequence[LeadTraits], candidates: Floats, own: Integers, unlike: Booleans
 ) -> list[Mismatch]:
     """`views` are the same genes under different covariates, and their evidence is averaged.
 
@@ -87,7 +87,7 @@ def _discoveries(log_evidence: Floats, n_samples: int) -> Integers:
 
 
 class _Model:
-    def __init__(self, traits: Traits, calls: Floats, trusted: Booleans) -> None:
+    def __init__(self, traits: LeadTraits, calls: Floats, trusted: Booleans) -> None:
         self._calls, self._known = calls, traits.known
         centred = calls.copy()
         self._means = centre(centred)[:, None]

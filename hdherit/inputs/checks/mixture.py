@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from hdherit.arrays import Booleans, Floats
-from hdherit.inputs.checks.identity import Traits
+from hdherit.inputs.checks.identity import LeadTraits
 from hdherit.inputs.gene_map import centre
 from hdherit.inputs.preparation.scores import some_samples, unit_residuals
 
@@ -34,7 +34,7 @@ class WorstThird:
         return shows_little and not self.varies_less
 
 
-def worst_third(traits: Traits, calls: Floats, trusted: Booleans) -> WorstThird | None:
+def worst_third(traits: LeadTraits, calls: Floats, trusted: Booleans) -> WorstThird | None:
     """For each lead the samples are ranked by the other leads, so that the choice biases nothing."""
     able = np.flatnonzero(trusted & (traits.least_effect > _ABLE))
     judged = able[some_samples(len(able))]

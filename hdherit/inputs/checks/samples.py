@@ -10,10 +10,10 @@ import numpy as np
 from hdherit.arrays import Floats, Integers
 from hdherit.errors import InputError
 from hdherit.inputs.checks.build import find_shift
-from hdherit.inputs.checks.identity import MOST_MISMATCHED, Traits, find_mismatches, unlike_the_rest
+from hdherit.inputs.checks.identity import MOST_MISMATCHED, LeadTraits, find_mismatches, unlike_the_rest
 from hdherit.inputs.checks.leads import FAR, BestSnps, best_snps
 from hdherit.inputs.checks.mixture import WorstThird, worst_third
-from hdherit.inputs.cohort import Cohort
+from hdherit.inputs.cohort import MatchedSamples
 from hdherit.inputs.gene_map import GeneMap, centre
 from hdherit.inputs.preparation.hidden_factors import count_factors, leading
 from hdherit.inputs.preparation.scores import informative, normal_scores, panel_size, unit_residuals
@@ -43,7 +43,7 @@ class SampleCheck:
         self._probed = gene_map.genotyped_genes(panel_size(n_samples), FAR)
         self.genes = np.array([gene for _, genes in self._probed for gene in genes], dtype=np.int64)
 
-    def __call__(self, values: Floats, cohort: Cohort, covariates: Floats) -> Findings:
+    def __call__(self, values: Floats, cohort: MatchedSamples, covariates: Floats) -> Findings:
         """`values` are those of `genes`."""
         usable = informative(values)
         if not usable.any() or len(cohort.samples) - 1 - covariates.shape[1] < 2 * MIN_DIMENSIONS:
@@ -92,7 +92,7 @@ class SampleCheck:
         }
         return Findings([each.sample for each in mismatches], account, 5 * values.nbytes + 8 * calls.nbytes)
 
-    def _candidates(self, cohort: Cohort) -> Integers:
+    def _candidates(self, cohort: MatchedSamples) -> Integers:
         """Those whose genotypes a sample may have: everybody in the files, where that is cheap."""
         genome = self._map.genome
         alike = all(file.samples == genome.reference.samples for file in genome.files.values())
@@ -171,7 +171,7 @@ def _without_factors(scores: Floats, covariates: Floats) -> tuple[Floats, Floats
     return unit_residuals(left, covariate_basis(covariates)), covariates
 
 
-def _of_leads(leads: Integers, traits: Floats, values: Floats, features: Floats) -> Traits:
+def _of_leads(leads: Integers, traits: Floats, values: Floats, features: Floats) -> LeadTraits:
     """A sample that is noisy or has many zeros shows little of any SNP, and so contradicts none."""
     known, basis = ~np.isnan(values), covariate_basis(features)
     counts, freedom = known.sum(axis=0), np.maximum(1 - np.sum(basis**2, axis=1), 1e-3)
@@ -186,7 +186,7 @@ def _of_leads(leads: Integers, traits: Floats, values: Floats, features: Floats)
     # One that is far out makes a factor of its own, which takes both its noise and its signal.
     left = np.minimum(detected, _USUAL_VARIANCE * freedom / np.median(freedom))
     least = (np.minimum(_USUAL_VARIANCE / variances, 1) * np.minimum(left, 1)) ** 2
-    return Traits(
+    return LeadTraits(
         traits[leads] / np.sqrt(variances),
         known[leads],
         basis,

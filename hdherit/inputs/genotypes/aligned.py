@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from hdherit.arrays import Floats, Integers
 from hdherit.inputs.chromosomes import Kind
-from hdherit.inputs.genotypes.genome import Genome
+from hdherit.inputs.genotypes.genome import GenotypeFiles
 from hdherit.inputs.genotypes.interface import Markers, Screened, Variant
 from hdherit.inputs.genotypes.markers import thinned
 from hdherit.inputs.genotypes.records import Records, as_array
@@ -27,7 +27,7 @@ class FileGenotypes:
     positions: Mapping[str, Integers]
     records: Mapping[str, Records]
     kinds: Mapping[str, Kind]
-    genome: Genome
+    genome: GenotypeFiles
     samples: Sequence[int]  # the analysed ones, among those of the genome's reference file
 
     @property

@@ -5,13 +5,13 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 
 from hdherit.arrays import Booleans
-from hdherit.inputs.genotypes.genome import Genome
+from hdherit.inputs.genotypes.genome import GenotypeFiles
 from hdherit.inputs.genotypes.markers import FileMarkers, thinned
 
 _MARKERS = 100
 
 
-def called_samples(genome: Genome, samples: Iterable[int]) -> set[int]:
+def called_samples(genome: GenotypeFiles, samples: Iterable[int]) -> set[int]:
     """Those that, on some autosome, have at least half as many calls as the median sample.
 
     One autosome nearly always settles it for all, and the answer does not depend on which comes first,
@@ -26,7 +26,7 @@ def called_samples(genome: Genome, samples: Iterable[int]) -> set[int]:
     return {sample for sample, kept in zip(ordered, called, strict=True) if kept}
 
 
-def _by_autosome(genome: Genome, samples: Sequence[int]) -> Iterator[FileMarkers]:
+def _by_autosome(genome: GenotypeFiles, samples: Sequence[int]) -> Iterator[FileMarkers]:
     genome.read_requested()
     seen = set()
     for autosomes in (genome.listed_autosomes, genome.autosomes):

@@ -25,7 +25,7 @@ logger = logging.getLogger(__name__)
 _FIELD_MEANINGS = {"DS": "dosages from DS", "HDS": "dosages from HDS", "GT": "hard calls from GT"}
 
 
-class Genome:
+class GenotypeFiles:
     def __init__(self, sources: Sources) -> None:
         self.files = genotype_files(sources)
         self.reference = next(iter(self.files.values()))  # its samples are the genotyped ones

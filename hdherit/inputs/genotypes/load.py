@@ -9,7 +9,7 @@ from hdherit.inputs.genotypes.aligned import FileGenotypes
 from hdherit.inputs.genotypes.call_rates import called_samples
 from hdherit.inputs.genotypes.catalogue import Chromosome, joined
 from hdherit.inputs.genotypes.filesets import sample_places
-from hdherit.inputs.genotypes.genome import Genome
+from hdherit.inputs.genotypes.genome import GenotypeFiles
 from hdherit.inputs.genotypes.interface import Genotypes
 from hdherit.inputs.samples import GenotypedSamples
 from hdherit.inputs.study import Sources
@@ -20,7 +20,7 @@ logger = logging.getLogger(__name__)
 
 def load_genotypes_alone(sources: Sources) -> Genotypes:
     """For a command without expression: every sample that has calls, sorted by ID as in a study."""
-    genome = Genome(sources)
+    genome = GenotypeFiles(sources)
     genotyped = GenotypedSamples(genome.reference.samples, genome.reference.name)
     genotyped.restrict(sources.keep, sources.remove)
     samples = sorted(called_samples(genome, genotyped.allowed), key=genotyped.names.__getitem__)
@@ -38,7 +38,7 @@ def load_genotypes_alone(sources: Sources) -> Genotypes:
 
 def load_genotypes(
     sources: Sources,
-    genome: Genome,
+    genome: GenotypeFiles,
     samples: Sequence[int],
     gene_chromosomes: set[str],
     counts: dict[str, int],

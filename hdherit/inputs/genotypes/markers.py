@@ -8,7 +8,7 @@ import numpy as np
 
 from hdherit.arrays import Floats, Integers
 from hdherit.inputs.genotypes.catalogue import Chromosome
-from hdherit.inputs.genotypes.genome import Genome
+from hdherit.inputs.genotypes.genome import GenotypeFiles
 from hdherit.inputs.genotypes.records import records_at
 
 _CALLS_IN_A_BLOCK = 2**22
@@ -21,7 +21,7 @@ class FileMarkers:
     positions: Integers
     n_available: int
     records: Integers
-    genome: Genome
+    genome: GenotypeFiles
     samples: Sequence[int]
 
     def __len__(self) -> int:
@@ -43,7 +43,7 @@ class FileMarkers:
 
 
 def thinned(
-    genome: Genome, chromosomes: Sequence[Chromosome], samples: Sequence[int], count: int
+    genome: GenotypeFiles, chromosomes: Sequence[Chromosome], samples: Sequence[int], count: int
 ) -> FileMarkers:
     """The middle variant of each of `count` equal runs, with the chromosomes end to end."""
     starts = np.cumsum([0, *(len(chrom.positions) for chrom in chromosomes)])

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from hdherit.arrays import Floats
-from hdherit.inputs.cohort import Cohort
+from hdherit.inputs.cohort import MatchedSamples
 from hdherit.inputs.gene_map import GeneMap
 from hdherit.inputs.preparation import counts
 from hdherit.inputs.preparation.cis_factors import left_without_leads
@@ -19,7 +19,7 @@ from hdherit.inputs.preparation.level import ENOUGH_PLACES, Level
 from hdherit.inputs.preparation.level_choice import fit_level
 from hdherit.inputs.preparation.one_sided import missed_depths
 from hdherit.inputs.preparation.scores import informative, reproducible
-from hdherit.inputs.preparation.table import Table
+from hdherit.inputs.preparation.table import HeldTable
 from hdherit.inputs.preparation.weights import LEAST_GAIN, gain
 from hdherit.inputs.study import Factors, OtherLoci, Sources, Suspect
 
@@ -39,7 +39,11 @@ class Corrections:
 
 
 def correct(
-    table: Table, cohort: Cohort, sources: Sources, gene_map: GeneMap, find_kinship: Callable[[], Any]
+    table: HeldTable,
+    cohort: MatchedSamples,
+    sources: Sources,
+    gene_map: GeneMap,
+    find_kinship: Callable[[], Any],
 ) -> Corrections:
     """Divides counts by their depth in place. The rest is left to the model."""
     assert sources.expression is not None

@@ -7,7 +7,7 @@ import numpy as np
 from hdherit.arrays import Floats, Integers
 from hdherit.errors import InputError
 from hdherit.inputs.annotation.spans import Span
-from hdherit.inputs.cohort import Cohort
+from hdherit.inputs.cohort import MatchedSamples
 from hdherit.inputs.preparation import counts
 from hdherit.inputs.preparation.absent_genes import blank_absent_genes
 from hdherit.inputs.preparation.scores import evenly, panel_size, some_samples
@@ -17,14 +17,14 @@ from hdherit.inputs.study import Sources
 from hdherit.inputs.tables.expression import Expression
 
 
-class Table:
+class HeldTable:
     """Holds the wanted genes and a panel that stands for all, or every gene where a step needs them."""
 
     def __init__(
         self,
         expression: Expression,
         wanted: Sequence[int],
-        cohort: Cohort,
+        cohort: MatchedSamples,
         sources: Sources,
         spans: Sequence[Span | None],
     ) -> None:

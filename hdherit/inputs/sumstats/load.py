@@ -14,7 +14,7 @@ from hdherit.inputs.annotation.positions import Annotation
 from hdherit.inputs.annotation.spans import Phenotypes
 from hdherit.inputs.cohort import assemble_cohort
 from hdherit.inputs.genotypes.call_rates import called_samples
-from hdherit.inputs.genotypes.genome import Genome
+from hdherit.inputs.genotypes.genome import GenotypeFiles
 from hdherit.inputs.genotypes.load import load_genotypes
 from hdherit.inputs.phenotype_groups import phenotype_groups
 from hdherit.inputs.regions import in_regions, read_regions
@@ -70,7 +70,7 @@ def load_summary_study(sources: Sources, require_room: Callable[[Study], None]) 
     annotation = Annotation(sources.annotation) if sources.annotation else None
     spans = annotation.own_genes().spans if annotation else read_regions(sources.regions or Path()).values()
 
-    genome, counts = Genome(sources), dict[str, int]()
+    genome, counts = GenotypeFiles(sources), dict[str, int]()
     genotyped = GenotypedSamples(genome.reference.samples, genome.reference.name)
     genotyped.restrict(sources.keep, sources.remove)
     id_map = read_id_map(sources.id_map, genotyped) if sources.id_map else {}

@@ -15,7 +15,7 @@ from hdherit.inputs.sumstats.freedom import Covariates, Freedom
 from hdherit.inputs.sumstats.matching import Match, VariantIndex
 from hdherit.inputs.sumstats.plausibility import Plausibility
 from hdherit.inputs.sumstats.rows import Rows, SumstatsFiles
-from hdherit.inputs.sumstats.store import RECORD, Records, Store
+from hdherit.inputs.sumstats.store import RECORD, Records, StatisticStore
 from hdherit.inputs.tables.text import counted, examples, remarks_on
 
 log = logging.getLogger(__name__)
@@ -79,7 +79,7 @@ class Statistics:
     traits: Traits
     counts: Mapping[str, int]  # of rows
     covariates: Covariates | None
-    store: Store
+    store: StatisticStore
     offsets: Mapping[str, int]  # the number of each chromosome's first variant
     unusable: Booleans | None  # by variant
     n: float  # of the whole study
@@ -110,7 +110,7 @@ def read_statistics(
     index = VariantIndex(
         genotypes, with_ids="test" in columns or columns.keys() >= {"variant", "effect_allele"}
     )
-    store, traits, freedom, plausibility = Store(), Traits(), Freedom(), Plausibility(files)
+    store, traits, freedom, plausibility = StatisticStore(), Traits(), Freedom(), Plausibility(files)
     ambiguous, counts, kinds = index.ambiguous, Counter[str](), np.zeros(len(Match), dtype=np.int64)
     keep_absent, first = not (in_sample or sources.extract or sources.exclude), None
     for rows in map(index.located, files):
@@ -167,7 +167,7 @@ def read_statistics(
 
 
 def _account(
-    files: SumstatsFiles, counts: Mapping[str, int], kinds: Integers, store: Store
+    files: SumstatsFiles, counts: Mapping[str, int], kinds: Integers, store: StatisticStore
 ) -> tuple[dict[str, int], bool]:
     """What became of the rows, and whether their strands are mixed."""
     turned = int(kinds[Match.OTHER_STRAND] + kinds[Match.OTHER_STRAND_SWAPPED])
@@ -224,7 +224,7 @@ def _unknown_ids(files: SumstatsFiles, first: Rows, index: VariantIndex) -> Inpu
 def _check_matches(
     files: SumstatsFiles,
     kinds: Integers,
-    store: Store,
+    store: StatisticStore,
     first: Rows,
     genotypes: Genotypes,
     index: VariantIndex,

@@ -35,7 +35,7 @@ _VARIANT_BITS, _STRETCH_BITS = 32, 14
 _SAME = 1e-4
 
 
-class Store:
+class StatisticStore:
     def __init__(self) -> None:
         # Without a name, so that nothing is left behind if the run is killed.
         with tempfile.TemporaryFile() as file:

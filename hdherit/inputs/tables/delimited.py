@@ -44,7 +44,7 @@ class Row(NamedTuple):
     cells: list[str]
 
 
-class Table(Protocol):
+class InputTable(Protocol):
     path: Path
     header: list[str]  # the first row, which in some files is data
     short_header: bool  # it had one field too few, and was given an empty first one

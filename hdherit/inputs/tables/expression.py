@@ -23,7 +23,7 @@ from hdherit.inputs.samples import GenotypedSamples
 from hdherit.inputs.splicing.counts import are_numerators, are_ratios, to_shares, with_totals
 from hdherit.inputs.splicing.introns import Introns
 from hdherit.inputs.tables import cells
-from hdherit.inputs.tables.delimited import Table, TextTable
+from hdherit.inputs.tables.delimited import InputTable, TextTable
 from hdherit.inputs.tables.missing_codes import MissingCodes
 from hdherit.inputs.tables.orientation import SampleColumns, SampleRows, locate_samples
 from hdherit.inputs.tables.other_tables import (
@@ -176,7 +176,7 @@ class Expression:
         return values
 
 
-def _open_table(path: Path) -> Table:
+def _open_table(path: Path) -> InputTable:
     refuse_single_cells(path)
     if first_bytes(path, 4) != b"PAR1":
         return TextTable(path)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from hdherit.errors import InputError
 from hdherit.inputs.samples import GenotypedSamples, SampleId
 from hdherit.inputs.tables.cells import MISSING, is_fraction, is_number, plain_name
-from hdherit.inputs.tables.delimited import Row, Table
+from hdherit.inputs.tables.delimited import InputTable, Row
 from hdherit.inputs.tables.text import counted, examples, quoted
 
 logger = logging.getLogger(__name__)
@@ -44,7 +44,7 @@ def is_sample_heading(heading: str) -> bool:
 
 
 def locate_samples(
-    table: Table, genotyped: GenotypedSamples, id_map: Mapping[str, str]
+    table: InputTable, genotyped: GenotypedSamples, id_map: Mapping[str, str]
 ) -> SampleColumns | SampleRows:
     if not table.preview:
         raise InputError(f"{table.path} has no rows below its header. Check that the file is whole.")
@@ -71,7 +71,7 @@ def locate_samples(
     return _sample_rows(table, best.column, best.ids, genotyped, id_map)
 
 
-def _require_ids(table: Table) -> None:
+def _require_ids(table: InputTable) -> None:
     """PEER writes bare numbers. Saved from R, they gain the headings V1, V2 and row numbers."""
     labelled = not table.header[0] or table.short_header
     bare = all(is_number(cell) or re.fullmatch(r"[VX]\d+", cell) for cell in table.header[labelled:])
@@ -86,7 +86,7 @@ def _require_ids(table: Table) -> None:
         )
 
 
-def _header_wins(table: Table, across: int, down: int, n_rows: int) -> bool:
+def _header_wins(table: InputTable, across: int, down: int, n_rows: int) -> bool:
     """Where samples are numbered, gene IDs, row numbers and values can pass for them."""
     corner = plain_name(table.header[0] or table.header[1])
     if _FEATURE_HEADING.fullmatch(corner) or corner in ("fid", "iid"):
@@ -122,7 +122,7 @@ class _IdColumn(NamedTuple):
 
 
 def _ranked_columns(
-    table: Table, rows: Sequence[Row], genotyped: GenotypedSamples, id_map: Mapping[str, str]
+    table: InputTable, rows: Sequence[Row], genotyped: GenotypedSamples, id_map: Mapping[str, str]
 ) -> list[_IdColumn]:
     """The columns that may hold the sample IDs, the likeliest first."""
     names = [plain_name(cell) for cell in table.header]
@@ -148,7 +148,7 @@ def _counts_rows(cells: list[str]) -> bool:
     return any(cells == [str(start + row) for row in range(len(cells))] for start in (0, 1))
 
 
-def _require_no_rival(table: Table, best: _IdColumn, others: list[_IdColumn]) -> None:
+def _require_no_rival(table: InputTable, best: _IdColumn, others: list[_IdColumn]) -> None:
     for other in others:
         as_likely = other.headed == best.headed and (best.headed or other.column > best.column)
         distinct = len(set(other.cells)) == len(other.cells)
@@ -160,7 +160,7 @@ def _require_no_rival(table: Table, best: _IdColumn, others: list[_IdColumn]) ->
             )
 
 
-def _has_header(table: Table, id_column: int) -> bool:
+def _has_header(table: InputTable, id_column: int) -> bool:
     """False if the first row reads like those below it, as in GCTA's files."""
     header = table.header
     if not header[0] or _SAMPLE_HEADING.fullmatch(plain_name(header[id_column])):
@@ -175,7 +175,9 @@ def _has_header(table: Table, id_column: int) -> bool:
     return all(new_words)
 
 
-def _sample_columns(table: Table, genotyped: GenotypedSamples, id_map: Mapping[str, str]) -> SampleColumns:
+def _sample_columns(
+    table: InputTable, genotyped: GenotypedSamples, id_map: Mapping[str, str]
+) -> SampleColumns:
     header = table.header
     first = next(i for i in range(len(header)) if genotyped.hits([(None, header[i])], id_map))
     label = 0
@@ -199,7 +201,11 @@ def _shape(name: str) -> str:
 
 
 def _sample_rows(
-    table: Table, column: int, ids: list[SampleId], genotyped: GenotypedSamples, id_map: Mapping[str, str]
+    table: InputTable,
+    column: int,
+    ids: list[SampleId],
+    genotyped: GenotypedSamples,
+    id_map: Mapping[str, str],
 ) -> SampleRows:
     header = table.header
     names = [plain_name(cell) for cell in header]
@@ -237,7 +243,7 @@ def _sample_rows(
     return layout
 
 
-def _pedigree_columns(table: Table, names: list[str], iid: int) -> set[int]:
+def _pedigree_columns(table: InputTable, names: list[str], iid: int) -> set[int]:
     """PLINK's FID, its SID after the IID, and its PAT and MAT side by side. Genes have these names too."""
 
     def holds_ids(column: int, name: str) -> bool:
@@ -255,7 +261,7 @@ def _pedigree_columns(table: Table, names: list[str], iid: int) -> set[int]:
     return found
 
 
-def _short_header(table: Table) -> InputError:
+def _short_header(table: InputTable) -> InputError:
     return InputError(
         f"{table.path}: the first line, which starts with {quoted(table.header[1])}, has one field fewer "
         "than the lines below it. Add the field that it lacks."

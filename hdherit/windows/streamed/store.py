@@ -23,7 +23,7 @@ def fewest_samples(study: Study) -> int:
     return min((count for count in counts if count > MIN_DIMENSIONS), default=0)
 
 
-class Store:
+class CallStore:
     """A variant is not kept if it is too rare to pass the filters in any `fewest_samples` of the samples."""
 
     def __init__(

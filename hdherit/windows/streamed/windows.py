@@ -11,7 +11,7 @@ from hdherit.windows.options import WindowOptions
 from hdherit.windows.plan import GeneRange
 from hdherit.windows.source import Neighbours
 from hdherit.windows.streamed.shared import SharedGram
-from hdherit.windows.streamed.store import Store, fewest_samples
+from hdherit.windows.streamed.store import CallStore, fewest_samples
 from hdherit.windows.streamed.window import streamed_window
 from hdherit.windows.window import Window
 
@@ -21,7 +21,7 @@ class StreamedWindows:
         self, reader: GenotypeReader, cohort: Cohort, options: WindowOptions, folds: Integers | None = None
     ) -> None:
         self.cohort, self.options, self._positions = cohort, options, cohort.study.genotypes.positions
-        self._store = Store(reader, self._positions, options, fewest_samples(cohort.study))
+        self._store = CallStore(reader, self._positions, options, fewest_samples(cohort.study))
         self._gram, self._folds = SharedGram(), folds
         self._chrom: str | None = None
 
