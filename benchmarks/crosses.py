@@ -12,8 +12,9 @@ import numpy as np
 from measure import verdict
 
 from hdherit.estimators.finemap.gene import FineMapper
-from hdherit.estimators.gene import Gene, GeneContext
+from hdherit.estimators.gene import Gene
 from hdherit.estimators.modelling import model_gene
+from hdherit.estimators.prior import GeneContext
 from hdherit.inputs.genotypes.genome import GenotypeFiles
 from hdherit.inputs.genotypes.load import load_genotypes
 from hdherit.inputs.study import Sources

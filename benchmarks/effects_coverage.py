@@ -17,8 +17,8 @@ from hdherit.analyses.effects.models import snp_models
 from hdherit.analyses.effects.orthogonalization import orthogonalize
 from hdherit.analyses.effects.sur_chen_candes import likelihood_ratio_scale
 from hdherit.estimators.fit import fit_trait
-from hdherit.estimators.gene import GeneContext
 from hdherit.estimators.modelling import model_gene
+from hdherit.estimators.prior import GeneContext
 from hdherit.inputs.load import load_study
 from hdherit.inputs.study import Sources
 from hdherit.model.adjustment import adjust_for, covariate_basis

@@ -16,8 +16,8 @@ from effects_coverage import show, spaced_loci
 from hdherit.estimators.finemap.cross_validation import Folds
 from hdherit.estimators.finemap.folds import assign_folds
 from hdherit.estimators.finemap.gene import FineMapper
-from hdherit.estimators.gene import GeneContext
 from hdherit.estimators.modelling import model_gene
+from hdherit.estimators.prior import GeneContext
 from hdherit.inputs.load import load_study
 from hdherit.inputs.study import Sources
 from hdherit.model.trait import prepare_trait

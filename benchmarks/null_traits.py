@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from hdherit.estimators.fitting import fit_gene
-from hdherit.estimators.gene import GeneContext
+from hdherit.estimators.prior import GeneContext
 from hdherit.estimators.registry import DEFAULT
 from hdherit.inputs.load import load_study
 from hdherit.inputs.study import Sources

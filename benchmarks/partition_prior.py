@@ -22,9 +22,9 @@ from effects_coverage import show, spaced_loci
 import hdherit
 from hdherit.cli import main as command
 from hdherit.estimators.finemap.gene import FineMapper
-from hdherit.estimators.gene import GeneContext
 from hdherit.estimators.learned.prior import prior_of_genes
 from hdherit.estimators.modelling import model_gene
+from hdherit.estimators.prior import GeneContext
 from hdherit.estimators.registry import DEFAULT
 from hdherit.inputs.load import load_study
 from hdherit.inputs.study import Sources

@@ -12,8 +12,9 @@ import numpy as np
 from measure import verdict
 from null_traits import load_cohort
 
-from hdherit.estimators.gene import Gene, GeneContext
+from hdherit.estimators.gene import Gene
 from hdherit.estimators.modelling import model_gene
+from hdherit.estimators.prior import GeneContext
 from hdherit.estimators.tests.combined import cauchy_p_value
 from hdherit.estimators.tests.polygenic import polygenic_p_value
 from hdherit.estimators.tests.size_correction import NOMINAL, size_corrected

@@ -23,9 +23,10 @@ from hdherit.estimators.finemap.cross_validation import Folds
 from hdherit.estimators.finemap.folds import assign_folds
 from hdherit.estimators.finemap.gene import FineMapper
 from hdherit.estimators.fit import Fit, fit_trait
-from hdherit.estimators.gene import Gene, GeneContext
+from hdherit.estimators.gene import Gene
 from hdherit.estimators.intervals import check_level
 from hdherit.estimators.modelling import model_gene
+from hdherit.estimators.prior import GeneContext
 from hdherit.model.adjustment import adjust_for
 from hdherit.model.status import Status
 from hdherit.model.trait import NORMALIZATIONS, Normalization, prepare_trait

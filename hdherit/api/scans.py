@@ -20,8 +20,9 @@ from hdherit.estimators.finemap.estimator import CV_MAX_P, finemap_estimator
 from hdherit.pipeline.runner import scan_in_memory, scan_to_file
 from hdherit.pipeline.scan import Scan, prepare_scan
 from hdherit.relatedness.cohort import Cohort
-from hdherit.results.files import check_output, folder_files, with_provenance
+from hdherit.results.files import folder_files, with_provenance
 from hdherit.results.folder import output_folder
+from hdherit.results.protection import check_output
 from hdherit.results.streamed import associations_file
 
 log = logging.getLogger(__name__)

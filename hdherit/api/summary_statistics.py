@@ -12,9 +12,9 @@ from hdherit.arrays import Floats, Integers
 from hdherit.errors import InputError
 from hdherit.estimators.fit import Fit
 from hdherit.estimators.fitting import run_estimators
-from hdherit.estimators.gene import GeneContext
 from hdherit.estimators.in_sample import gene_of_statistics
 from hdherit.estimators.intervals import check_level
+from hdherit.estimators.prior import GeneContext
 from hdherit.estimators.reference.analysis import (
     LARGEST_MISMATCH,
     ReferenceAnalysis,

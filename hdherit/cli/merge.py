@@ -14,12 +14,14 @@ from hdherit.errors import InputError
 from hdherit.estimators.associations import ASSOCIATIONS
 from hdherit.pipeline.factors import FACTORS_FILE, copy_factors, factors_path
 from hdherit.pipeline.runner import check_side_files
-from hdherit.results.files import STDOUT, Results, check_output, folder_files, genes_file, write_results
+from hdherit.results.files import STDOUT, Results, folder_files, genes_file, write_results
 from hdherit.results.final_log import log_final_summary
 from hdherit.results.folder import OutputFolder, locked, output_folder
 from hdherit.results.groups import has_groups, write_groups
 from hdherit.results.merge import merge_parts, streamed_parts
-from hdherit.results.streamed import STREAMED, associations_file, entry_for, join_files, streamed_path
+from hdherit.results.protection import check_output
+from hdherit.results.provenance import STREAMED
+from hdherit.results.streamed import associations_file, entry_for, join_files, streamed_path
 
 
 @command_with_example("merge", "hdherit merge part1.parquet part2.parquet --out h2.tsv")

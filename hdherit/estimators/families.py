@@ -12,7 +12,8 @@ from scipy.linalg import cho_factor, cho_solve
 
 from hdherit.arrays import Booleans, Floats
 from hdherit.estimators import background as joint
-from hdherit.estimators.gene import Background, Gene, GeneContext, GeneSamples
+from hdherit.estimators.gene import Background, Gene, GeneSamples
+from hdherit.estimators.prior import GeneContext
 from hdherit.estimators.reml import maximize_likelihood, random_effects_se
 from hdherit.model.covariance import Covariance, is_identifiable
 from hdherit.model.families import Kinship

@@ -6,7 +6,7 @@ from math import nan
 from typing import Any
 
 from hdherit.estimators.fitting import fit_gene
-from hdherit.estimators.gene import GeneContext
+from hdherit.estimators.prior import GeneContext
 from hdherit.estimators.registry import chosen_estimators
 from hdherit.model.status import Status
 from hdherit.model.trait import Trait

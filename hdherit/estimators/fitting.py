@@ -11,8 +11,9 @@ from typing import Any
 from hdherit.arrays import Floats
 from hdherit.columns import Column
 from hdherit.estimators.estimator import Estimates, Estimator, Links
-from hdherit.estimators.gene import Gene, GeneContext
+from hdherit.estimators.gene import Gene
 from hdherit.estimators.modelling import model_gene
+from hdherit.estimators.prior import GeneContext
 from hdherit.model.status import Status
 from hdherit.model.trait import Trait
 from hdherit.windows.window import Window

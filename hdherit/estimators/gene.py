@@ -9,8 +9,8 @@ from math import nan
 
 import numpy as np
 
-from hdherit.arrays import Booleans, Floats
-from hdherit.estimators.prior import SnpPrior, SnpWeights, by_distance
+from hdherit.arrays import Floats
+from hdherit.estimators.prior import GeneContext, SnpWeights
 from hdherit.estimators.realized.averaging import Likely, likely_models
 from hdherit.estimators.realized.lead_snps import Leads, select_leads
 from hdherit.model.adjustment import Adjustment
@@ -22,17 +22,6 @@ from hdherit.model.trait import Trait
 from hdherit.seeding import labelled_rng
 from hdherit.windows.variants import Variants
 from hdherit.windows.window import Window
-
-
-@dataclass(frozen=True)
-class GeneContext:
-    level: float = 0.95
-    seed: int = 0
-    label: str = ""  # the gene's ID; with the seed, it decides the gene's random stream
-    chrom: str | None = None  # of the window: its key in Genotypes.positions
-    span: tuple[int, int] | None = None  # the gene's start and end, where positions are known
-    samples: Booleans | None = None  # which of the study's have a value
-    prior: SnpPrior = by_distance
 
 
 @dataclass(frozen=True)
@@ -139,12 +128,14 @@ class Gene:
 
     @cached_property
     def leads(self) -> Leads:
-        return select_leads(self)
+        return select_leads(
+            self.window, self.covariance.span, self.prior, self.products, self.total, self.y_in_span
+        )
 
     @cached_property
     def likely(self) -> Likely:
         """The posterior over models of lead SNPs and a polygenic term."""
-        return likely_models(self, self.leads)
+        return likely_models(self.covariance, self.leads, self.y, self.solved_on_grid)
 
     @cached_property
     def y_in_span(self) -> Floats:

@@ -9,8 +9,9 @@ from dataclasses import replace
 import numpy as np
 
 from hdherit.arrays import Floats
-from hdherit.estimators.gene import Gene, GeneContext
+from hdherit.estimators.gene import Gene
 from hdherit.estimators.modelling import gene_of_products
+from hdherit.estimators.prior import GeneContext
 from hdherit.model.statistic import Statistic
 from hdherit.model.status import Status
 from hdherit.windows.window import Window

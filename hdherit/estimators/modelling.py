@@ -7,7 +7,8 @@ import numpy as np
 from hdherit.arrays import Floats
 from hdherit.estimators import background as joint
 from hdherit.estimators.families import gene_in_families
-from hdherit.estimators.gene import Background, Gene, GeneContext, GeneSamples
+from hdherit.estimators.gene import Background, Gene, GeneSamples
+from hdherit.estimators.prior import GeneContext
 from hdherit.estimators.reml import maximize_likelihood
 from hdherit.model.adjustment import Whitened
 from hdherit.model.covariance import Covariance, is_identifiable

@@ -1,15 +1,12 @@
-"""How likely each of a window's variants is to act on the gene, before its trait is seen."""
+"""What is known of a gene before its trait is seen, and how likely each variant is to act on it."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Protocol
+from typing import Protocol
 
-from hdherit.arrays import Floats
+from hdherit.arrays import Booleans, Floats
 from hdherit.estimators.distance import distance_weights
 from hdherit.model.priors import PRIORS
 from hdherit.windows.window import Window
-
-if TYPE_CHECKING:
-    from hdherit.estimators.gene import GeneContext
 
 
 @dataclass(frozen=True)
@@ -30,3 +27,14 @@ def by_distance(window: Window, context: "GeneContext") -> SnpWeights:
     """The default prior."""
     weights = distance_weights(window.variants.positions, context.span)
     return SnpWeights(weights, PRIORS.flat_share / len(weights) + (1 - PRIORS.flat_share) * weights)
+
+
+@dataclass(frozen=True)
+class GeneContext:
+    level: float = 0.95
+    seed: int = 0
+    label: str = ""  # the gene's ID; with the seed, it decides the gene's random stream
+    chrom: str | None = None  # of the window: its key in Genotypes.positions
+    span: tuple[int, int] | None = None  # the gene's start and end, where positions are known
+    samples: Booleans | None = None  # which of the study's have a value
+    prior: SnpPrior = by_distance

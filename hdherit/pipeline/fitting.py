@@ -10,8 +10,8 @@ from hdherit.arrays import Booleans
 from hdherit.estimators.estimator import Estimator
 from hdherit.estimators.families import can_be_streamed
 from hdherit.estimators.fitting import GeneFit, fit_gene
-from hdherit.estimators.gene import GeneContext
 from hdherit.estimators.learned.prior import PriorOfGene, default_prior
+from hdherit.estimators.prior import GeneContext
 from hdherit.inputs.study import Study
 from hdherit.model.adjustment import Adjustment
 from hdherit.model.filters import OUTCOMES

@@ -15,7 +15,8 @@ from hdherit.estimators.finemap.columns import WINDOWS
 from hdherit.pipeline.fitting import GeneResult
 from hdherit.pipeline.scan import Scan
 from hdherit.results.folder import OutputFolder, locked
-from hdherit.results.streamed import STREAMED, entry_for, streamed_path, writing_genes
+from hdherit.results.provenance import STREAMED
+from hdherit.results.streamed import entry_for, streamed_path, writing_genes
 
 _TEXT, _WHOLE, _SINGLE = pa.string(), pa.int32(), pa.float32()
 _SCHEMAS = {

@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 
 from hdherit.arrays import Floats
 from hdherit.estimators.fit import fit_trait
-from hdherit.estimators.gene import GeneContext
+from hdherit.estimators.prior import GeneContext
 from hdherit.model.adjustment import adjust_for
 from hdherit.model.trait import prepare_trait
 from hdherit.reproduce.table_s1 import identity_moments

@@ -2,19 +2,31 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from hashlib import file_digest
 from pathlib import Path
 
-from hdherit.errors import HdheritError
+from hdherit.errors import HdheritError, InputError
 
 FIGURE_ENDINGS = (".png", ".pdf", ".svg")
 STAGING = ".hdherit-new."  # starts the name of the folder in which an output folder's next files wait
+UNFINISHED = "hdherit-{}.UNFINISHED"  # marks a job's files while they are put in place
 
 
 def as_published(path: Path) -> Path:
     """The name by which the user will know a file."""
     return path.parent.parent / path.name if path.parent.name.startswith(STAGING) else path
+
+
+def require_finished(file: Path) -> None:
+    """Stop if the file is part of a set that is being put in place, or was when its job was killed."""
+    for marker in file.parent.glob(UNFINISHED.format("*")):
+        with suppress(FileNotFoundError):
+            if file.name in marker.read_text(encoding="utf-8", errors="replace").splitlines():
+                raise InputError(
+                    f"{file.parent} is unfinished: hdherit is writing it, or was stopped while it did "
+                    f"({marker.name}). Wait, or run the command that wrote it again."
+                )
 
 
 def file_checksum(path: Path, sync: bool = False) -> str:

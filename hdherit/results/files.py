@@ -9,7 +9,7 @@ import json
 import logging
 import sys
 import zlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from hashlib import sha256
@@ -19,11 +19,9 @@ from typing import Any
 import pyarrow as pa
 
 from hdherit.errors import InputError
-from hdherit.results.atomic import replacing
-from hdherit.results.folder import require_finished
+from hdherit.results.atomic import replacing, require_finished
 from hdherit.results.migration import SINCE_FORMAT_2, SINCE_FORMAT_3, migrated
 from hdherit.results.privacy import without_names
-from hdherit.results.protection import check_writable
 from hdherit.results.provenance import FORMAT_VERSION
 from hdherit.results.schema import arrow_schema
 from hdherit.results.text import as_tsv, parse_text
@@ -32,7 +30,6 @@ log = logging.getLogger(__name__)
 
 STDOUT = Path("-")
 GENES_FILE = "genes.tsv"
-_ENDINGS = (".tsv", ".tsv.gz", ".parquet")
 _METADATA_KEY = b"hdherit"
 _CHECKSUM = "table_sha256"
 
@@ -52,18 +49,6 @@ def sidecar(path: Path) -> Path:
 
 def genes_file(results: Path) -> Path:
     return results / GENES_FILE if results.is_dir() else results
-
-
-def check_output(out: Path, inputs: Sequence[Path] = (), option: str = "--out") -> None:
-    if out == STDOUT:
-        return
-    if not out.name.lower().endswith(_ENDINGS):
-        raise InputError(
-            f"{option} must end in .tsv, .tsv.gz or .parquet, or be - for standard output, not '{out}'."
-        )
-    check_writable(out, inputs)
-    if not _is_parquet(out):
-        check_writable(sidecar(out), inputs)
 
 
 def folder_files(tables: Iterable[str]) -> list[str]:

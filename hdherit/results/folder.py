@@ -22,12 +22,11 @@ from pathlib import Path
 from tempfile import mkdtemp
 
 from hdherit.errors import HdheritError, InputError
-from hdherit.results.atomic import STAGING, explaining_write_errors, file_checksum, replacing
+from hdherit.results.atomic import STAGING, UNFINISHED, explaining_write_errors, file_checksum, replacing
 from hdherit.results.privacy import PRIVATE_ENDING, private_folder
 from hdherit.results.protection import check_writable, is_among, record_file, written_by
 
 _FILE_ENDINGS = (".tsv", ".gz", ".parquet", ".html")
-_MARKER = "hdherit-{}.UNFINISHED"
 _MARKER_TEXT = "hdherit stopped while it put these files in place. Run the same command again."
 
 
@@ -39,7 +38,7 @@ class OutputFolder:
     def __init__(self, path: Path, job: str, inputs: Iterable[Path], stack: ExitStack) -> None:
         """The folder stays locked until `stack` is closed."""
         self.path, self.job, self.new = path, job, stack.enter_context(_staging(path, job))
-        self._stack, self._marker = stack, path / _MARKER.format(job)
+        self._stack, self._marker = stack, path / UNFINISHED.format(job)
         self._inputs = [each for each in inputs if each.exists()]
         self._names: list[str] = []
         self._written = written_by(job, path)
@@ -187,17 +186,6 @@ def publishing(path: Path, job: str, names: Sequence[str]) -> Iterator[list[Path
 def check_folder_name(path: Path) -> None:
     if str(path) == "-" or path.is_file() or (path.suffix.lower() in _FILE_ENDINGS and not path.is_dir()):
         raise InputError(f"--out names a folder here, since there are several files, and not '{path}'.")
-
-
-def require_finished(file: Path) -> None:
-    """Stop if the file is part of a set that is being put in place, or was when its job was killed."""
-    for marker in file.parent.glob(_MARKER.format("*")):
-        with suppress(FileNotFoundError):
-            if file.name in marker.read_text(encoding="utf-8", errors="replace").splitlines():
-                raise InputError(
-                    f"{file.parent} is unfinished: hdherit is writing it, or was stopped while it did "
-                    f"({marker.name}). Wait, or run the command that wrote it again."
-                )
 
 
 @contextmanager

@@ -2,14 +2,17 @@
 
 import json
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryFile
 
 from hdherit.errors import InputError
 from hdherit.results.atomic import file_checksum
+from hdherit.results.files import STDOUT, sidecar
+from hdherit.results.unrecorded import RECOGNISED_JOBS, files_written_by
 
+_ENDINGS = (".tsv", ".tsv.gz", ".parquet")
 _LONGEST_NAME = 230  # file systems take 255 bytes, and the names of sidecars and checkpoints are longer
 _RECORD_START, _RECORD_END = ".hdherit-", ".json"
 
@@ -42,6 +45,18 @@ def check_writable(path: Path, inputs: Iterable[Path] = (), job: str | None = No
         ) from error
 
 
+def check_output(out: Path, inputs: Sequence[Path] = (), option: str = "--out") -> None:
+    if out == STDOUT:
+        return
+    if not out.name.lower().endswith(_ENDINGS):
+        raise InputError(
+            f"{option} must end in .tsv, .tsv.gz or .parquet, or be - for standard output, not '{out}'."
+        )
+    check_writable(out, inputs)
+    if out.suffix.lower() != ".parquet":
+        check_writable(sidecar(out), inputs)
+
+
 def check_writable_as(option: str, path: Path, endings: tuple[str, ...], inputs: Iterable[Path]) -> None:
     """The same, for a file whose ending chooses its format."""
     require_ending(option, path, endings)
@@ -67,14 +82,10 @@ def written_by(job: str, folder: Path) -> dict[str, list[str]]:
     with suppress(OSError, ValueError, KeyError, TypeError, AttributeError):
         files = json.loads(record_file(folder, job).read_bytes())["files"]
         return {name: list(sums) for name, sums in files.items() if name == Path(name).name}
-    from hdherit.results.unrecorded import files_written_by
-
     return {name: [file_checksum(folder / name)] for name in files_written_by(job, folder)}
 
 
 def _jobs_that_wrote(file: Path) -> list[str]:
-    from hdherit.results.unrecorded import RECOGNISED_JOBS
-
     records = file.parent.glob(f"{_RECORD_START}*{_RECORD_END}")
     jobs = {each.name.removeprefix(_RECORD_START).removesuffix(_RECORD_END) for each in records}
     return [job for job in jobs.union(RECOGNISED_JOBS) if file.name in written_by(job, file.parent)]

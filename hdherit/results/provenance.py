@@ -7,6 +7,7 @@ from typing import Any
 import pyarrow as pa
 
 FORMAT_VERSION = 4
+STREAMED = "streamed"  # the key under which it names the tables that are never held whole
 
 
 def identity(provenance: Mapping[str, Any]) -> dict[str, Any]:

@@ -17,14 +17,20 @@ import pyarrow as pa
 
 from hdherit.errors import InputError
 from hdherit.estimators.associations import ASSOCIATIONS
-from hdherit.results.atomic import as_published, explaining_write_errors, file_checksum, replacing
-from hdherit.results.folder import OutputFolder, require_finished
+from hdherit.results.atomic import (
+    as_published,
+    explaining_write_errors,
+    file_checksum,
+    replacing,
+    require_finished,
+)
+from hdherit.results.folder import OutputFolder
 from hdherit.results.privacy import WHY_PRIVATE, private_folder
 from hdherit.results.protection import check_writable, require_ending
+from hdherit.results.provenance import STREAMED
 
 log = logging.getLogger(__name__)
 
-STREAMED = "streamed"
 _METADATA_KEY = b"hdherit"
 _GROUP_ROWS = 2**17
 

@@ -14,7 +14,7 @@ from hdherit.errors import InputError
 from hdherit.results.atomic import file_checksum
 from hdherit.results.files import read_table, sidecar
 from hdherit.results.privacy import PRIVATE_ENDING
-from hdherit.results.streamed import STREAMED
+from hdherit.results.provenance import STREAMED
 
 # For each job, its tables and the files that come with them.
 _TABLES: dict[str, dict[str, tuple[str, ...]]] = {

@@ -53,8 +53,8 @@ def test_no_part_imports_one_above_or_beside_it_even_inside_a_function():
     assert upwards == []
 
 
-def test_no_modules_import_each_other_in_a_circle():
-    graph = {module: set(imported(tree.body)) for module, tree in MODULES.items()}
+def test_no_modules_import_each_other_in_a_circle_even_for_types():
+    graph = {module: set(imported(ast.walk(tree))) for module, tree in MODULES.items()}
     assert len(list(TopologicalSorter(graph).static_order())) == len(MODULES)
 
 

@@ -6,8 +6,8 @@ from scipy import stats
 
 import hdherit
 from hdherit.estimators.fitting import fit_gene
-from hdherit.estimators.gene import GeneContext
 from hdherit.estimators.modelling import model_gene
+from hdherit.estimators.prior import GeneContext
 from hdherit.estimators.registry import DEFAULT
 from hdherit.estimators.tests.combined import cauchy_p_value
 from hdherit.estimators.tests.single_snps import single_snp_p_values

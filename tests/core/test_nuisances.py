@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from hdherit.estimators.fit import fit_trait
-from hdherit.estimators.gene import GeneContext
+from hdherit.estimators.prior import GeneContext
 from hdherit.model.adjustment import adjust_for
 from hdherit.model.nuisances import LevelElsewhere, Nuisances
 from hdherit.model.trait import prepare_trait

@@ -9,9 +9,8 @@ import pytest
 import hdherit
 from hdherit.analyses.calibration.traits import Scenario, TraitSimulator
 from hdherit.estimators.fit import fit_trait
-from hdherit.estimators.gene import GeneContext
 from hdherit.estimators.modelling import model_gene
-from hdherit.estimators.realized.lead_snps import select_leads
+from hdherit.estimators.prior import GeneContext
 from hdherit.model.adjustment import adjust_for
 from hdherit.model.trait import prepare_trait
 from hdherit.windows.window import window_of_predictors
@@ -51,7 +50,7 @@ def test_leads_are_those_of_forward_regression(p):
     dosages, values, X, y = simulated(60, p, [2.0, -1.2, 0.9], 0)
     window = window_of_predictors(dosages.T.copy(), adjust_for(np.empty((60, 0))))
     gene = model_gene(window, prepare_trait(values, window.adjustment, "none"), GeneContext())
-    leads = window.groups.indices[list(select_leads(gene).snps)]
+    leads = window.groups.indices[list(gene.leads.snps)]
     assert len(leads) >= 3
     for step, chosen in enumerate(leads):
         designs = (X[:, [*leads[:step], snp]] for snp in range(X.shape[1]))

@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 from hdherit.estimators.fitting import fit_gene
-from hdherit.estimators.gene import GeneContext
+from hdherit.estimators.prior import GeneContext
 from hdherit.estimators.registry import DEFAULT
 from hdherit.model.adjustment import adjust_for
 from hdherit.model.trait import prepare_trait

@@ -13,9 +13,8 @@ from hdherit.estimators.finemap import streamed_folds
 from hdherit.estimators.finemap.cross_validation import Folds
 from hdherit.estimators.finemap.gene import FineMapper
 from hdherit.estimators.fitting import fit_gene
-from hdherit.estimators.gene import GeneContext
 from hdherit.estimators.modelling import model_gene
-from hdherit.estimators.prior import by_distance
+from hdherit.estimators.prior import GeneContext, by_distance
 from hdherit.estimators.registry import chosen_estimators
 from hdherit.model import factor, span
 from hdherit.model.adjustment import adjust_for
@@ -128,6 +127,15 @@ def test_the_shared_gram_matrix_is_right_after_any_moves(kind):
         counted = own[:, present] - centres[:, None]
         found = shared.of(wanted, centres, present, next_share=1)
         assert np.abs(np.tril(found - counted @ counted.T)).max() <= (0 if wanted.are_whole else 0.01)
+
+
+def test_the_shared_gram_matrix_is_made_anew_for_variants_whose_centres_change():
+    values, *_ = study()
+    calls, shared, everyone = stored(values), SharedGram(), np.ones(values.shape[1], dtype=bool)
+    own = values[calls.indices]
+    for centres in np.ones(len(own)), (np.arange(len(own)) % 10 > 0) * 1.0:
+        counted = own - centres[:, None]
+        assert not np.tril(shared.of(calls, centres, everyone, next_share=1) - counted @ counted.T).any()
 
 
 @pytest.mark.parametrize(("kind", "tolerance"), [("calls", 1e-8), ("dosages", 2e-4)])

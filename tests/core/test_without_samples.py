@@ -9,9 +9,8 @@ from hdherit.columns import Column
 from hdherit.estimators.estimator import Estimator
 from hdherit.estimators.finemap.gene import FineMapper
 from hdherit.estimators.fitting import run_estimators
-from hdherit.estimators.gene import GeneContext
 from hdherit.estimators.modelling import gene_of_products, model_gene
-from hdherit.estimators.prior import SnpWeights, by_distance
+from hdherit.estimators.prior import GeneContext, SnpWeights, by_distance
 from hdherit.estimators.registry import chosen_estimators
 from hdherit.model.adjustment import adjust_for
 from hdherit.model.priors import Priors

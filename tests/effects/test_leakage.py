@@ -8,8 +8,8 @@ import pytest
 from hdherit.analyses.effects.leakage import UNFOUND_CHANCE, expected_bias, unfound_bias
 from hdherit.analyses.effects.linear import snp_columns
 from hdherit.analyses.effects.orthogonalization import orthogonalize
-from hdherit.estimators.gene import GeneContext
 from hdherit.estimators.modelling import model_gene
+from hdherit.estimators.prior import GeneContext
 from hdherit.model.adjustment import adjust_for
 from hdherit.model.trait import prepare_trait
 from hdherit.windows.window import window_of_predictors

@@ -128,6 +128,21 @@ def test_the_prior_moves_the_weighted_columns_alone(whole):
     assert "prior" in json.loads(found.schema.metadata[b"hdherit"])["digests"]
 
 
+def test_a_folds_prior_is_learned_from_all_the_other_blocks(tmp_path, monkeypatch):
+    learned_from, learn = [], Pool.prior
+
+    def recording(pool, blocks=None):
+        learned_from.append(blocks)
+        return learn(pool) if blocks is None else learn(pool, blocks)
+
+    monkeypatch.setattr(Pool, "prior", recording)
+    hdherit.partition(**SAMPLE_FILES, window="50kb", threads=1)
+    left_out = ~np.array([each for each in learned_from if each is not None])
+    assert len(left_out) > 2
+    assert (left_out.sum(axis=0) == 1).all()
+    assert (np.diff(left_out.argmax(axis=0)) >= 0).all()
+
+
 def test_each_gene_takes_the_fit_without_its_own_stretch(whole, tmp_path):
     """One fold's fit is made to favour one set. Its genes, and no others, then find their effects there."""
     prior = json.loads(whole.prior.read_text())

@@ -10,8 +10,8 @@ from scipy.optimize import minimize_scalar
 import hdherit
 from hdherit.estimators.finemap import gene as fine_mapping
 from hdherit.estimators.fitting import run_estimators
-from hdherit.estimators.gene import GeneContext
 from hdherit.estimators.modelling import model_gene
+from hdherit.estimators.prior import GeneContext
 from hdherit.estimators.registry import DEFAULT
 from hdherit.model.adjustment import adjust_for
 from hdherit.model.trait import prepare_trait

@@ -8,7 +8,7 @@ from scipy.optimize import minimize
 
 import hdherit
 from hdherit.estimators.fitting import fit_gene
-from hdherit.estimators.gene import GeneContext
+from hdherit.estimators.prior import GeneContext
 from hdherit.estimators.registry import chosen_estimators
 from hdherit.inputs.load import load_study
 from hdherit.inputs.study import Sources

@@ -8,7 +8,7 @@ from scipy.sparse import csr_array
 import hdherit
 from hdherit.estimators.finemap.folds import assign_folds
 from hdherit.estimators.fitting import fit_gene
-from hdherit.estimators.gene import GeneContext
+from hdherit.estimators.prior import GeneContext
 from hdherit.estimators.registry import chosen_estimators
 from hdherit.inputs.load import load_study
 from hdherit.inputs.study import Sources

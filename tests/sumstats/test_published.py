@@ -403,3 +403,13 @@ def test_regions_with_no_statistic_or_only_one_have_their_rows(gwas, tmp_path, o
     (tmp_path / "r.bed").write_text("".join(f"7\t{position(a) - 1}\t{position(b) - 1}\n" for a, b in ends))
     table = hdherit.scan(**gwas.inputs(gwas.rows(REGENIE)[:100], regions=tmp_path / "r.bed", **options))
     assert table["status"].to_pylist() == ["ok", "ok", "ok", "no_variants"]
+
+
+def test_a_wrong_sign_is_mended_in_the_z_that_is_written(gwas):
+    tests = regression_of(people(), gwas.y)
+    right = tests["beta"] / tests["se"]
+    tests["beta"][CAUSAL] *= -1
+    found = hdherit.finemap_scan(**gwas.inputs(gwas.rows(PLAIN, tests)))
+    assert found["genes"]["n_snps_mended"].to_pylist() == [1]
+    (row,) = (each for each in found["snps"].to_pylist() if each["snp"] == f"rs{CAUSAL}")
+    assert row["z"] == pytest.approx(right[CAUSAL], rel=1e-4)

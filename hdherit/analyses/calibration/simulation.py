@@ -13,8 +13,8 @@ from hdherit.arrays import Floats
 from hdherit.errors import InputError
 from hdherit.estimators.estimator import Estimator
 from hdherit.estimators.fitting import fit_gene
-from hdherit.estimators.gene import GeneContext
 from hdherit.estimators.learned.prior import PriorOfGene, prior_of_genes
+from hdherit.estimators.prior import GeneContext
 from hdherit.estimators.registry import DEFAULT, chosen_estimators
 from hdherit.model.adjustment import Adjustment, adjust_for
 from hdherit.model.nuisances import Nuisances

@@ -40,9 +40,9 @@ class CovarianceModel:
         """Tissues × tissues covariances of traits scaled to variance 1, so the diagonal is r².
 
         They are those of the window's last kernel, and any others are allowed for. `residuals` is tissues ×
-        donors and `totals` is by tissue, as `TissueSamples.adjusted` gives them, with zeros for absent donors. A
-        tissue whose total is 0 gets NaN, as does a pair in which the last kernel cannot be told from the
-        rest. A stack of residuals gives a stack of results.
+        donors and `totals` is by tissue, as `TissueSamples.adjusted` gives them, with zeros for absent
+        donors. A tissue whose total is 0 gets NaN, as does a pair in which the last kernel cannot be told
+        from the rest. A stack of residuals gives a stack of results.
         """
         kernels: list[Kernel] = [*self.nuisances, *window]
         products = [_products(kernels[i], kernels[:i]) for i in range(len(self.nuisances), len(kernels))]

@@ -12,8 +12,9 @@ from hdherit.analyses.effects.window import EXPLAINED_BY_COVARIATES, NamedLocus,
 from hdherit.arrays import Booleans, Floats, Integers
 from hdherit.estimators.finemap.gene import FineMapper
 from hdherit.estimators.fit import Fit, fit_trait
-from hdherit.estimators.gene import Gene, GeneContext
+from hdherit.estimators.gene import Gene
 from hdherit.estimators.modelling import model_gene
+from hdherit.estimators.prior import GeneContext
 from hdherit.inputs.genotypes.interface import Genotypes
 from hdherit.model.status import Status
 from hdherit.pipeline.options import ScanOptions

@@ -24,9 +24,9 @@ from hdherit.pipeline.options import ScanOptions
 from hdherit.pipeline.provenance import describe_run
 from hdherit.pipeline.scan import load_cohort
 from hdherit.results.atomic import FIGURE_ENDINGS
-from hdherit.results.files import STDOUT, check_output, write_table
+from hdherit.results.files import STDOUT, write_table
 from hdherit.results.privacy import WHY_PRIVATE
-from hdherit.results.protection import check_writable_as
+from hdherit.results.protection import check_output, check_writable_as
 
 log = logging.getLogger(__name__)
 

@@ -11,9 +11,10 @@ from hdherit.errors import InputError
 from hdherit.estimators.finemap.columns import SNPS, WINDOWS
 from hdherit.inputs.annotation.gene_ids import listed_genes
 from hdherit.inputs.annotation.spans import Phenotypes
+from hdherit.results.atomic import require_finished
 from hdherit.results.files import GENES_FILE, read_table, sidecar
-from hdherit.results.folder import require_finished
-from hdherit.results.streamed import STREAMED, RowsByGene, streamed_candidates, streamed_file
+from hdherit.results.provenance import STREAMED
+from hdherit.results.streamed import RowsByGene, streamed_candidates, streamed_file
 
 Gene = Mapping[str, Any]  # a row of genes.tsv
 

@@ -15,8 +15,8 @@ from hdherit.analyses.partition.rows import place_rows
 from hdherit.analyses.partition.sampling import Cells, draw
 from hdherit.arrays import Floats, Integers
 from hdherit.estimators.finemap.regression import Singles
-from hdherit.estimators.gene import GeneContext
 from hdherit.estimators.learned.features import Annotator, GeneSite, place_features
+from hdherit.estimators.prior import GeneContext
 from hdherit.windows.variants import Variants
 
 Part = dict[str, Any]  # an array for each column of the table of parts

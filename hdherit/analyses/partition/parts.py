@@ -15,8 +15,8 @@ from hdherit.arrays import Integers
 from hdherit.errors import InputError
 from hdherit.inputs.snp_sets import SnpSets
 from hdherit.pipeline.chunks import Chunk
+from hdherit.results.atomic import require_finished
 from hdherit.results.files import Results
-from hdherit.results.folder import require_finished
 from hdherit.results.merge import require_all_parts
 from hdherit.results.privacy import without_names
 

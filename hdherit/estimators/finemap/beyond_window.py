@@ -15,7 +15,8 @@ from hdherit.arrays import Floats, Integers
 from hdherit.estimators.finemap.credible_sets import PURITY
 from hdherit.estimators.finemap.posterior import Posterior
 from hdherit.estimators.finemap.regression import Rotated, Singles
-from hdherit.estimators.gene import Gene, GeneContext
+from hdherit.estimators.gene import Gene
+from hdherit.estimators.prior import GeneContext
 from hdherit.inputs.genotypes.interface import GenotypeReader, Genotypes
 from hdherit.model.adjustment import Adjustment, covariate_basis
 from hdherit.model.filters import filter_variants

@@ -17,9 +17,8 @@ import numpy as np
 
 from hdherit.arrays import Floats
 from hdherit.errors import InputError
-from hdherit.estimators.gene import GeneContext
 from hdherit.estimators.learned.features import FREQUENCY, SETS, Annotator, place_features
-from hdherit.estimators.prior import SnpPrior, SnpWeights, by_distance
+from hdherit.estimators.prior import GeneContext, SnpPrior, SnpWeights, by_distance
 from hdherit.inputs.chromosomes import plain_chromosome
 from hdherit.inputs.snp_sets import SnpSets, warn_of_bare_chromosomes
 from hdherit.inputs.study import Genes, Study

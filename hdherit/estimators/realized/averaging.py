@@ -2,7 +2,7 @@
 
 from functools import lru_cache
 from math import log
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,9 +12,6 @@ from hdherit.estimators.realized.lead_snps import Leads
 from hdherit.model.covariance import REFINEMENT, Covariance
 from hdherit.model.grid import arcsine_values
 from hdherit.model.priors import PRIORS
-
-if TYPE_CHECKING:
-    from hdherit.estimators.gene import Gene
 
 # With more of the posterior than this on two values of h, the grid is refined.
 _TOO_NARROW = 0.85
@@ -28,10 +25,11 @@ class Likely(NamedTuple):
     log_evidence: float
 
 
-def likely_models(gene: "Gene", leads: Leads) -> Likely:
-    covariance, m = gene.covariance, gene.covariance.dimensions
-    vectors = np.concatenate([covariance.form.rotate(leads.directions), gene.y[None]])
-    solved = np.concatenate([covariance.grid.solve(vectors[:-1, None]), gene.solved_on_grid[None]])
+def likely_models(covariance: Covariance, leads: Leads, y: Floats, solved_on_grid: Floats) -> Likely:
+    """`y` is in the covariance's basis."""
+    m = covariance.dimensions
+    vectors = np.concatenate([covariance.form.rotate(leads.directions), y[None]])
+    solved = np.concatenate([covariance.grid.solve(vectors[:-1, None]), solved_on_grid[None]])
     models = fit_models(m, covariance.grid, leads, vectors, solved)
     weights, log_evidence = _posterior(covariance, models)
     by_h = weights[2:].sum(axis=1)

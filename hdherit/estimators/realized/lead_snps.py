@@ -2,16 +2,15 @@
 
 from dataclasses import dataclass
 from math import log, pi, sqrt
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from hdherit.arrays import Floats
+from hdherit.estimators.prior import SnpWeights
 from hdherit.model.priors import PRIORS
+from hdherit.model.span import SnpSpan
 from hdherit.model.stepwise import Stepwise
-
-if TYPE_CHECKING:
-    from hdherit.estimators.gene import Gene
+from hdherit.windows.window import Window
 
 MOST_LEADS = 16
 # The search ends at a SNP whose Bayes factor, averaged over the window, is below this.
@@ -54,20 +53,22 @@ def log_bayes_factor(
     return np.asarray(np.log(sqrt(2 * pi) * prior_density) - dimensions / 2 * np.log1p(-explained))
 
 
-def select_leads(gene: "Gene") -> Leads:
+def select_leads(
+    window: Window, span: SnpSpan, prior: SnpWeights, products: Floats, total: float, y_in_span: Floats
+) -> Leads:
     """Select by least squares, which costs one pass over the window for each step after X'y.
 
     The order only proposes models; their weights come from the mixed model.
     """
-    design = gene.design
+    design = span.design
     m, norms, copies = design.dimensions, design.squared_norms, design.copies
-    selection = Stepwise(gene.covariance.span.snps, gene.products, norms, most := min(MOST_LEADS, m // 4))
+    selection = Stepwise(span.snps, products, norms, most := min(MOST_LEADS, m // 4))
     floor = _DEPENDENT * np.maximum(norms, copies * (norms.sum() / design.n_snps))
-    residual = total = gene.total
-    mass_prior, log_prior = _row_priors(gene)
+    residual = total
+    mass_prior, log_prior = _row_priors(window, prior)
     likeliest: list[int] = []
     evidence: list[tuple[float, ...]] = []
-    n_clear, beyond_clear = 0, gene.products
+    n_clear, beyond_clear = 0, products
     for step in range(most):
         # A SNP that the covariates or earlier leads explain can add nothing.
         merits = gains = selection.gains(usable := selection.remaining > floor)
@@ -88,7 +89,7 @@ def select_leads(gene: "Gene") -> Leads:
         length = m * float(selection.remaining[best] / norms[best])
 
         selection.choose(best)
-        likeliest.append(_likeliest_variant(gene, likelihoods / mass_prior))
+        likeliest.append(_likeliest_variant(window, prior, likelihoods / mass_prior))
         support = log_share + float(log_bayes_factor(gain / residual, length, m - step))
         evidence.append((length, log_share, support, max(float(likelihoods @ deficits) / mass, 0.0)))
 
@@ -111,22 +112,22 @@ def select_leads(gene: "Gene") -> Leads:
         log_supports,
         curses,
         n_clear,
-        (directions[:n_clear] @ gene.y_in_span) @ directions[:n_clear],
-        gene.products - beyond_clear,
+        (directions[:n_clear] @ y_in_span) @ directions[:n_clear],
+        products - beyond_clear,
     )
 
 
-def _row_priors(gene: "Gene") -> tuple[Floats, Floats | None]:
+def _row_priors(window: Window, prior: SnpWeights) -> tuple[Floats, Floats | None]:
     """For each row: its variants' prior, of mean 1 a variant, and 1 + the log odds of its likeliest one."""
-    if (weights := gene.prior.leads) is None:
-        return gene.design.copies, None
-    largest = np.zeros(len(gene.design.copies))
-    np.maximum.at(largest, gene.window.rows, weights)
-    summed = np.bincount(gene.window.rows, weights).astype(np.float64, copy=False)
+    if (weights := prior.leads) is None:
+        return window.design.copies, None
+    largest = np.zeros(len(window.design.copies))
+    np.maximum.at(largest, window.rows, weights)
+    summed = np.bincount(window.rows, weights).astype(np.float64, copy=False)
     return summed * len(weights), 1 + np.log(largest / weights.min())
 
 
-def _likeliest_variant(gene: "Gene", likelihoods: Floats) -> int:
+def _likeliest_variant(window: Window, prior: SnpWeights, likelihoods: Floats) -> int:
     """By fine-mapping's prior, so that both name the same SNP; of equals, the first."""
-    chances = gene.prior.fine_mapping * likelihoods[gene.window.rows]
-    return int(gene.window.variants.indices[(chances >= chances.max() * (1 - 1e-6)).argmax()])
+    chances = prior.fine_mapping * likelihoods[window.rows]
+    return int(window.variants.indices[(chances >= chances.max() * (1 - 1e-6)).argmax()])

@@ -10,7 +10,7 @@ from hdherit.arrays import Booleans
 from hdherit.estimators.estimator import Estimates
 from hdherit.estimators.finemap.beyond_window import Flanks
 from hdherit.estimators.finemap.columns import LOG_BAYES_FACTORS, SNPS, WINDOWS
-from hdherit.estimators.gene import GeneContext
+from hdherit.estimators.prior import GeneContext
 from hdherit.estimators.reference.analysis import ReferenceAnalysis
 from hdherit.estimators.reference.finemap import ReferenceMapper
 from hdherit.model.marginal import Marginal
