@@ -20,6 +20,8 @@ from hdherit.model.status import Status
 # Of the mismatch: above the first the model allows for it, and above the second it gives no numbers.
 NOTABLE_MISMATCH, LARGEST_MISMATCH = 1.2, 3.0
 _BEYOND_MOMENTS = 0.15
+# Where the panel sees less of the window than this, weak signals look just like its error.
+_WIDE = 0.5
 _OVERLAP_FROM = 2.5  # standard errors
 # The prior SD of the SNPs' independence, and the relative error of what all genes leave unexplained.
 _EITHER_WAY, _SHARED_BY_ALL = 0.5, 0.05
@@ -177,8 +179,8 @@ class ReferenceAnalysis:
             for mismatch, widened in (1.0, 1.0), (self.allowance, 1.0), (1.0, self.allowance**0.5):
                 other = fit_realized(gene, self.leads, mismatch, widened).estimate(level)[1]
                 low, high = min(low, other.low), max(high, other.high)
-        if self.mismatch > 1 and self.moments[0] > high:
-            # Two signs of more signal than the leads hold, which the fit has put down to the panel's error.
+        if (self.mismatch > 1 or gene.share_seen < _WIDE) and self.moments[0] > high:
+            # Signs of more signal than the leads hold, which the fit has put down to the panel's error.
             high = self.moments[0] * (1 + _BEYOND_MOMENTS)
         median, low, high = self._within_what_is_evident(median, low, high)
         # A stronger SNP that the panel lacks shows signal that the others miss. Weaker ones may hold some.

@@ -145,6 +145,11 @@ class ReferenceGene:
     def variances(self) -> Floats:
         return self.panel.variances(self.overlap)
 
+    @property
+    def share_seen(self) -> float:
+        """Of the SNPs' variance, along the panel's leading eigenvectors."""
+        return min(float(self.variances.sum()) / self.panel.n_snps, 1.0)
+
     @cached_property
     def scores(self) -> Floats:
         return self.panel.scores(self.z)

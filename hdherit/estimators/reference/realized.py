@@ -128,7 +128,7 @@ def _fit(
     rest_variance = (
         4 * (polygenic**2 @ (g * noise)[:, :, None])[:, :, 0] + 2 * ((g * noise) ** 2).sum(1)[:, None]
     )
-    rest += (extrapolated := h[:, None] * max(1 - float(d.sum()) / panel.n_snps, 0.0))
+    rest += (extrapolated := h[:, None] * (1 - gene.share_seen))
 
     own = leads.effects**2 / leads.variances
     shrinkage = 4 * own / (1 + PRIORS.lead_scale**2 * information + own)
