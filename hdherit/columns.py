@@ -72,8 +72,15 @@ def as_array(values: Any, kind: pa.DataType) -> pa.Array:
 
 
 def table_of_rows(rows: Sequence[Mapping[str, Any]]) -> pa.Table:
-    """A missing number is null, as in every table of results."""
-    return pa.table({name: pa.array([row[name] for row in rows], from_pandas=True) for name in rows[0]})
+    """A missing number is null, as in every table of results. A column of None alone is one of text."""
+    columns = {name: [row[name] for row in rows] for name in rows[0]}
+    kinds = {name: pa.array(each).type for name, each in columns.items()}
+    return pa.table(
+        {
+            name: as_array(each, pa.string() if kinds[name] == pa.null() else kinds[name])
+            for name, each in columns.items()
+        }
+    )
 
 
 def build_table(columns: Sequence[Column], values: Mapping[str, Any]) -> pa.Table:

@@ -3,7 +3,7 @@
 import inspect
 import re
 import textwrap
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Set
 from functools import wraps
 from pathlib import Path
 from typing import Any, ParamSpec, TypeVar, get_args
@@ -36,10 +36,11 @@ def public(function: Callable[Arguments, Returned]) -> Callable[Arguments, Retur
     @wraps(function)
     def with_tables(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Returned:
         given = signature.bind(*arguments, **keywords).arguments
+        given |= {name: list(each) for name, each in given.items() if isinstance(each, Iterator | Set)}
+        call: Callable[..., Returned] = function
         if not (tables := [name for name, value in given.items() if holds_tables(name, value)]):
-            return function(*arguments, **keywords)
+            return call(**given)
         with folder_for_tables() as folder:
-            call: Callable[..., Returned] = function
             return call(**given | {name: as_files(name, given[name], folder) for name in tables})
 
     with_tables.__signature__ = signature  # type: ignore[attr-defined]

@@ -13,6 +13,7 @@ import pyarrow as pa
 
 from hdherit.api.keywords import AnyPath, GeneKeywords, Request, ScanKeywords, TableOrPath
 from hdherit.api.public import path_of, public
+from hdherit.arguments import check_number
 from hdherit.errors import InputError
 from hdherit.estimators.estimator import Estimator
 from hdherit.estimators.finemap.columns import SNPS, WINDOWS
@@ -23,6 +24,7 @@ from hdherit.relatedness.cohort import Cohort
 from hdherit.results.files import folder_files, with_provenance
 from hdherit.results.folder import output_folder
 from hdherit.results.protection import check_output
+from hdherit.results.provenance import STREAMED
 from hdherit.results.streamed import associations_file
 
 log = logging.getLogger(__name__)
@@ -72,7 +74,7 @@ def finemap_scan(
     genotypes: Any = None,
     expression: TableOrPath = None,
     *,
-    cv_max_p: float = CV_MAX_P,
+    cv_max_p: float | None = CV_MAX_P,
     out: AnyPath | None = None,
     **keywords: Unpack[GeneKeywords],
 ) -> dict[str, pa.Table]:
@@ -95,6 +97,7 @@ def finemap_scan(
         True
     """
     request = request_of(genotypes, expression, {"phenotype_groups": None, **keywords})
+    check_number("cv_max_p", cv_max_p := CV_MAX_P if cv_max_p is None else cv_max_p)
     if not 0 <= cv_max_p <= 1:
         raise InputError(f"--cv-max-p is a number from 0 to 1, not {cv_max_p}.")
     if request.options.prune is not None:
@@ -118,7 +121,8 @@ def finemap_scan(
             prepare(request, estimator, associations), request.sources, folder, request.quiet
         )
     _log_findings(results.table)
-    return tables_of({"genes": results.table, **results.tables}, results.provenance)
+    kept = {key: each for key, each in results.provenance.items() if out is not None or key != STREAMED}
+    return tables_of({"genes": results.table, **results.tables}, kept)
 
 
 def _lasting_or_not(out: AnyPath | None) -> AbstractContextManager[str]:

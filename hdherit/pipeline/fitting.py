@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from hdherit.arrays import Booleans
+from hdherit.arrays import Booleans, Integers
 from hdherit.estimators.estimator import Estimator
 from hdherit.estimators.families import can_be_streamed
 from hdherit.estimators.fitting import GeneFit, fit_gene
@@ -68,6 +68,11 @@ class Work:
         }
         return [reason for reason, applies in reasons.items() if applies]
 
+    @property
+    def folds(self) -> Integers | None:
+        """Each sample's, if an estimator cross-validates."""
+        return next((each.folds for each in self.estimators if each.folds is not None), None)
+
     def __call__(self, tasks: Iterable[Sequence[GeneRange]]) -> Iterator[GeneResult]:
         with self.windows() as source:
             fit = self.fitter()
@@ -82,8 +87,7 @@ class Work:
         # A reader inherited through fork would silently return wrong genotypes.
         with closing((genotypes := self.study.genotypes).open()) as reader:
             if self.is_streamed:
-                folds = next((each.folds for each in self.estimators if each.folds is not None), None)
-                yield StreamedWindows(reader, self.cohort, self.options, folds)
+                yield StreamedWindows(reader, self.cohort, self.options, self.folds)
             else:
                 adjust, options = self.cohort.adjustment, self.options
                 yield SlidingWindows(

@@ -4,8 +4,6 @@ from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass
 
-import numpy as np
-
 from hdherit.estimators.finemap.folds import N_FOLDS
 from hdherit.estimators.realized.lead_snps import MOST_LEADS
 from hdherit.model.grid import arcsine_values
@@ -55,7 +53,8 @@ def _measured(work: Work, ranges: list[GeneRange]) -> Iterator[_Size]:
 
 def _bytes(work: Work, gene: GeneRange, size: _Size) -> int:
     study, estimators, p = work.study, work.estimators, size.n_variants
-    n_present = int(np.count_nonzero(~np.isnan(study.genes.values[gene.gene])))
+    own = work.n_samples(gene.gene)
+    n_present = len(study.samples) if own is None else own
     streamed = min(p, int(MOST_SNPS_A_SAMPLE * n_present))
     # A kernel of fewer dimensions than its bound may be in double precision.
     decomposed = max(0.5 * streamed**2, min(streamed, SINGLE_PRECISION_ABOVE) ** 2)

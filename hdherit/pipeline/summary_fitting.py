@@ -45,6 +45,13 @@ class WorkWithoutTraits(Work):
     def is_streamed(self) -> bool:
         return self.in_sample and super().is_streamed
 
+    @property
+    def folds(self) -> None:
+        """Statistics cannot be cross-validated."""
+
+    def n_samples(self, gene: int) -> None:
+        """Only a gene's statistics tell."""
+
 
 @dataclass(frozen=True)
 class SummaryWork(WorkWithoutTraits):
@@ -61,9 +68,6 @@ class SummaryWork(WorkWithoutTraits):
     def gene_id(self, gene: int) -> str:
         """A pilot has other genes than the cohort's."""
         return self.summary.study.genes.ids[gene]
-
-    def n_samples(self, gene: int) -> None:
-        """Only a gene's statistics tell."""
 
 
 @dataclass(frozen=True)

@@ -8,9 +8,14 @@ import numpy as np
 import pyarrow.parquet
 import pytest
 
+import hdherit
+from hdherit.api.keywords import Request
+from hdherit.api.scans import prepare
+from hdherit.pipeline.streamed_memory import streamed_bytes
 from hdherit.results.files import read_results
 from hdherit.results.report.methods import methods_paragraph
 from tests.sumstats.studies import (
+    Study,
     alleles,
     genotypes,
     position,
@@ -169,3 +174,13 @@ def test_a_region_is_a_window_without_flanks(study, tmp_path):
         region = scan(inputs(annotation=None, regions=tmp_path / "r.bed", chr=7))[0]
         assert (region["gene_id"], region["gene_name"], region["n_snps"]) == ("G1:middle", "G1", 241)
         assert region["r2_mle"] == pytest.approx(window["r2_mle"], abs=1e-6)
+
+
+def test_own_ld_from_gram_matrices_takes_a_list_of_genes_and_counts_those_matrices(tmp_path, monkeypatch):
+    monkeypatch.setattr("hdherit.pipeline.fitting.STREAMED_ABOVE", 0)
+    study = Study.write(tmp_path)
+    assert hdherit.scan(**study.own(genes=["G2"]))["status"].to_pylist() == ["ok"]
+    of_statistics, of_samples = (
+        streamed_bytes(prepare(Request.of(inputs)).work) for inputs in (study.own(), study.of_samples())
+    )
+    assert of_statistics >= of_samples

@@ -19,7 +19,7 @@ from hdherit.estimators.finemap.susie import EffectEvidence, fit_effects
 from hdherit.model.priors import PRIORS
 
 NOTABLE_RATIO = 0.03
-# Those sizes are for up to this many dimensions. A larger study can see smaller ones, so it is given them.
+# The priors' sizes are for up to this many dimensions. A larger study is given smaller ones too.
 _SMALL_STUDY = 2000
 _NOTABLE_IN_ALL = 9  # η times the dimensions: what NOTABLE_RATIO is in the studies that it was set on
 # Anything smaller is as good as 0, and would slow single precision down.
