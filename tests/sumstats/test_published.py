@@ -309,6 +309,14 @@ def test_snps_that_lack_a_few_of_ten_cohorts_are_not_put_down_to_wrong_frequenci
     assert rare == pytest.approx(1, rel=0.1 if panel else 0.05)  # a panel hardly knows their frequencies
 
 
+@pytest.mark.parametrize("least_drift", [np.nan, 0], ids=["one cohort", "perhaps several"])
+def test_scatter_about_hardy_weinberg_proportions_is_not_put_down_to_missing_cohorts(least_drift):
+    rng = np.random.default_rng(0)
+    f = rng.uniform(0.02, 0.5, 500)
+    found = ImpliedVariances.of(rng.normal(0, 0.05, len(f)), 0.014 + 0 * f, f, least_drift + 0 * f)
+    assert abs(found.level) < (0.01 if least_drift == 0 else 0.05)
+
+
 @pytest.mark.parametrize(("nested", "independence"), [(True, (0, 0.2)), (False, (0.8, 1))])
 def test_null_traits_have_a_mean_of_0_whether_or_not_snps_lack_the_same_cohorts(gwas, nested, independence):
     rng, X = np.random.default_rng(0), people()

@@ -14,7 +14,9 @@ from hdherit.inputs.preparation.scores import evenly
 _SNPS_FOR_THE_LEVEL = 400
 _LEVELS = np.linspace(0.02, 0.7, 18)  # quantiles
 # The frequencies may be further from the study's than chance allows, as if from so few people.
-_DRIFTS = 1 / np.array([np.inf, 8000, 2000, 500, 125, 30])
+_DRIFTS = 1 / np.array([np.inf, 8000, 2000, 500, 125, 30, np.inf])
+# In place of any drift, all the SNPs' variances may scatter this much about 2f(1 − f), as under structure.
+_SCATTERS = np.array([0, 0, 0, 0, 0, 0, 0.05])
 # While the level is sought: the share of the SNPs that have all the people, and the scale and shape of the
 # others' shortfalls, which are gamma variables. With too few kinds, these pass for errors of the frequencies.
 _KINDS_OF_STUDY = np.array([(0.7, 1.0, 1), (0.3, 0.4, 1), (0.1, 0.7, 1), (0.05, 0.2, 2)])
@@ -46,18 +48,23 @@ class ImpliedVariances:
         """
         sensitivities = (1 - 2 * frequencies) ** 2 / (2 * frequencies * (1 - frequencies))
         drifts = np.nan_to_num(least_drift + _DRIFTS[:, None])
-        sds = np.sqrt(errors**2 + drifts * (sensitivities + 2 * drifts))
+        may_be_several = np.isfinite(least_drift)  # cohorts
+        sds = np.sqrt(
+            errors**2 + drifts * (sensitivities + 2 * drifts) + may_be_several * _SCATTERS[:, None] ** 2
+        )
         if not len(known := np.flatnonzero(np.isfinite(logs + sds[0]))):
             return cls(logs, errors, np.nan, 0.0)
         chosen = known[evenly(len(known), _SNPS_FOR_THE_LEVEL)]
         own, own_sds = logs[chosen], sds[:, chosen]
         levels = np.quantile(own[own_sds[1] <= np.median(own_sds[1])], _LEVELS)
         excess = own - levels[:, None, None]
-        complete, scale, shape = _KINDS_OF_STUDY.T[:, :, None, None, None]
+        kinds = _KINDS_OF_STUDY if may_be_several.all() else _KINDS_OF_STUDY[:1]
+        complete, scale, shape = kinds.T[:, :, None, None, None]
         alike, scaled = complete * _normal(excess, own_sds), np.abs(excess) / scale
         fewer = scaled ** (shape - 1) * np.exp(-scaled) / scale
         densities = alike + np.where(excess > 0, 1 - complete, _MORE) * fewer + 1e-300
         fits = np.log(densities).sum(axis=3)
+        fits[1:, :, _SCATTERS > 0] = -np.inf  # that scatter is a rival of these kinds
         at = np.unravel_index(fits.argmax(), fits.shape)
         weights = alike[at] / densities[at] / own_sds[at[-1]] ** 2 + 1e-300
         level, errors = float(np.average(own, weights=weights)), sds[at[-1]]
