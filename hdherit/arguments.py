@@ -1,4 +1,4 @@
-"""Checks on the numbers that options and keywords are given."""
+"""The names of options, and checks on the numbers that they are given."""
 
 from numbers import Integral, Real
 
@@ -13,3 +13,7 @@ def check_number(name: str, value: object) -> None:
 def check_whole_number(name: str, value: object, least: int) -> None:
     if not isinstance(value, Integral) or int(value) < least:
         raise InputError(f"--{name} is a whole number from {least}, not {value!r}.")
+
+
+def flag(keyword: str) -> str:
+    return f"--{keyword.replace('_', '-')}"

@@ -5,11 +5,12 @@ None stands for the default.
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, fields
+from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import Annotated, Any, TypedDict, get_type_hints
 
-from hdherit.arguments import check_whole_number
+from hdherit.arguments import check_whole_number, flag
 from hdherit.errors import UsageError
 from hdherit.estimators.registry import FURTHER
 from hdherit.inputs.paths import input_files
@@ -180,10 +181,6 @@ MEANINGS: dict[str, str] = {
 }
 
 
-def flag(keyword: str) -> str:
-    return f"--{keyword.replace('_', '-')}"
-
-
 def given_in(keywords: Mapping[str, object]) -> list[str]:
     """The command line gives an empty tuple for an option that may be repeated."""
     absent = [name for name, value in keywords.items() if isinstance(value, tuple) and not value]
@@ -235,6 +232,6 @@ class Request:
             not keywords.get("progress"),
         )
 
-    @property
+    @cached_property
     def inputs(self) -> list[Path]:
         return input_files(self.sources, self.options)

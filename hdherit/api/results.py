@@ -9,8 +9,9 @@ import pyarrow as pa
 
 from hdherit.analyses.export import runner as exporting
 from hdherit.analyses.export.models import Filters
-from hdherit.api.keywords import AnyPath, GenotypeKeywords, TableOrPath, flag, given_in, sources_of
+from hdherit.api.keywords import AnyPath, GenotypeKeywords, TableOrPath, given_in, sources_of
 from hdherit.api.public import path_of, paths_of, public
+from hdherit.arguments import flag
 from hdherit.columns import table_of_rows
 from hdherit.errors import InputError, UsageError
 from hdherit.inputs.in_memory import as_given
@@ -26,7 +27,6 @@ log = logging.getLogger(__name__)
 
 # Named here as well as in the gallery, so that `hdherit --help` does not wait for matplotlib.
 FIGURE_NAMES = ("genome", "forest", "distribution", "lengths", "qq")
-FORMATS = ("fusion", "predictdb", "plink", "susie")
 
 
 @public
@@ -169,7 +169,7 @@ def export(
         ... )
         >>> hdherit.export("finemap", format="predictdb", bfile="demo/genotypes", out="predictdb")
     """
-    check_choice("format", format, FORMATS)
+    check_choice("format", format, exporting.CLIENTS)
     if isinstance(folder, Mapping):
         raise InputError("export reads a folder. Give finemap_scan an out=, and then give that here.")
     limits = {"min_r2": min_r2, "max_p": max_p, "min_kept": min_kept}

@@ -6,7 +6,8 @@ import click
 from click.core import ParameterSource
 
 from hdherit.analyses.export.models import Filters
-from hdherit.api.results import FORMATS, export
+from hdherit.analyses.export.runner import CLIENTS
+from hdherit.api.results import export
 from hdherit.cli import options as shared
 from hdherit.cli.help import command_with_example
 from hdherit.cli.parameters import PATH, choice, file_option
@@ -19,7 +20,7 @@ from hdherit.cli.parameters import PATH, choice, file_option
 @click.option(
     "--format",
     required=True,
-    type=choice(*FORMATS),
+    type=choice(*CLIENTS),
     help="For FUSION, S-PrediXcan, plink2 --score or coloc. The last, susie, has every SNP and is private.",
 )
 @file_option(

@@ -6,7 +6,8 @@ from typing import Any
 
 import click
 
-from hdherit.api.keywords import MEANINGS, flag
+from hdherit.api.keywords import MEANINGS
+from hdherit.arguments import flag
 from hdherit.cli.parameters import PATH, Decorator, choice, file_option, together
 from hdherit.cli.without_pandas import keep_pandas_out
 from hdherit.model.trait import NORMALIZATIONS

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from hdherit.arguments import flag
 from hdherit.errors import InputError
 from hdherit.estimators.estimator import Estimator
 from hdherit.estimators.reference.analysis import (
@@ -58,7 +59,7 @@ def check_source(sources: Sources, options: ScanOptions, associations: Path | No
     """Refuses the options that do not go with the source of the traits."""
     if sources.sumstats is None:
         if given := [name for name in OF_SUMSTATS if getattr(sources, name)]:
-            raise InputError(f"{_flag(given[0])} describes summary statistics. Give those with --sumstats.")
+            raise InputError(f"{flag(given[0])} describes summary statistics. Give those with --sumstats.")
         if sources.expression is None:
             raise InputError(
                 "Give the expression file with --expression, or summary statistics with --sumstats."
@@ -69,7 +70,7 @@ def check_source(sources: Sources, options: ScanOptions, associations: Path | No
     refused = {
         "--prune": options.prune is not None,
         **{
-            _flag(name): getattr(sources, name) not in (getattr(Sources(), name), "no", "none", "keep")
+            flag(name): getattr(sources, name) not in (getattr(Sources(), name), "no", "none", "keep")
             for name in _OF_SAMPLES
         },
         "--kinship": isinstance(options.kinship, Path),
@@ -77,17 +78,13 @@ def check_source(sources: Sources, options: ScanOptions, associations: Path | No
         "--associations": associations is not None,
         **{f"--also {name}": FURTHER[name].needs_samples for name in options.also},
     }
-    if given := [flag for flag, applies in refused.items() if applies]:
+    if given := [name for name, applies in refused.items() if applies]:
         raise InputError(
             f"{given[0]} needs each sample's values, which --sumstats does not give. Leave it out."
         )
     if sources.ld != "in-sample" and (options.also or options.scale != "sample"):
-        flag = "--also" if options.also else "--scale"
-        raise InputError(f"{flag} needs the study's own LD. Leave it out, or use --ld in-sample.")
-
-
-def _flag(name: str) -> str:
-    return f"--{name.replace('_', '-')}"
+        option = "--also" if options.also else "--scale"
+        raise InputError(f"{option} needs the study's own LD. Leave it out, or use --ld in-sample.")
 
 
 def summary_options(options: ScanOptions, summary: SummaryStudy) -> ScanOptions:

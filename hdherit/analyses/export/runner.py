@@ -45,6 +45,7 @@ _FILES = {
     "plink": [_MODELS, _LEFT_OUT],
     "susie": [SIGNALS],
 }
+CLIENTS = tuple(_FILES)
 _REASONS = {
     "too_little_kept": "the SNPs of --match keep too little of the model (see --min-kept)",
     "chromosome_not_in_target": "--match has no variant on the chromosome",
