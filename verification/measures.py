@@ -23,6 +23,7 @@ class Limits(NamedTuple):
 
 
 USUAL, OF_LIABILITY = Limits(LEAST_COVERAGE, 0.05, 0.005), Limits(0.92, 0.1, 0.0005)
+OF_A_SMALL_PANEL = USUAL._replace(relative_bias=0.1)
 
 
 @dataclass(frozen=True)

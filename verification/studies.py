@@ -41,13 +41,14 @@ class Study:
 
 @dataclass(frozen=True)
 class Summarized(Study):
-    """Summary statistics of the traits, beside a panel of 500."""
+    """Summary statistics of the traits, beside a panel."""
 
     cohort: str = "a population"
     effects: tuple[str, ...] = tuple(kind for kind in ORDINARY if kind != "very strong SNP")
     traits: int = 300
     statistics: str = "linear"
     people: int = 20_000
+    panel: int = 500
     own_ld: bool = False  # in place of the panel
     untyped: float = 0.0  # the share of the SNPs that the panel lacks
     prevalence: float | None = None  # of a disease, whose effects are a tenth of the usual
@@ -57,6 +58,7 @@ class Summarized(Study):
     @property
     def name(self) -> str:
         parts = [self.statistics, f"{self.people:,} people", self.own_ld and "own LD"]
+        parts += [self.panel != Summarized.panel and f"a panel of {self.panel}"]
         parts += [self.untyped and "untyped SNPs", self.prevalence and f"prevalence {self.prevalence:g}"]
         parts += [
             self.case_share and f"cases {self.case_share:g}",
@@ -188,6 +190,7 @@ def _summary_statistics() -> list[Study]:
     ]
     return [
         *sizes,
+        *(Summarized(people=people, panel=100) for people in (200, 20_000)),
         *kinds,
         *(Summarized(statistics=kind, people=1000, own_ld=True, traits=100) for kind in ("linear", "score")),
         *diseases,

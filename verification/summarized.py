@@ -18,14 +18,16 @@ from verification.statistics import STATISTICS, Locus
 from verification.studies import Summarized
 from verification.traits import Floats, Traits, draw_sites, draw_traits, window_at
 
-_PANEL, _OF_A_DISEASE, _TOTAL = 500, 0.1, 0.1
+_OF_A_DISEASE, _TOTAL = 0.1, 0.1
 
 
 def run(trial: Trial) -> list[Cell]:
     traits, truth, options = _simulate(trial)
     table = hdherit.scan(**options)
     rows = [int(gene[1:]) for gene in table["gene_id"].to_pylist()]
-    limits = measures.OF_LIABILITY if "prevalence" in options else measures.USUAL
+    assert isinstance(trial.study, Summarized)
+    limits = measures.USUAL if trial.study.panel == Summarized.panel else measures.OF_A_SMALL_PANEL
+    limits = measures.OF_LIABILITY if "prevalence" in options else limits
     return estimates(trial, table, traits.kinds[rows], truth[rows], limits)
 
 
@@ -111,7 +113,7 @@ def _people(trial: Trial, study: Summarized) -> tuple[Floats, dict[str, Any]]:
     cohort, rng, prefix = trial.cohort, trial.rng, trial.folder / "genotypes"
     drawn = rng.choice(cohort.n_samples, study.people, replace=not study.own_ld)
     typed = rng.random(len(cohort.calls)) >= study.untyped
-    calls = cohort.calls[:, drawn if study.own_ld else rng.choice(cohort.n_samples, _PANEL)][typed]
+    calls = cohort.calls[:, drawn if study.own_ld else rng.choice(cohort.n_samples, study.panel)][typed]
     replace(cohort, calls=calls, chrom=cohort.chrom[typed], position=cohort.position[typed]).write(prefix)
     options = {
         "pfile": prefix,

@@ -69,6 +69,10 @@ class SummaryWork(WorkWithoutTraits):
         """A pilot has other genes than the cohort's."""
         return self.summary.study.genes.ids[gene]
 
+    def is_on_x(self, wanted: GeneRange) -> bool:
+        """There, standard errors also depend on how the study counted a male's allele."""
+        return self.study.genotypes.is_x(wanted.chrom or "")
+
 
 @dataclass(frozen=True)
 class Matched:
@@ -108,7 +112,8 @@ class SummaryWorker:
         usable = ~is_absent & np.isin(records["variant"], indices[varies], kind="table")
         n = usual_size(records["n"][usable]) if usable.any() else None
         places = indices.searchsorted(records["variant"][usable])
-        published = Published(records[usable], work.meaning, self._genotyped(window, places))
+        meaning = replace(work.meaning, variance_in_everyone=None) if work.is_on_x(wanted) else work.meaning
+        published = Published(records[usable], meaning, self._genotyped(window, places))
         tests = published.t_tests()
         shares = np.minimum(records["n"] / (n or 1), 1, dtype=np.float64)
         if n:

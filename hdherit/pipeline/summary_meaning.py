@@ -1,7 +1,6 @@
 """Settles what a file's statistics are: from the options, its format, and what its standard errors imply."""
 
 import logging
-from collections.abc import Callable
 from dataclasses import replace
 from math import isnan, sqrt
 from typing import Any
@@ -12,6 +11,7 @@ from hdherit.estimators.published.t_tests import Meaning
 from hdherit.inputs.study import Sources
 from hdherit.inputs.sumstats.load import SummaryStudy, unknown_trait
 from hdherit.model.statistic import Statistic
+from hdherit.pipeline.summary_pilot import Pilot
 
 log = logging.getLogger(__name__)
 
@@ -26,10 +26,8 @@ _LEFT_BY_A_KINSHIP = 0.9
 _EFFECTIVE, _EFFECTIVE_OF_CASES = (0.2, 2.0), (0.2, 1.3)
 
 
-def settle_meaning(
-    sources: Sources, summary: SummaryStudy, implied_variance: Callable[[Meaning], float]
-) -> tuple[Meaning, dict[str, Any]]:
-    """With its record for the provenance. `implied_variance` is the trait's, in a typical window."""
+def settle_meaning(sources: Sources, summary: SummaryStudy, pilot: Pilot) -> tuple[Meaning, dict[str, Any]]:
+    """With its record for the provenance."""
     form, statistics, trait = summary.files.layout.format, summary.statistics, summary.trait
     is_t_test = statistics.covariates is not None
     statistic = Statistic.WALD if is_t_test else form.statistic
@@ -49,7 +47,7 @@ def settle_meaning(
         raise InputError("--trait-sd needs standard errors, and --ld reference. Leave it out.")
     is_mixed = form.mixed and not summary.in_sample
     needed = statistics.has_errors and (trait != "quantitative" or sd or is_mixed)
-    variance = implied_variance(meaning) if needed else float("nan")
+    variance = pilot.implied_variance(meaning) if needed else float("nan")
     # Only a linear regression has the p-values of a t test.
     if trait is None and (
         variance <= _MOST_OF_0_1 or (variance >= _LEAST_OF_LOG_ODDS and not is_t_test) or not needed
@@ -59,7 +57,7 @@ def settle_meaning(
     if trait == "binary":
         meaning = replace(meaning, is_logistic=not is_t_test and not variance < 1)
         if needed and meaning.is_logistic:  # whose standard errors also depend on the effects
-            variance = implied_variance(meaning)
+            variance = pilot.implied_variance(meaning)
         meaning = _of_cases(meaning, sources, summary, variance)
     elif is_mixed and not sd and abs(variance - 1) > _AS_GOOD_AS_1:
         raise InputError(
@@ -71,6 +69,12 @@ def settle_meaning(
         )
     elif sd and not summary.in_sample:
         meaning = replace(meaning, trait_variance=sd**2)
+    if (
+        meaning.own_sizes
+        and not (form.one_cohort or meaning.trait_variance)
+        and len(statistics.traits.numbers) == 1
+    ):
+        meaning = replace(meaning, variance_in_everyone=pilot.variance_in_everyone(meaning))
     share = meaning.trait_variance / variance if meaning.trait_variance and not isnan(variance) else None
     if share:
         _require_plausible(share, sources, summary)
@@ -94,6 +98,7 @@ def settle_meaning(
         "statistic": meaning.statistic.value,
         "trait_sd": sd,
         "effective_n": share and round(share * statistics.n),
+        "variance_in_everyone": meaning.variance_in_everyone and float(f"{meaning.variance_in_everyone:.4g}"),
         "case_share": meaning.case_share and round(meaning.case_share, 6),
         "prevalence": sources.prevalence,
     }

@@ -52,8 +52,15 @@ class Pilot:
                 yield from ((worker, each) for each in worker.matched(neighbours) if not worker.lacking(each))
 
     def implied_variance(self, meaning: Meaning) -> float:
+        """The trait's, in a typical window."""
         found = np.array([matched.published.implied_variance for _, matched in self.genes(meaning)])
         return float(np.median(known)) if len(known := found[~np.isnan(found)]) else np.nan
+
+    def variance_in_everyone(self, meaning: Meaning) -> float | None:
+        """That of the windows in which some SNPs have all the people. A few may be low by mistake."""
+        genes = (each for _, each in self.genes(meaning) if not self.work.is_on_x(each.wanted))
+        found = [each.published.implied_variance for each in genes if each.published.implied_variance > 0]
+        return float(np.quantile(found, 0.25, method="higher")) if found else None
 
 
 def _middle(each: GeneRange) -> GeneRange:

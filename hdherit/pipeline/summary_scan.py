@@ -41,6 +41,8 @@ log = logging.getLogger(__name__)
 _FEWEST_TO_POOL = 3
 # The default --maf, in a panel. A SNP of just that frequency in the study is rarer there half of the time.
 _OF_THE_PANEL = 0.5
+# The default filter's carriers, in a panel. One shows no LD, and more would drop much of a small panel's r².
+_CARRIERS_IN_THE_PANEL = 2
 _MOST_COVARIATES = 0.75  # of the degrees of freedom that they leave
 # In single precision: the SNPs twice, their squares, and the eigenvectors with their squares.
 _WINDOW_COPIES = 3
@@ -93,9 +95,10 @@ def summary_options(options: ScanOptions, summary: SummaryStudy) -> ScanOptions:
         require_one_ancestry(summary.study)
     repeats_ours = summary.in_sample and summary.files.layout.format is OWN_FORMAT
     components = 0 if options.genotype_pcs == "auto" and not repeats_ours else options.genotype_pcs
+    if options.least_carriers and not summary.in_sample:
+        options = replace(options, maf=_OF_THE_PANEL * options.maf, least_carriers=_CARRIERS_IN_THE_PANEL)
     return replace(
         options,
-        maf=_OF_THE_PANEL * options.maf if options.least_carriers and not summary.in_sample else options.maf,
         normalize="none",
         kinship="none",
         equalize_sexes=False,
@@ -134,7 +137,7 @@ def summary_work(plain: Work, sources: Sources, summary: SummaryStudy, allowed: 
     for each in (work, pilot.work):
         workers_that_fit(estimate_memory(each, allowed), 1, allowed)
     with threadpool_limits(1):
-        meaning, record = settle_meaning(sources, summary, pilot.implied_variance)
+        meaning, record = settle_meaning(sources, summary, pilot)
         if summary.in_sample:
             work = replace(work, meaning=replace(meaning, covariates=_own_covariates(work)))
             _require_own_ld(work, pilot)

@@ -42,6 +42,30 @@ def test_standard_errors_give_each_snp_of_a_meta_analysis_its_own_n(gwas, freque
         assert found[name] == pytest.approx(known[name], rel=0.02 + 0.1 * (name == "ld_mismatch"))
 
 
+def test_a_region_in_which_every_snp_lacks_cohorts_gets_their_n_from_the_other_regions(gwas, tmp_path):
+    whole, part = regression_of(people(), gwas.y), regression_of(people()[:3000], gwas.y[:3000])
+    mixed = {name: np.where(np.arange(P) // 30 == CAUSAL // 30, part[name], whole[name]) for name in whole}
+    (regions := tmp_path / "r.bed").write_text(
+        "".join(f"7\t{position(at) - 1}\t{position(at + 29)}\n" for at in range(0, P, 30))
+    )
+    known, found = (
+        hdherit.scan(**gwas.inputs(gwas.rows(PLAIN, tests), regions=regions))["r2_realized"].to_numpy()
+        for tests in (mixed, mixed | {"n": whole["n"]})
+    )
+    assert found[2] == pytest.approx(np.corrcoef(people()[:3000, CAUSAL], gwas.y[:3000])[0, 1] ** 2, rel=0.1)
+    assert found[2] == pytest.approx(known[2], rel=0.08)
+    assert np.delete(found, 2) == pytest.approx(np.delete(known, 2), rel=1e-6)
+
+
+def test_a_small_panel_keeps_the_snps_that_two_of_its_people_carry(gwas, tmp_path):
+    panel = genotypes(np.random.default_rng(1), 60, P)
+    panel[:, :3] = np.arange(60)[:, None] < [1, 2, 3]
+    found = gwas.scan(gwas.rows(PLAIN), bfile=write_genotypes(tmp_path / "small", panel))
+    assert found["n_snps"] == np.count_nonzero(
+        np.minimum((panel > 0).sum(axis=0), (panel < 2).sum(axis=0)) > 1
+    )
+
+
 def test_a_single_cohort_is_left_as_it_is(gwas):
     one_cohort = gwas.scan(
         gwas.rows("#CHROM=chrom POS=at REF=other ALT=effect A1=effect OBS_CT=n BETA=beta SE=se")

@@ -27,6 +27,8 @@ _OF_A_WALD_TEST = 0.35
 # A mixed model may take this much more of one SNP's information than of another's, as a logarithm. The rest
 # is poor imputation, which need not lower a tag's z.
 _MOST_IN_ONE_COHORT = 0.2
+# A whole window has fewer people if it shows under this share of them. Frequencies cannot be so far off.
+_LACKS_COHORTS = 0.85
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,7 @@ class Meaning:
     own_sizes: bool = False  # whether standard errors may show that a SNP has fewer people than stated
     one_cohort: bool = False  # if so, the file's frequencies are exact, and its standard errors tell all
     trait_variance: float | None = None  # in the unit of beta; with it, they give the effective n
+    variance_in_everyone: float | None = None  # or else what the best windows of a file of one trait imply
     is_logistic: bool = False
     case_share: float | None = None
     liability: Liability | None = None
@@ -82,7 +85,9 @@ class Published:
     @cached_property
     def effective_share(self) -> float:
         """The effective sample size over the stated one."""
-        variance = self._meaning.trait_variance
+        variance, in_everyone = self._meaning.trait_variance, self._meaning.variance_in_everyone
+        if in_everyone and in_everyone < _LACKS_COHORTS * self.implied_variance:
+            variance = in_everyone
         return 1.0 if variance is None or isnan(self.implied_variance) else variance / self.implied_variance
 
     def t_tests(self) -> TTests:
