@@ -27,7 +27,7 @@ from threadpoolctl import threadpool_limits
 from hdherit.estimators.prior import SnpWeights
 from hdherit.estimators.reference.absent import Absent
 from hdherit.estimators.reference.analysis import ReferenceAnalysis, estimate_independence, estimate_overlap
-from hdherit.estimators.reference.finemap import ReferenceMapper
+from hdherit.estimators.reference.finemap import PanelEffects
 from hdherit.estimators.reference.gene import ReferenceGene
 from hdherit.estimators.reference.moments import p_values
 from hdherit.estimators.reference.panel import Panel, unit_rows
@@ -70,8 +70,8 @@ class Matched:
         )
 
     def sets(self, analysis: ReferenceAnalysis) -> list[np.ndarray]:
-        mapper = ReferenceMapper(analysis, np.ones(self.panel.n_snps, dtype=bool))
-        return [self.indices[members] for members in mapper.model.sets]
+        model = PanelEffects(analysis).model(np.ones(self.panel.n_snps, dtype=bool))
+        return [self.indices[members] for members in model.sets]
 
     def stand_ins(self, trait: Trait) -> np.ndarray:
         """Each causal SNP or, if the panel lacks it, the panel's SNP that tags it best in the study."""

@@ -35,7 +35,6 @@ from hdherit.inputs.paths import input_files
 from hdherit.inputs.snp_sets import SnpSets, read_snp_sets
 from hdherit.inputs.tissue_sheet import read_tissues
 from hdherit.pipeline.factors import write_factors
-from hdherit.pipeline.job import Job, fitted_in_turn
 from hdherit.pipeline.resources import allowed_memory
 from hdherit.pipeline.runner import describe_scan
 from hdherit.results.folder import OutputFolder, output_folder
@@ -98,7 +97,7 @@ def _fit_partition(request: Request, beds: Sequence[Path], out: Path | None) -> 
             return {}
         sets = SnpSets(tuple(each for _, each in found))
         provenance = with_sets(describe_scan(scan, request.sources), scan, sets, beds)
-        with scan.job.fitted(out and out / names[0], provenance, request.quiet) as fitted:
+        with scan.job.fitted(out and out / names[0], provenance, request.quiet) as (fitted,):
             parts = collect(scan, fitted, sets, provenance)
             if not (chunk and folder):
                 return _pool_partition(parts, folder)
@@ -197,12 +196,8 @@ def _fit_and_pool(
             compared.factors_file(label): each for label, each in scan.studies.items() if each.factors.names
         }
         factors = {folder.private([file]).new / file: study for file, study in files.items()}
-    jobs: list[Job[Any]] = [scan.job, *scan.tissue_jobs]
-    with fitted_in_turn(jobs, folder.path / name if folder else None, scan.provenance, quiet) as (
-        covariances,
-        *own,
-    ):
-        genes = tabulate(scan, covariances, own)
+    with scan.job.fitted(folder.path / name if folder else None, scan.provenance, quiet) as fitted:
+        genes = tabulate(scan, *fitted)
         if folder:
             compared.write_genes(genes, folder.new / name)
         for file, study in factors.items():

@@ -11,25 +11,25 @@ from hdherit.arguments import check_whole_number
 from hdherit.arrays import Floats, Integers
 from hdherit.errors import InputError
 from hdherit.estimators.fit import Fit
-from hdherit.estimators.fitting import run_estimators
-from hdherit.estimators.in_sample import gene_of_statistics
+from hdherit.estimators.in_sample import fit_statistics
 from hdherit.estimators.intervals import check_level
 from hdherit.estimators.prior import GeneContext
 from hdherit.estimators.reference.analysis import (
-    LARGEST_MISMATCH,
     ReferenceAnalysis,
     estimate_independence,
     estimate_overlap,
 )
+from hdherit.estimators.reference.estimates import PanelGene
 from hdherit.estimators.reference.gene import FEWEST_PEOPLE, ReferenceGene
 from hdherit.estimators.reference.panel import SMALLEST_PANEL, Panel, unit_rows
 from hdherit.estimators.registry import chosen_estimators
 from hdherit.inputs.sumstats.options import parse_ld
 from hdherit.model.adjustment import adjust_for
+from hdherit.model.marginal import Marginal
+from hdherit.model.statistic import Statistic
 from hdherit.model.status import Status
 from hdherit.model.trait import MIN_DIMENSIONS
 from hdherit.windows.from_ld import window_of_gram
-from hdherit.windows.subset import with_variants
 from hdherit.windows.window import Window, window_of_predictors
 
 _ROUNDING = 1e-3  # of a correlation matrix's entries
@@ -112,18 +112,14 @@ def fit_summary(
         raise InputError(
             f"With ld='in-sample', X has the study's {n_samples:,} people, not {len(np.asarray(X)):,}."
         )
-    window = with_variants(window, np.flatnonzero(usable[window.variants.indices]))
+    window = window.only(np.flatnonzero(usable[window.variants.indices]))
     kept, counts = window.variants.indices, {"n_samples": n_samples, "n_snps": len(window.variants)}
     if not len(kept):
         return Fit.of(counts | {"status": Status.NO_VARIANTS})
     if not in_sample:
         return Fit.of(counts | _with_reference(window, t[kept], dimensions[kept], context))
-    gene, mismatch = gene_of_statistics(window, t[kept], np.full(len(kept), np.nan), context)
-    if isinstance(gene, Status) or mismatch > LARGEST_MISMATCH:
-        row = {"status": gene if isinstance(gene, Status) else Status.LD_MISMATCH}
-    else:
-        row = run_estimators(gene, chosen_estimators()).row
-    return Fit.of(counts | row | {"ld_mismatch": mismatch})
+    unknown = np.full(len(kept), np.nan)
+    return Fit.of(counts | fit_statistics(window, t[kept], unknown, context, chosen_estimators()).row)
 
 
 def _with_reference(window: Window, t: Floats, dimensions: Floats, context: GeneContext) -> dict[str, object]:
@@ -133,8 +129,8 @@ def _with_reference(window: Window, t: Floats, dimensions: Floats, context: Gene
     gene = ReferenceGene.of(panel, t, dimensions, context.prior(window, context))
     overlap = estimate_overlap(leftovers := [ReferenceAnalysis(gene).leftover])
     gene = replace(gene, overlap=overlap, independence=estimate_independence(leftovers, overlap))
-    row = ReferenceAnalysis(gene).row(context.level)
-    return row | {"lead_snps": tuple(window.variants.indices[list(row.get("lead_snps", ()))].tolist())}
+    tests = Marginal(Statistic.WALD.correlations(t, dimensions), dimensions)
+    return PanelGene(ReferenceAnalysis(gene), window.variants, tests, context).fit().row
 
 
 def _numbers(name: str, given: object, dimensions: int) -> Floats:

@@ -24,8 +24,7 @@ class Estimator:
     settings: Mapping[str, Any] = field(default_factory=dict)  # options of its own, for the provenance
     needs: tuple[str, ...] = ()  # columns of other estimators; NaN where they gave none
     revises: tuple[str, ...] = ()  # columns of other estimators that it may give in their place
-    # In place of `fit` with summary statistics and a reference panel. It takes a `WithReference`.
-    with_reference: Callable[[Any], Estimates] | None = None
+    takes_a_panel: bool = False  # whether its gene may be any `GeneData`, and not only a `Gene`
     check_available: Callable[[], None] | None = None  # called before any work
     under_null: bool = False  # whether it takes the background as fitted without a cis term
     is_test: bool = False  # whether it also takes the trait as it was before any lead SNP was known

@@ -21,7 +21,7 @@ from hdherit.model.mixing import Mixing
 from hdherit.model.status import Status
 from hdherit.model.trait import Trait
 from hdherit.seeding import labelled_rng
-from hdherit.windows.streamed.samples import mixed_window
+from hdherit.windows.streamed.window import mixed_window
 from hdherit.windows.window import Window
 
 # Taking δ as known then changes the variance of a test by 2%, in a window of 200 independent SNPs.
@@ -40,8 +40,9 @@ def can_be_streamed(kinship: "Kinship | None") -> bool:
     return bool(variance_of_eigenvalues <= _MOST_VARIANCE_A_SAMPLE * n_samples)
 
 
-def gene_in_families(window: Window, trait: Trait, context: GeneContext, unit: float) -> Gene | Status:
+def gene_in_families(window: Window, trait: Trait, context: GeneContext, null_only: bool) -> Gene | Status:
     """As in `modelling.py`, the kernel keeps its divisor, so that h stays a share of all the variance."""
+    unit = float(np.abs(trait.response).max())
     plain, divisor, y = window.adjustment, window.divisor, trait.response / unit
     if divisor is None:
         return Status.NOT_IDENTIFIABLE

@@ -11,7 +11,7 @@ from typing import Any
 from hdherit.arrays import Floats
 from hdherit.columns import Column
 from hdherit.estimators.estimator import Estimates, Estimator, Links
-from hdherit.estimators.gene import Gene
+from hdherit.estimators.gene import Gene, GeneData
 from hdherit.estimators.modelling import model_gene
 from hdherit.estimators.prior import GeneContext
 from hdherit.model.status import Status
@@ -41,12 +41,14 @@ def fit_gene(
     return GeneFit(counts | fit.row | {"variance_left": trait.variance_left}, fit.tables)
 
 
-def run_estimators(gene: Gene, estimators: Sequence[Estimator]) -> GeneFit:
-    """The status and the estimators' columns, for a gene with or without samples."""
-    fit = GeneFit({"status": gene.status})
+def run_estimators(
+    gene: GeneData, estimators: Sequence[Estimator], known: Estimates | None = None
+) -> GeneFit:
+    """The status and the estimators' columns, for a gene with any kind of LD, after any that are `known`."""
+    fit = GeneFit({"status": gene.status, **(known or {})})
     for estimator in _in_order(estimators):
         needed = {name: fit.row.get(name, nan) for name in estimator.needs}
-        own = (estimator.is_test and gene.tested) or (estimator.under_null and gene.null) or gene
+        own = gene.for_estimator(estimator.is_test, estimator.under_null)
         found = estimator.fit(own, **needed)
         fit.row.update(_in_units(found, estimator.columns, own.unit))
         fit.row.update({name: found[name] for name in estimator.revises if name in found})

@@ -3,6 +3,7 @@
 Any genome-wide background has been divided out of y and the SNPs, so the noise is independent.
 """
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from functools import cached_property
 from math import nan
@@ -62,8 +63,34 @@ class GeneSamples:
     response: Floats  # y, in m dimensions
 
 
+class GeneData(ABC):
+    """What an estimator has of a gene with any kind of LD: the samples', a Gram matrix's or a panel's."""
+
+    context: GeneContext
+    unit: float  # the trait is divided by this, so that no square can overflow or vanish
+
+    @property
+    @abstractmethod
+    def variants(self) -> Variants: ...
+
+    @property
+    @abstractmethod
+    def marginal(self) -> Marginal:
+        """Each variant's own test, for its counted allele."""
+
+    @property
+    def status(self) -> Status:
+        return Status.OK
+
+    def for_estimator(self, is_test: bool, under_null: bool) -> "GeneData":
+        return self
+
+    def rng(self) -> "np.random.Generator":
+        return labelled_rng(self.context.seed, f"estimator {self.context.label}")
+
+
 @dataclass(frozen=True)
-class Gene:
+class Gene(GeneData):
     """The window gives X'X and m. With X'y and y'y, that is all that the default estimators need."""
 
     window: Window
@@ -71,7 +98,7 @@ class Gene:
     covariance: Covariance
     products: Floats  # X'y, for each row of the design
     total: float  # y'y
-    unit: float = 1.0  # the trait is divided by this, so that no square can overflow or vanish
+    unit: float = 1.0
     samples: GeneSamples | None = None
     background: Background | None = None
     null: "Gene | None" = None  # the same with the background fitted without a cis term, if that differs
@@ -88,6 +115,9 @@ class Gene:
     @property
     def status(self) -> Status:
         return Status.OK if self.samples is None else self.samples.trait.status
+
+    def for_estimator(self, is_test: bool, under_null: bool) -> "Gene":
+        return (is_test and self.tested) or (under_null and self.null) or self
 
     @property
     def trait(self) -> Trait:
@@ -119,7 +149,6 @@ class Gene:
 
     @property
     def marginal(self) -> Marginal:
-        """For each variant's counted allele."""
         return self.marginal_by_row.at(self.window.rows, self.variants.sign)
 
     @cached_property
@@ -144,10 +173,10 @@ class Gene:
 
     def fitted(self, coordinates: Floats) -> Floats:
         """A vector within the span, taken from the covariance's basis back to the m dimensions."""
-        span, inside = self.covariance.span, self.covariance.form.rotate_back(coordinates[None])[0]
-        if span.basis is None:
-            return np.asarray(inside[:-1])
-        return self.window.samples.fitted(self.design, span.weights(inside), self.window.design)
+        inside, window = self.covariance.form.rotate_back(coordinates[None])[0], self.window
+        return self.covariance.span.vector(
+            inside, lambda weights: window.samples.fitted(self.design, weights, window.design)
+        )
 
     def with_kernel_weights(self, weights: Floats) -> "Gene":
         """With each variant's part in the kernel in proportion to its weight. The kernel keeps its trace."""
@@ -172,9 +201,8 @@ class Gene:
     @cached_property
     def predictors(self) -> Floats:
         """X, m × p: a column for every variant, scaled so that XX'/p is the kernel."""
-        assert self.design.basis is None
         factors = self.window.row_factors * np.sqrt(self.design.n_snps / self.covariance.divisor)
-        return np.asarray((self.design.snps[self.window.rows] * factors[:, None]).T)
+        return np.asarray((self.design.in_samples[self.window.rows] * factors[:, None]).T)
 
     @cached_property
     def kernel_diagonal(self) -> Floats:
@@ -204,6 +232,3 @@ class Gene:
             return self.background.share_factor
         total = self.background.variances @ self.response**2
         return float(self.window.design.mean_square / self.design.mean_square * self.total / total)
-
-    def rng(self) -> "np.random.Generator":
-        return labelled_rng(self.context.seed, f"estimator {self.context.label}")

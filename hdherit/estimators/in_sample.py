@@ -4,21 +4,34 @@ They also show whether it is the study's own. X'y must lie in the span of X and 
 than y, and each SNP's standard error must imply the same y'y.
 """
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from hdherit.arrays import Floats
+from hdherit.estimators.estimator import Estimator
+from hdherit.estimators.fitting import GeneFit, run_estimators
 from hdherit.estimators.gene import Gene
 from hdherit.estimators.modelling import gene_of_products
 from hdherit.estimators.prior import GeneContext
+from hdherit.estimators.reference.analysis import LARGEST_MISMATCH
 from hdherit.model.statistic import Statistic
 from hdherit.model.status import Status
 from hdherit.windows.window import Window
 
 # Each of these counts as a mismatch of 1. Statistics with three digits stay below that.
 _Z_ERROR, _LENGTH_ERROR, _SE_ERROR = 0.01, 0.01, 0.001
-_NO_DIMENSION = 1e-3
+
+
+def fit_statistics(
+    window: Window, t: Floats, se: Floats, context: GeneContext, estimators: Sequence[Estimator]
+) -> GeneFit:
+    gene, mismatch = gene_of_statistics(window, t, se, context)
+    if isinstance(gene, Gene) and mismatch > LARGEST_MISMATCH:
+        gene = Status.LD_MISMATCH
+    fit = GeneFit({"status": gene}) if isinstance(gene, Status) else run_estimators(gene, estimators)
+    return GeneFit(fit.row | {"ld_mismatch": mismatch}, fit.tables)
 
 
 def gene_of_statistics(
@@ -31,7 +44,7 @@ def gene_of_statistics(
     gene = gene_of_products(window, r * lengths * np.sqrt(m), m, context)
     if isinstance(gene, Status):
         return gene, np.nan
-    coordinates = _with_what_snps_miss(gene)
+    coordinates = gene.covariance.span.completed(gene.y_in_span, gene.total)
     inside = coordinates[:-1]
     fitted = (gene.covariance.span.snps @ inside)[window.rows] * window.row_factors
     z_error = float(np.linalg.norm(fitted - r * lengths * np.sqrt(m)) / np.linalg.norm(lengths))
@@ -42,18 +55,6 @@ def gene_of_statistics(
     fitted_gene = replace(gene, total=total, unit=unit)
     vars(fitted_gene)["y_in_span"] = coordinates  # which took most of the time
     return fitted_gene, mismatch
-
-
-def _with_what_snps_miss(gene: Gene) -> Floats:
-    """y in the span's coordinates. Over m SNPs may span fewer than m dimensions; y has the others."""
-    span, coordinates = gene.covariance.span, gene.y_in_span
-    if span.basis is not None or (missing := gene.total - float(coordinates @ coordinates)) <= 0:
-        return coordinates
-    probe = np.random.default_rng(0).normal(size=len(coordinates) - 1)
-    beyond = probe - span.coordinates(span.snps @ probe, 0.0)[:-1]
-    if (length := float(np.linalg.norm(beyond))) < _NO_DIMENSION:
-        return coordinates
-    return np.asarray(coordinates + np.append(beyond * (np.sqrt(missing) / length), 0.0))
 
 
 def trait_sd(scaled_se: Floats, r: Floats, dimensions: Floats | float) -> tuple[float, float]:

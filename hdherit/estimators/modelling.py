@@ -12,6 +12,7 @@ from hdherit.estimators.prior import GeneContext
 from hdherit.estimators.reml import maximize_likelihood
 from hdherit.model.adjustment import Whitened
 from hdherit.model.covariance import Covariance, is_identifiable
+from hdherit.model.design import Design, GramDesign
 from hdherit.model.status import Status
 from hdherit.model.trait import Trait, with_leads
 from hdherit.windows.window import Window
@@ -51,11 +52,7 @@ def model_gene(
         return Gene(window, context, covariance, products / unit, float(response @ response), unit, samples)
 
     def with_background(trait: Trait, null_only: bool) -> Gene | Status:
-        unit = float(np.abs(trait.response).max())
-        if window.design.basis is not None:
-            return gene_in_families(window, trait, context, unit)
-        gene = _without_cis(window, trait, context, unit)
-        return gene if null_only or isinstance(gene, Status) else _together_with_cis(gene)
+        return _WITH_BACKGROUND[type(window.design)](window, trait, context, null_only)
 
     if null_only or not trait.preparation:
         return with_background(trait, null_only) if has_background else plain(trait, products)
@@ -78,6 +75,14 @@ def gene_of_products(window: Window, products: Floats, total: float, context: Ge
         return Status.NOT_IDENTIFIABLE
     by_row = np.bincount(window.rows, products * window.row_factors).astype(np.float64, copy=False)
     return Gene(window, context, covariance, by_row, total)
+
+
+def _along_the_kinship(window: Window, trait: Trait, context: GeneContext, null_only: bool) -> Gene | Status:
+    gene = _without_cis(window, trait, context, float(np.abs(trait.response).max()))
+    return gene if null_only or isinstance(gene, Status) else _together_with_cis(gene)
+
+
+_WITH_BACKGROUND = {Design: _along_the_kinship, GramDesign: gene_in_families}
 
 
 def _without_cis(window: Window, trait: Trait, context: GeneContext, unit: float) -> Gene | Status:

@@ -10,7 +10,7 @@ import numpy as np
 from hdherit.columns import Column
 from hdherit.estimators.estimator import Estimates, Estimator
 from hdherit.estimators.gene import Gene
-from hdherit.estimators.reference.estimates import WithReference
+from hdherit.estimators.reference.estimates import PanelGene
 from hdherit.estimators.reference.moments import inflation
 
 SE_FOR_MEAN = Column("se_for_mean", "With --regions, the standard error of `r2_for_mean`")
@@ -23,6 +23,10 @@ INFLATION_COLUMNS = (
 _ONE_SNP_ERROR = 0.3
 
 
+def _fit(gene: Gene | PanelGene, r2_for_mean: float) -> Estimates:
+    return _from_a_panel(gene) if isinstance(gene, PanelGene) else _from_own_ld(gene, r2_for_mean)
+
+
 def _from_own_ld(gene: Gene, r2_for_mean: float) -> Estimates:
     if isnan(r2_for_mean):
         return {}
@@ -32,7 +36,7 @@ def _from_own_ld(gene: Gene, r2_for_mean: float) -> Estimates:
     return _column(r2_for_mean, 2 * float(squares.sum()), 4 * float(squares @ eigenvalues), 0.0)
 
 
-def _from_reference(gene: WithReference) -> Estimates:
+def _from_a_panel(gene: PanelGene) -> Estimates:
     own = gene.analysis.gene
     r2, null_se = gene.analysis.moments
     growth = own.dimensions * gene.analysis.allowance * own.strangers / own.panel.size
@@ -55,6 +59,4 @@ def _column(r2: float, null_variance: float, by_r2: float, noise_by_r2: float) -
     return {SE_FOR_MEAN.name: sqrt(variance + (_ONE_SNP_ERROR * surely) ** 2)}
 
 
-ESTIMATOR = Estimator(
-    "regions", (SE_FOR_MEAN,), _from_own_ld, needs=("r2_for_mean",), with_reference=_from_reference
-)
+ESTIMATOR = Estimator("regions", (SE_FOR_MEAN,), _fit, needs=("r2_for_mean",), takes_a_panel=True)

@@ -12,9 +12,8 @@ import numpy as np
 from scipy.linalg import blas, lapack
 
 from hdherit.arrays import Floats, Integers
-from hdherit.model.design import Design
+from hdherit.model.design import Design, SnpSpan
 from hdherit.model.grid import TAIL, Grid, arcsine_values
-from hdherit.model.span import SnpSpan
 from hdherit.model.tridiagonal import Tridiagonal
 
 REFINEMENT, _FEWEST_REFINED = 4, 64
@@ -31,7 +30,7 @@ class Covariance:
 
     @classmethod
     def of(cls, design: Design, divisor: float) -> "Covariance":
-        return cls(design, divisor, SnpSpan.of(design))
+        return cls(design, divisor, design.span())
 
     @cached_property
     def form(self) -> Tridiagonal:

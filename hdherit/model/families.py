@@ -45,7 +45,9 @@ def scaled(kinship: Kinship, factors: Floats) -> Kinship:
     return product if isinstance(product, np.ndarray) else product.tocsr()
 
 
-def nbytes(kinship: Kinship) -> int:
+def nbytes(kinship: "Kinship | None") -> int:
+    if kinship is None:
+        return 0
     return kinship.nbytes if isinstance(kinship, np.ndarray) else 16 * int(kinship.nnz)
 
 

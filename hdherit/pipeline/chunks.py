@@ -2,7 +2,7 @@
 
 import logging
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import compress
 
@@ -35,18 +35,9 @@ class Chunk:
 
     def select(self, ranges: Sequence[GeneRange], costs: Floats) -> list[GeneRange]:
         middles = (np.cumsum(costs) - costs / 2) / max(costs.sum(), _PER_GENE)
-        return list(compress(ranges, np.floor(middles * self.of) == self.number - 1))
-
-
-def genes_of(
-    chunk: Chunk | None, ranges: Sequence[GeneRange], costs: Callable[[Sequence[GeneRange]], Floats]
-) -> Sequence[GeneRange]:
-    """Those of the chunk, or all of them without one."""
-    if chunk is None:
-        return ranges
-    chosen = chunk.select(ranges, costs(ranges))
-    log.info(f"Chunk {chunk.number} of {chunk.of} has {len(chosen):,} of the {len(ranges):,} genes")
-    return chosen
+        chosen = list(compress(ranges, np.floor(middles * self.of) == self.number - 1))
+        log.info(f"Chunk {self.number} of {self.of} has {len(chosen):,} of the {len(ranges):,} genes")
+        return chosen
 
 
 def estimate_costs(ranges: Sequence[GeneRange], n_samples: int, own_window: Sequence[bool]) -> Floats:

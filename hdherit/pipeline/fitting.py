@@ -1,29 +1,39 @@
 """What one worker does: it fits genes in genome order."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from contextlib import closing
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
 
-from hdherit.arrays import Booleans, Integers
+from hdherit.arrays import Booleans, Floats, Integers
+from hdherit.columns import Column
 from hdherit.estimators.estimator import Estimator
 from hdherit.estimators.families import can_be_streamed
 from hdherit.estimators.fitting import GeneFit, fit_gene
 from hdherit.estimators.learned.prior import PriorOfGene, default_prior
 from hdherit.estimators.prior import GeneContext
+from hdherit.estimators.realized.lead_snps import MOST_LEADS
 from hdherit.inputs.study import Study
 from hdherit.model.adjustment import Adjustment
+from hdherit.model.families import nbytes
 from hdherit.model.filters import OUTCOMES
 from hdherit.model.trait import Trait, prepare_trait
+from hdherit.pipeline.chunks import Chunk, estimate_costs
 from hdherit.pipeline.options import ScanOptions
 from hdherit.relatedness.cohort import Cohort
-from hdherit.windows.plan import GeneRange, unplaced_status
+from hdherit.results.schema import gene_columns
+from hdherit.windows.plan import GeneRange, Plan, unplaced_status
 from hdherit.windows.sliding import SlidingWindows
-from hdherit.windows.source import Neighbours, WindowSource
+from hdherit.windows.source import Held, Neighbours, WindowSource
 from hdherit.windows.streamed.windows import StreamedWindows
 
 STREAMED_ABOVE = 4000  # samples
+# V⁻¹ of each lead on the grid, that again for the likely values, and the grids' own factors.
+_GRIDS = 1.5 * (MOST_LEADS + 1) + 8
+_BYTES_PER_RESULT = 5000
 
 
 @dataclass(frozen=True)
@@ -35,14 +45,12 @@ class GeneResult:
 
 @dataclass(frozen=True)
 class Work:
-    """All that a worker needs; it is called on its tasks."""
+    """All that a worker needs; it is called on its tasks. Other kinds of scan override `fitter`."""
 
     cohort: Cohort
     options: ScanOptions
     estimators: Sequence[Estimator]
-    ranges: Sequence[GeneRange]  # those of all the workers
-    spans: Sequence[tuple[int, int]]  # by gene
-    own_window: Sequence[bool]  # by gene
+    plan: Plan  # with the genes of all the workers
     prior: PriorOfGene = default_prior
 
     @property
@@ -50,8 +58,36 @@ class Work:
         return self.cohort.study
 
     @property
-    def keeps_genotypes(self) -> bool:
-        return any(self.own_window) or any(estimator.reads_genotypes for estimator in self.estimators)
+    def ranges(self) -> Sequence[GeneRange]:
+        return self.plan.ranges
+
+    def of_genes(self, ranges: Iterable[GeneRange]) -> Self:
+        return replace(self, plan=replace(self.plan, ranges=list(ranges)))
+
+    def of_chunk(self, chunk: Chunk | None) -> Self:
+        return self.of_genes(chunk.select(self.ranges, self.costs(self.ranges))) if chunk else self
+
+    def costs(self, ranges: Sequence[GeneRange]) -> Floats:
+        return estimate_costs(ranges, len(self.study.samples), self.own_window)
+
+    @property
+    def columns(self) -> tuple[Column, ...]:
+        return gene_columns(self.estimators)
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """For the provenance."""
+        return {name: value for each in self.estimators for name, value in each.settings.items()}
+
+    @cached_property
+    def own_window(self) -> list[bool]:
+        """By gene: whether its SNPs or samples are its own, so that it cannot share the sliding window."""
+        incomplete = np.isnan(self.study.genes.values.sum(axis=1))
+        return [self.options.prune is not None or bool(flag) for flag in incomplete]
+
+    @property
+    def reads_genotypes(self) -> bool:
+        return any(estimator.reads_genotypes for estimator in self.estimators)
 
     @property
     def is_streamed(self) -> bool:
@@ -74,32 +110,43 @@ class Work:
         return next((each.folds for each in self.estimators if each.folds is not None), None)
 
     def __call__(self, tasks: Iterable[Sequence[GeneRange]]) -> Iterator[GeneResult]:
-        with self.windows() as source:
+        with closing(self.source()) as source:
             fit = self.fitter()
             for task in tasks:
                 for neighbours in source.along([each for each in task if each.chrom is not None]):
                     for each, found in zip(neighbours.genes, fit(neighbours), strict=True):
                         yield GeneResult(each.gene, found, neighbours.filter_counts(each))
-                yield from (self._without_window(each.gene) for each in task if each.chrom is None)
+                for gene in (each.gene for each in task if each.chrom is None):
+                    yield GeneResult(gene, GeneFit(self.without_window(gene)), (0,) * len(OUTCOMES))
 
-    @contextmanager
-    def windows(self) -> Iterator[WindowSource]:
-        # A reader inherited through fork would silently return wrong genotypes.
-        with closing((genotypes := self.study.genotypes).open()) as reader:
-            if self.is_streamed:
-                yield StreamedWindows(reader, self.cohort, self.options, self.folds)
-            else:
-                adjust, options = self.cohort.adjustment, self.options
-                yield SlidingWindows(
-                    reader, genotypes.positions, self.ranges, adjust, options, self.keeps_genotypes
-                )
+    def source(self) -> WindowSource:
+        if self.is_streamed:
+            return StreamedWindows(self.cohort, self.ranges, self.options, self.folds)
+        return SlidingWindows(
+            self.cohort, self.ranges, self.options, any(self.own_window), self.reads_genotypes
+        )
+
+    @property
+    def held(self) -> Held:
+        counts = [(each.window_copies, each.sample_matrices, each.snp_matrices) for each in self.estimators]
+        copies, of_samples, of_snps = np.max([(0, 0, 0), *counts], axis=0).tolist()
+        return Held(copies, of_samples, of_snps, _GRIDS, self.options.prior is not None)
+
+    def worker_bytes(self, measure: bool = False) -> int:
+        with closing(self.source()) as source:
+            return source.bytes(self.held, measure)
+
+    def shared_bytes(self) -> int:
+        """The results, and any kinship with its eigenvectors."""
+        tables = len(self.ranges) * sum(estimator.table_bytes for estimator in self.estimators)
+        return _BYTES_PER_RESULT * len(self.study.genes.ids) + tables + 3 * nbytes(self.cohort.kinship)
 
     def fitter(self) -> Callable[[Neighbours], Iterator[GeneFit]]:
         """What one worker fits its genes with."""
         return self._fit_samples
 
     def context(self, wanted: GeneRange, samples: Booleans | None = None) -> GeneContext:
-        options, gene_id, span = self.options, self.gene_id(wanted.gene), self.spans[wanted.gene]
+        options, gene_id, span = self.options, self.gene_id(wanted.gene), self.plan.spans[wanted.gene]
         return GeneContext(
             options.level, options.seed, gene_id, wanted.chrom, span, samples, self.prior(gene_id)
         )
@@ -134,16 +181,9 @@ class Work:
             values[present], adjustment, self.options.normalize, self.cohort.nuisances(gene, present)
         )
 
-    def _without_window(self, gene: int) -> GeneResult:
-        row = {
+    def without_window(self, gene: int) -> dict[str, Any]:
+        return {
             "n_samples": self.n_samples(gene),
             "n_snps": 0,
             "status": unplaced_status(self.study.genes, gene),
         }
-        return GeneResult(gene, GeneFit(row), (0,) * len(OUTCOMES))
-
-
-def need_own_window(study: Study, options: ScanOptions) -> list[bool]:
-    """By gene: whether its SNPs or samples are its own, so that it cannot share the sliding window."""
-    incomplete = np.isnan(study.genes.values.sum(axis=1))
-    return [options.prune is not None or bool(flag) for flag in incomplete]

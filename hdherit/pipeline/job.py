@@ -1,88 +1,69 @@
 """Any work that is done gene by gene: its workers, its progress and its checkpoint."""
 
 import logging
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any
 
-from hdherit.arrays import Floats
 from hdherit.pipeline.checkpoint import FinishedGenes, checkpointing
 from hdherit.pipeline.chunks import Chunk, split_into_tasks
-from hdherit.pipeline.memory import MemoryNeed, workers_that_fit
+from hdherit.pipeline.fitting import GeneResult, Work
+from hdherit.pipeline.memory import estimate_memory, workers_that_fit
 from hdherit.pipeline.resources import allowed_cpus
 from hdherit.pipeline.workers import stream_results
 from hdherit.progress import progress_bar
 from hdherit.results.provenance import identity
 from hdherit.sizes import size_text
-from hdherit.windows.plan import GeneRange
 
 log = logging.getLogger(__name__)
 
 
-class ResultOfGene(Protocol):
-    """A dataclass of numbers, text, arrays, lists, dictionaries by name and other such dataclasses."""
-
-    @property
-    def gene(self) -> int: ...
-
-
-Result = TypeVar("Result", bound=ResultOfGene)
-
-
 @dataclass(frozen=True)
-class Job(Generic[Result]):
-    """Each worker calls `work` once, on its runs of neighbouring genes, for one result for each gene."""
+class Job:
+    """The works of one chunk. They run in turn, and share the checkpoint and the progress bar."""
 
-    work: Callable[[Iterable[Sequence[GeneRange]]], Iterable[Result]]
-    ranges: Sequence[GeneRange]  # the genes of this chunk, in genome order
-    costs: Callable[[Sequence[GeneRange]], Floats]  # of each of these genes, when they are fitted in turn
+    works: Sequence[Work]
     workers: int
     chunk: Chunk | None = None
+
+    @classmethod
+    def of(
+        cls, works: Sequence[Work], threads: int | None, allowed: int, chunk: Chunk | None = None
+    ) -> "Job":
+        """With as many workers as were asked for, have genes to fit, and fit in `allowed` bytes."""
+        need, wanted = estimate_memory(works, allowed), min(threads or allowed_cpus(), len(works[0].ranges))
+        workers = workers_that_fit(need, max(wanted, 1), allowed)
+        log.info(f"Memory: at most about {size_text(need.total(workers))} with --threads {workers}")
+        return cls(works, workers, chunk)
 
     @contextmanager
     def fitted(
         self, out: Path | None, provenance: Mapping[str, Any], quiet: bool
-    ) -> Iterator[Mapping[int, Result]]:
-        """The results by gene. With `out`, each is read from `OUT.checkpoint` as it is asked for.
+    ) -> Iterator[Sequence[Mapping[int, GeneResult]]]:
+        """Each work's results by gene. With `out`, each is read from `OUT.checkpoint` as it is asked for.
 
         The work goes on from what the same job left there. Write the output inside the block: the
         checkpoint is removed only once that has succeeded.
         """
-        with fitted_in_turn([self], out, provenance, quiet) as (results,):
+        chunk, unit = self.chunk, "gene" if len(self.works) == 1 else "fit"
+        about = {"command": provenance.get("command"), "chunk": [chunk.number, chunk.of] if chunk else None}
+        with checkpointing(out, identity(provenance) | about) if out else nullcontext() as checkpoint:
+            results: list[dict[int, GeneResult] | FinishedGenes]
+            results = [checkpoint.genes(number) if checkpoint else {} for number in range(len(self.works))]
+            done, total = sum(map(len, results)), sum(len(work.ranges) for work in self.works)
+            if done:
+                log.info(f"Resuming: {done:,} of {total:,} {unit}s are done")
+            with progress_bar(total, unit, quiet, initial=done) as bar:
+                for work, own in zip(self.works, results, strict=True):
+                    self._finish(work, own, bar)
             yield results
 
-    def _finish(self, results: dict[int, Result] | FinishedGenes, bar: Any) -> None:
-        left = [each for each in self.ranges if each.gene not in results]
-        tasks = split_into_tasks(left, self.costs(left), self.workers) if left else []
-        with closing(stream_results(self.work, tasks, self.workers)) as finished:
+    def _finish(self, work: Work, results: dict[int, GeneResult] | FinishedGenes, bar: Any) -> None:
+        left = [each for each in work.ranges if each.gene not in results]
+        tasks = split_into_tasks(left, work.costs(left), self.workers) if left else []
+        with closing(stream_results(work, tasks, self.workers)) as finished:
             for result in finished:
                 results[result.gene] = result
                 bar.update()
-
-
-@contextmanager
-def fitted_in_turn(
-    jobs: Sequence[Job[Any]], out: Path | None, provenance: Mapping[str, Any], quiet: bool
-) -> Iterator[Sequence[Mapping[int, Any]]]:
-    """As `Job.fitted`, for the jobs of one chunk, which share the checkpoint and the progress bar."""
-    chunk, unit = jobs[0].chunk, "gene" if len(jobs) == 1 else "fit"
-    about = {"command": provenance["command"], "chunk": [chunk.number, chunk.of] if chunk else None}
-    with checkpointing(out, identity(provenance) | about) if out else nullcontext() as checkpoint:
-        results: list[dict[int, Any] | FinishedGenes]
-        results = [checkpoint.genes(number) if checkpoint else {} for number in range(len(jobs))]
-        done, total = sum(map(len, results)), sum(len(job.ranges) for job in jobs)
-        if done:
-            log.info(f"Resuming: {done:,} of {total:,} {unit}s are done")
-        with progress_bar(total, unit, quiet, initial=done) as bar:
-            for job, own in zip(jobs, results, strict=True):
-                job._finish(own, bar)
-        yield results
-
-
-def choose_workers(need: MemoryNeed, n_genes: int, threads: int | None, allowed: int) -> int:
-    """As many as were asked for, have genes to fit, and fit in `allowed` bytes."""
-    workers = workers_that_fit(need, max(min(threads or allowed_cpus(), n_genes), 1), allowed)
-    log.info(f"Memory: at most about {size_text(need.total(workers))} with --threads {workers}")
-    return workers

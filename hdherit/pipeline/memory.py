@@ -1,14 +1,14 @@
 """How much memory a scan will need, and how many workers fit."""
 
 import logging
+from collections.abc import Sequence
 from dataclasses import dataclass
+from operator import itemgetter
 
 from hdherit.errors import HdheritError
-from hdherit.model.families import nbytes
 from hdherit.pipeline.fitting import STREAMED_ABOVE, Work
-from hdherit.pipeline.streamed_memory import streamed_bytes
+from hdherit.relatedness.cohort import Cohort
 from hdherit.sizes import MEBIBYTE, size_text
-from hdherit.windows.buffer import block_rows, buffer_rows
 from hdherit.windows.plan import widest_window
 
 log = logging.getLogger(__name__)
@@ -16,16 +16,7 @@ log = logging.getLogger(__name__)
 _LIBRARIES = 190 * MEBIBYTE
 _WORKER_OVERHEAD = 30 * MEBIBYTE
 _BYTES_PER_NAME = 100
-_BYTES_PER_RESULT = 5000
 _BYTES_PER_COVARIATE_CELL = 200
-# The Gram matrix, its factor, and the copies that the decomposition makes.
-_SQUARE_MATRICES = 6
-_BLOCK_COPIES = 6
-# A gene's own window as read, filtered, merged and adjusted, and its squares.
-_OWN_WINDOW_COPIES = 5
-# A background needs the window whitened twice and inverted, and a gene with missing values its own kinship.
-_BACKGROUND_COPIES, _BACKGROUND_SQUARES, _OWN_KINSHIP_SQUARES = 5, 5, 6
-
 _NARROWER = "make the widest window smaller with --window or --extract"
 
 
@@ -39,48 +30,45 @@ class MemoryNeed:
         return self.shared + workers * self.per_worker
 
 
-def estimate_memory(work: Work, allowed: int | None = None) -> MemoryNeed:
-    """An upper estimate, in bytes: it takes every variant of the widest window to pass the filters.
+def estimate_memory(works: Sequence[Work], allowed: int) -> MemoryNeed:
+    """An upper estimate, for works that run in turn. It takes every variant to pass the filters.
 
     If that is more than is `allowed` for streamed windows, their genotypes are read to see how many do.
     """
-    need = _need(work, measure=False)
-    if work.is_streamed and allowed is not None and need.shared < allowed < need.total(1):
+    need = _need(works, measure=False)
+    if any(work.is_streamed for work in works) and need.shared < allowed < need.total(1):
         log.info("Memory may be short, so the genotypes are read once to count the variants that pass --maf")
-        need = _need(work, measure=True)
+        need = _need(works, measure=True)
     return need
 
 
-def _need(work: Work, measure: bool) -> MemoryNeed:
-    study, widest = work.study, widest_window(work.ranges)
-    n_samples = len(study.samples)
-    positions = sum(positions.nbytes for positions in study.genotypes.positions.values())
+def _need(works: Sequence[Work], measure: bool) -> MemoryNeed:
+    values = [_value_bytes(work.cohort) for work in works]
     # Reading and sorting need some room beyond what they keep.
-    tables = max(5 * study.genes.values.nbytes // 4, study.loading_bytes) + 3 * positions
-    tables += _BYTES_PER_COVARIATE_CELL * study.covariates.size
-    shared = _LIBRARIES + tables + _BYTES_PER_RESULT * len(study.genes.ids)
-    shared += len(work.ranges) * sum(estimator.table_bytes for estimator in work.estimators)
-
-    buffers = 1 + work.keeps_genotypes
-    window_copies = _OWN_WINDOW_COPIES * any(work.own_window) + max(
-        estimator.window_copies for estimator in work.estimators
+    tables = sum(values) + max(
+        max(own // 4, work.study.loading_bytes - own) for work, own in zip(works, values, strict=True)
     )
-    rows = buffers * buffer_rows(widest, n_samples) + window_copies * widest
-    rows += _BLOCK_COPIES * (block_rows(n_samples) + study.covariates.shape[1])
-    values = rows * n_samples + _SQUARE_MATRICES * min(widest, n_samples) ** 2
-    values += max(estimator.sample_matrices for estimator in work.estimators) * n_samples**2
-    if work.cohort.kinship is not None:
-        values += _BACKGROUND_COPIES * widest * n_samples + _BACKGROUND_SQUARES * min(widest, n_samples) ** 2
-        values += _OWN_KINSHIP_SQUARES * nbytes(work.cohort.kinship) // 8 * any(work.own_window)
-        shared += 3 * nbytes(work.cohort.kinship)
-    per_worker = streamed_bytes(work, measure) if work.is_streamed else 8 * values
-    # The check of the kinship was over before any worker starts.
-    checks = max(work.cohort.peak_bytes - per_worker, 0)
-    if any(table.streamed for estimator in work.estimators for table in estimator.tables):
-        # The variants' names are read once the workers have ended.
-        names = _BYTES_PER_NAME * (widest + sum(each.stop - each.unseen for each in work.ranges))
-        checks = max(checks, names - per_worker)
-    return MemoryNeed(shared + checks, _WORKER_OVERHEAD + per_worker, _remedy(work, tables, per_worker))
+    tables += 3 * sum(positions.nbytes for positions in works[0].study.genotypes.positions.values())
+    tables += _BYTES_PER_COVARIATE_CELL * sum(work.study.covariates.size for work in works)
+    per_worker, largest = max(((work.worker_bytes(measure), work) for work in works), key=itemgetter(0))
+    # Kinship is checked before any worker starts, and the variants' names are read once they have ended.
+    passing = max(max(work.cohort.peak_bytes, _name_bytes(work)) for work in works)
+    shared = _LIBRARIES + tables + sum(work.shared_bytes() for work in works) + max(passing - per_worker, 0)
+    return MemoryNeed(shared, _WORKER_OVERHEAD + per_worker, _remedy(largest, tables, per_worker))
+
+
+def _value_bytes(cohort: Cohort) -> int:
+    """A gene on X that is off in one sex makes a copy of the table."""
+    as_read = cohort.as_read.genes.values
+    return as_read.nbytes * (1 if cohort.study.genes.values is as_read else 2)
+
+
+def _name_bytes(work: Work) -> int:
+    if not any(table.streamed for estimator in work.estimators for table in estimator.tables):
+        return 0
+    return _BYTES_PER_NAME * (
+        widest_window(work.ranges) + sum(each.stop - each.unseen for each in work.ranges)
+    )
 
 
 def _remedy(work: Work, tables: int, per_worker: int) -> str:
@@ -96,6 +84,10 @@ def _remedy(work: Work, tables: int, per_worker: int) -> str:
     if len(work.study.samples) > widest_window(work.ranges) and not work.is_streamed:
         return f"use fewer samples with --keep, or {narrower}"
     return narrower
+
+
+def require_room(work: Work, allowed: int) -> None:
+    workers_that_fit(estimate_memory([work], allowed), 1, allowed)
 
 
 def workers_that_fit(need: MemoryNeed, wanted: int, allowed: int) -> int:

@@ -66,7 +66,7 @@ def _fitted(scan: Scan, sources: Sources, out: Path | OutputFolder | None, quiet
         checkpoint_of, genes, folder = out.private().path / GENES_FILE, out.new / GENES_FILE, out
     else:
         checkpoint_of, genes, folder = out, out or STDOUT, None
-    with holding_associations(scan), scan.job.fitted(checkpoint_of, provenance, quiet) as fitted:
+    with holding_associations(scan), scan.job.fitted(checkpoint_of, provenance, quiet) as (fitted,):
         yield tabulate(scan, *write_streamed(scan, fitted, provenance, genes, folder))
 
 
@@ -80,6 +80,5 @@ def check_side_files(out: Path, inputs: Sequence[Path], has_factors: bool, has_g
 
 def describe_scan(scan: Scan, sources: Sources) -> dict[str, Any]:
     provenance = describe_run(scan.command, sources, scan.work.cohort, scan.options)
-    for estimator in scan.work.estimators:
-        provenance["options"] |= estimator.settings
+    provenance["options"] |= scan.work.settings
     return provenance

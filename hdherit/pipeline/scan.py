@@ -17,10 +17,9 @@ from hdherit.inputs.load import load_study
 from hdherit.inputs.regions import in_regions
 from hdherit.inputs.study import Genes, Sources, Study
 from hdherit.inputs.sumstats.load import load_summary_study
-from hdherit.pipeline.chunks import Chunk, estimate_costs, genes_of
-from hdherit.pipeline.fitting import GeneResult, Work, need_own_window
-from hdherit.pipeline.job import Job, choose_workers
-from hdherit.pipeline.memory import estimate_memory
+from hdherit.pipeline.chunks import Chunk
+from hdherit.pipeline.fitting import Work
+from hdherit.pipeline.job import Job
 from hdherit.pipeline.options import ScanOptions
 from hdherit.pipeline.regions import region_estimator, region_options
 from hdherit.pipeline.resources import allowed_memory
@@ -32,7 +31,7 @@ from hdherit.pipeline.summary_scan import (
 )
 from hdherit.relatedness.cohort import Cohort, cohort_of, kinship_finder
 from hdherit.windows.control import moved_far_away
-from hdherit.windows.plan import GeneRange, Plan, plan_windows, require_some_variants
+from hdherit.windows.plan import GeneRange, plan_windows, require_some_variants
 
 log = logging.getLogger(__name__)
 
@@ -41,12 +40,14 @@ log = logging.getLogger(__name__)
 class Scan:
     """Everything is read and checked; nothing is fitted yet."""
 
-    work: Work
+    job: Job
     genes: Genes  # where they are, even if a negative control has moved those of the study
-    plan: Plan
-    job: Job[GeneResult]
     command: str
     associations: Path | None = None
+
+    @property
+    def work(self) -> Work:
+        return self.job.works[0]
 
     @property
     def chunk(self) -> Chunk | None:
@@ -98,23 +99,19 @@ def prepare_scan(
         study = moved_far_away(study, options)
         plan = plan_windows(study, options)
     cohort = cohort_of(study, options, allowed, flank)
-    own_window = need_own_window(cohort.study, options)
-    costs = partial(estimate_costs, n_samples=len(study.samples), own_window=own_window)
-    ranges = genes_of(chunk, plan.ranges, costs)
+    work = Work(cohort, options, (), plan).of_chunk(chunk)
     around_genes = f"{options.window:,} bp each side of the {options.anchor}"
-    _log_windows(ranges, "the regions" if sources.regions else around_genes)
+    _log_windows(work.ranges, "the regions" if sources.regions else around_genes)
 
     of_run = (*chosen_estimators(options.also), *([ASSOCIATIONS] if associations else []))
     has_panel = bool(summary and not summary.in_sample)
     of_run += (region_estimator(cohort.study, plan, options, has_panel),) if sources.regions else ()
     estimators = (*of_run, *([own_estimator(cohort)] if own_estimator else []))
-    prior = prior_of_genes(options.prior, study, genes)
-    work = Work(cohort, options, estimators, ranges, plan.spans, own_window, prior)
+    work = replace(work, estimators=estimators, prior=prior_of_genes(options.prior, study, genes))
     work = summary_work(work, sources, summary, allowed) if summary else work
-    workers = choose_workers(estimate_memory(work, allowed), len(ranges), threads, allowed)
+    job = Job.of([work], threads, allowed, chunk)
     cohort.adjustment()  # once, before the workers fork
-    job = Job(work, ranges, costs, workers, chunk)
-    return Scan(work, genes, plan, job, estimators[-1].name if own_estimator else "run", associations)
+    return Scan(job, genes, estimators[-1].name if own_estimator else "run", associations)
 
 
 def _log_windows(ranges: Sequence[GeneRange], extent: str) -> None:

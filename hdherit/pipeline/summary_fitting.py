@@ -1,6 +1,6 @@
 """What one worker does with summary statistics: it fits genes in genome order."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from hdherit.arrays import Integers
+from hdherit.columns import Column
 from hdherit.estimators.finemap.beyond_window import Flanks
-from hdherit.estimators.fitting import GeneFit, run_estimators
-from hdherit.estimators.gene import Gene
-from hdherit.estimators.in_sample import gene_of_statistics, trait_sd
+from hdherit.estimators.fitting import GeneFit
+from hdherit.estimators.in_sample import fit_statistics, trait_sd
 from hdherit.estimators.published.t_tests import Genotyped, Meaning, Published, TTests
 from hdherit.estimators.reference.absent import STRONG, Absent
-from hdherit.estimators.reference.analysis import LARGEST_MISMATCH, ReferenceAnalysis
-from hdherit.estimators.reference.estimates import WithReference
+from hdherit.estimators.reference.analysis import ReferenceAnalysis
+from hdherit.estimators.reference.estimates import SUMMARY_COLUMNS, PanelGene
 from hdherit.estimators.reference.gene import FEWEST_PEOPLE, ReferenceGene, usual_size
 from hdherit.estimators.reference.panel import Panel, unit_rows
 from hdherit.estimators.reference.shared_products import SharedProducts
@@ -26,9 +26,11 @@ from hdherit.model.status import Status
 from hdherit.model.trait import MIN_DIMENSIONS
 from hdherit.pipeline.fitting import Work
 from hdherit.windows.plan import GeneRange
-from hdherit.windows.source import Neighbours
-from hdherit.windows.subset import variants_at, with_variants
+from hdherit.windows.source import Held, Neighbours
 from hdherit.windows.window import Window
+
+# In single precision: the SNPs twice, their squares, and the eigenvectors with their squares.
+_WINDOW_COPIES = 3
 
 
 @dataclass(frozen=True)
@@ -38,8 +40,13 @@ class WorkWithoutTraits(Work):
     in_sample: bool = False
 
     @property
-    def keeps_genotypes(self) -> bool:
+    def reads_genotypes(self) -> bool:
         return False
+
+    @property
+    def held(self) -> Held:
+        held = super().held
+        return replace(held, window_copies=max(held.window_copies, _WINDOW_COPIES))
 
     @property
     def is_streamed(self) -> bool:
@@ -60,6 +67,15 @@ class SummaryWork(WorkWithoutTraits):
     overlap: float = 0.0  # the share of the study's people who are in a reference panel
     independence: float = 0.5  # of the people whom the SNPs lack
     usual_mismatch: float = 1.0
+    record: Mapping[str, Any] = field(default_factory=dict)  # of all these, for the provenance
+
+    @property
+    def columns(self) -> tuple[Column, ...]:
+        return (*super().columns, *SUMMARY_COLUMNS)
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return {**super().settings, **self.record}
 
     def fitter(self) -> Callable[[Neighbours], Iterator[GeneFit]]:
         worker = SummaryWorker(self)
@@ -99,10 +115,10 @@ class SummaryWorker:
 
     def matched(self, neighbours: Neighbours) -> Iterator[Matched]:
         """Each lasts until the next."""
-        if in_sample := self._work.in_sample:  # the last window's arrays may have been overwritten
+        if self._work.in_sample:  # the last window's arrays may have been overwritten
             self._latest = None, None
         for each in neighbours.genes:
-            yield self._match(each, neighbours.window(each) if in_sample else neighbours.rows(each))
+            yield self._match(each, neighbours.window(each))
 
     def _match(self, wanted: GeneRange, window: Window) -> Matched:
         work, chrom = self._work, wanted.chrom or ""
@@ -123,7 +139,7 @@ class SummaryWorker:
         absent = records[is_strong := ~usable & (np.abs(records["z"]) > STRONG)]
         positions = work.study.genotypes.positions[chrom].take(absent["variant"], mode="clip")
         positions = np.where(absent["absent_at"] > 0, absent["absent_at"], positions)
-        start, end = work.spans[wanted.gene]
+        start, end = work.plan.spans[wanted.gene]
         inside = (start - work.options.window <= positions) & (positions <= end + work.options.window)
         (z, variances), own = published.unmatched(absent[inside]), is_strong.nonzero()[0][inside]
         variances *= np.minimum(records["n"][own] / (n or 1), 1) / shares[own]  # for those with fewer people
@@ -143,18 +159,14 @@ class SummaryWorker:
         counts = {"n_samples": matched.n_samples, "n_snps": len(matched.places)}
         if status := self.lacking(matched):
             return GeneFit(counts | {"status": status})
-        if not self._work.in_sample:
-            fit = self._with_reference(matched)
-            return GeneFit(counts | fit.row, fit.tables)
-        gene, mismatch = self.in_sample(matched)
-        if isinstance(gene, Gene) and mismatch > LARGEST_MISMATCH:
-            gene = Status.LD_MISMATCH
-        fit = (
-            GeneFit({"status": gene})
-            if isinstance(gene, Status)
-            else run_estimators(gene, self._work.estimators)
-        )
-        return GeneFit(counts | fit.row | {"ld_mismatch": mismatch}, fit.tables)
+        work, tests = self._work, matched.tests
+        if work.in_sample:
+            fit = fit_statistics(
+                self.own_window(matched), tests.t, tests.se, work.context(matched.wanted), work.estimators
+            )
+        else:
+            fit = self.panel_gene(matched).fit(work.estimators)
+        return GeneFit(counts | fit.row, fit.tables)
 
     def lacking(self, matched: Matched) -> Status | None:
         if matched.n_samples is None:
@@ -164,15 +176,14 @@ class SummaryWorker:
         is_finite = np.isfinite(matched.tests.t).all() and np.isfinite(matched.absent.z).all()
         return None if is_finite else Status.IMPOSSIBLE_STATISTIC
 
-    def in_sample(self, matched: Matched) -> tuple[Gene | Status, float]:
+    def own_window(self, matched: Matched) -> Window:
         key = matched.wanted.variants, matched.variants.tobytes()
         if self._latest[0] != key:
-            self._latest = key, with_variants(matched.window, matched.places)
-        return gene_of_statistics(
-            self._latest[1], matched.tests.t, matched.tests.se, self._work.context(matched.wanted)
-        )
+            self._latest = key, matched.window.only(matched.places)
+        window: Window = self._latest[1]
+        return window
 
-    def analysis(self, matched: Matched) -> ReferenceAnalysis:
+    def panel_gene(self, matched: Matched) -> PanelGene:
         window, places, tests, meaning = matched.window, matched.places, matched.tests, self._work.meaning
         # Phenotypes with the same variants share one panel, and so one decomposition.
         key = matched.wanted.chrom, matched.variants.tobytes()
@@ -181,7 +192,7 @@ class SummaryWorker:
             snps = unit_rows(window.design.snps, window.rows[places], window.variants.sign[places])
             products = partial(self._products.of, chrom=key[0], indices=matched.variants)
             self._latest = key, Panel.of(snps, products)
-        variants, context = variants_at(window.variants, places), self._work.context(matched.wanted)
+        variants, context = window.variants[places], self._work.context(matched.wanted)
         weights = context.prior(Window(variants, window.groups, window.design, window.scale), context)
         # A variant that cannot be used has the prior of its neighbour.
         beside = variants.positions.searchsorted(matched.absent.places)
@@ -197,25 +208,12 @@ class SummaryWorker:
             case_share=meaning.case_share,
             independence=self._work.independence,
         )
-        return ReferenceAnalysis(gene, self._work.usual_mismatch, meaning.liability)
-
-    def _with_reference(self, matched: Matched) -> GeneFit:
-        analysis, context = self.analysis(matched), self._work.context(matched.wanted)
-        variants, tests = variants_at(matched.window.variants, matched.places), matched.tests
-        fit = GeneFit(analysis.row(context.level))
-        if analysis.status is not Status.OK:
-            return fit
-        fit.row["lead_snps"] = tuple(variants.indices[list(fit.row["lead_snps"])].tolist())
         r = Statistic.WALD.correlations(tests.t, m := tests.dimensions)
-        unit = trait_sd(tests.se * variants.sd * np.sqrt(m), r, m)[0]
-        marginal = Marginal(np.where(analysis.gene.reconciled.flipped, -r, r), m)
-        flanks = Flanks(self._work.study.genotypes, context, self._work.cohort.adjustment(), variants.indices)
-        gene = WithReference(analysis, variants, context, marginal, unit, dict(fit.row), flanks)
-        for estimator in self._work.estimators:
-            if estimator.with_reference:
-                found = dict(estimator.with_reference(gene))
-                fit.tables.update(
-                    {each.name: found.pop(each.name) for each in estimator.tables if each.name in found}
-                )
-                fit.row.update(found)
-        return fit
+        return PanelGene(
+            ReferenceAnalysis(gene, self._work.usual_mismatch, meaning.liability),
+            variants,
+            Marginal(r, m),
+            context,
+            trait_sd(tests.se * variants.sd * np.sqrt(m), r, m)[0],
+            Flanks(self._work.study.genotypes, context, self._work.cohort.adjustment(), variants.indices),
+        )

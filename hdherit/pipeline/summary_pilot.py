@@ -1,6 +1,7 @@
 """The few genes that a scan of summary statistics looks at first, to learn what holds for the whole file."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import closing
 from dataclasses import replace
 from itertools import islice
 
@@ -43,11 +44,11 @@ class Pilot:
             )
         chroms = list(study.genotypes.positions)
         chosen.sort(key=lambda each: (chroms.index(each.chrom or ""), each.first, each.stop))
-        self.work = replace(work, summary=summary, ranges=chosen, spans=plan.spans, prior=default_prior)
+        self.work = replace(work, summary=summary, plan=replace(plan, ranges=chosen), prior=default_prior)
 
     def genes(self, meaning: Meaning) -> Iterator[tuple[SummaryWorker, Matched]]:
         worker = SummaryWorker(work := replace(self.work, meaning=meaning))
-        with work.windows() as source:
+        with closing(work.source()) as source:
             for neighbours in source.along(work.ranges):
                 yield from ((worker, each) for each in worker.matched(neighbours) if not worker.lacking(each))
 

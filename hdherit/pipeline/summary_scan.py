@@ -11,13 +11,14 @@ from threadpoolctl import threadpool_limits
 from hdherit.arguments import flag
 from hdherit.errors import InputError
 from hdherit.estimators.estimator import Estimator
+from hdherit.estimators.in_sample import gene_of_statistics
+from hdherit.estimators.prior import GeneContext
 from hdherit.estimators.reference.analysis import (
     LARGEST_MISMATCH,
     NOTABLE_MISMATCH,
     estimate_independence,
     estimate_overlap,
 )
-from hdherit.estimators.reference.columns import SUMMARY_COLUMNS
 from hdherit.estimators.reference.panel import SMALLEST_PANEL
 from hdherit.estimators.registry import DEFAULT, FURTHER
 from hdherit.inputs.study import Sources, Study
@@ -27,7 +28,7 @@ from hdherit.inputs.sumstats.load import SummaryStudy
 from hdherit.inputs.sumstats.options import OF_SUMSTATS
 from hdherit.inputs.tables.text import counted
 from hdherit.pipeline.fitting import Work
-from hdherit.pipeline.memory import estimate_memory, workers_that_fit
+from hdherit.pipeline.memory import require_room
 from hdherit.pipeline.options import ScanOptions
 from hdherit.pipeline.summary_fitting import SummaryWork, WorkWithoutTraits
 from hdherit.pipeline.summary_meaning import settle_meaning
@@ -44,17 +45,7 @@ _OF_THE_PANEL = 0.5
 # The default filter's carriers, in a panel. One shows no LD, and more would drop much of a small panel's r².
 _CARRIERS_IN_THE_PANEL = 2
 _MOST_COVARIATES = 0.75  # of the degrees of freedom that they leave
-# In single precision: the SNPs twice, their squares, and the eigenvectors with their squares.
-_WINDOW_COPIES = 3
 _OF_SAMPLES = ("counts", "expression_pcs", "overall_level", "mismatched", "sample_weights")
-
-
-def _nothing(_: object) -> dict[str, object]:
-    """The worker gives these columns itself."""
-    return {}
-
-
-_OF_THE_WORKER = Estimator("sumstats", SUMMARY_COLUMNS, _nothing, window_copies=_WINDOW_COPIES)
 
 
 def check_source(sources: Sources, options: ScanOptions, associations: Path | None) -> None:
@@ -116,26 +107,21 @@ def require_room_for_windows(
 ) -> None:
     """From the genotypes alone, so that a window which is too large is refused at once."""
     cohort, plan = Cohort(study, study.covariates[:, :0], None, None, {}), plan_windows(study, options)
-    estimators = (_OF_THE_WORKER, *([own_estimator(cohort)] if own_estimator else []))
-    in_sample = sources.ld == "in-sample"
-    work = WorkWithoutTraits(
-        cohort, options, estimators, plan.ranges, plan.spans, [False], in_sample=in_sample
+    estimators = [own_estimator(cohort)] if own_estimator else []
+    require_room(
+        WorkWithoutTraits(cohort, options, estimators, plan, in_sample=sources.ld == "in-sample"), allowed
     )
-    workers_that_fit(estimate_memory(work, allowed), 1, allowed)
 
 
 def summary_work(plain: Work, sources: Sources, summary: SummaryStudy, allowed: int) -> SummaryWork:
     """A few genes are looked at first, if `allowed` bytes are enough. They are the same for every chunk."""
     if not summary.in_sample:
         _require_use_of_a_panel(plain, summary)
-    work = SummaryWork(
-        **vars(replace(plain, estimators=(*plain.estimators, _OF_THE_WORKER))),
-        in_sample=summary.in_sample,
-        summary=summary,
-    )
+    parts = plain.cohort, plain.options, plain.estimators, plain.plan, plain.prior
+    work = SummaryWork(*parts, in_sample=summary.in_sample, summary=summary)
     pilot, covariates = Pilot(work), summary.statistics.covariates
     for each in (work, pilot.work):
-        workers_that_fit(estimate_memory(each, allowed), 1, allowed)
+        require_room(each, allowed)
     with threadpool_limits(1):
         meaning, record = settle_meaning(sources, summary, pilot)
         if summary.in_sample:
@@ -151,7 +137,7 @@ def summary_work(plain: Work, sources: Sources, summary: SummaryStudy, allowed: 
         "usual_ld_mismatch": work.usual_mismatch,
         "study_covariates": covariates and covariates.count,
     }
-    return replace(work, estimators=(*plain.estimators, replace(_OF_THE_WORKER, settings=settings | record)))
+    return replace(work, record=settings | record)
 
 
 def _own_covariates(work: Work) -> int:
@@ -181,7 +167,12 @@ def _require_own_ld(work: SummaryWork, first: Pilot) -> None:
     n_samples, found = len(work.study.samples), work.summary.statistics.covariates
     ours = work.meaning.covariates
     pilot = [
-        (worker.in_sample(matched)[1], matched.n_samples or 0)
+        (
+            gene_of_statistics(worker.own_window(matched), matched.tests.t, matched.tests.se, GeneContext())[
+                1
+            ],
+            matched.n_samples or 0,
+        )
         for worker, matched in first.genes(work.meaning)
     ]
     misfit = [n for mismatch, n in pilot if mismatch > LARGEST_MISMATCH]
@@ -217,7 +208,7 @@ def _require_use_of_a_panel(work: Work, summary: SummaryStudy) -> None:
             f"least {SMALLEST_PANEL}, and some hundreds are better."
         )
     usable = (*DEFAULT, *FURTHER)
-    if unable := [each.name for each in work.estimators if not (each.with_reference or each.name in usable)]:
+    if unable := [each.name for each in work.estimators if not (each.takes_a_panel or each.name in usable)]:
         raise InputError(f"`{unable[0]}` needs the study's own LD. Give its genotypes with --ld in-sample.")
     if summary.trait == "binary" and any(each.name == "partition" for each in work.estimators):
         raise InputError("`partition` needs many quantitative traits, each around its own gene.")
@@ -226,7 +217,8 @@ def _require_use_of_a_panel(work: Work, summary: SummaryStudy) -> None:
 
 def _with_fit_of_reference(work: SummaryWork, first: Pilot) -> SummaryWork:
     pilot = [
-        (worker.analysis(matched).leftover, matched.wanted) for worker, matched in first.genes(work.meaning)
+        (worker.panel_gene(matched).analysis.leftover, matched.wanted)
+        for worker, matched in first.genes(work.meaning)
     ]
     leftovers = [leftover for leftover, _ in pilot]
     overlap = round(estimate_overlap(leftovers, distinct_loci([wanted for _, wanted in pilot])), 2)

@@ -15,13 +15,13 @@ from hdherit.pipeline.scan import Scan
 from hdherit.results.fdr import with_q_values
 from hdherit.results.files import Results
 from hdherit.results.provenance import count_statuses
-from hdherit.results.schema import CONTROL_CHROM, GROUP_ID, gene_columns, join_ids
+from hdherit.results.schema import CONTROL_CHROM, GROUP_ID, join_ids
 
 
 def tabulate(scan: Scan, results: Sequence[GeneResult], provenance: dict[str, Any]) -> Results:
     """Genes in the expression file's order in every table, and the provenance completed."""
     results = sorted(results, key=lambda result: result.gene)
-    columns = (*gene_columns(scan.work.estimators), *[CONTROL_CHROM] * scan.options.negative_control)
+    columns = (*scan.work.columns, *[CONTROL_CHROM] * scan.options.negative_control)
     columns += (GROUP_ID,) * (scan.genes.groups is not None)
     further = [
         table for estimator in scan.work.estimators for table in estimator.tables if not table.streamed
@@ -42,13 +42,13 @@ def tabulate(scan: Scan, results: Sequence[GeneResult], provenance: dict[str, An
     }
     if scan.chunk is None:
         return Results(with_q_values(genes), provenance, tables=tables)
-    chunk = {"number": scan.chunk.number, "of": scan.chunk.of, "genes_in_all": len(scan.study.genes.ids)}
+    chunk = vars(scan.chunk) | {"genes_in_all": len(scan.study.genes.ids)}
     provenance["chunk"] = chunk | {"rows": [result.gene for result in results]}
     return Results(genes, provenance, tables=tables)
 
 
 def _about_the_gene(scan: Scan, gene: int) -> dict[str, Any]:
-    genes, plan = scan.genes, scan.plan
+    genes, plan = scan.genes, scan.work.plan
     row: dict[str, Any] = {
         "gene_id": genes.ids[gene],
         "gene_name": genes.names[gene],

@@ -5,7 +5,8 @@ sums over genes, so the sums of each block are all that the jackknife needs.
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from math import hypot
 
 import numpy as np
 import pyarrow as pa
@@ -40,6 +41,13 @@ class Estimate:
     @property
     def interval(self) -> str:
         return ABSENT if np.isnan(self.low) else f"{decimal(self.low)} to {decimal(self.high)}"
+
+    def with_error(self, error: float) -> "Estimate":
+        """With a further one, which the blocks cannot show."""
+        if not (self.se > 0 and error):
+            return self
+        half = (self.high - self.value) * (se := hypot(self.se, error)) / self.se
+        return replace(self, se=se, low=self.value - half, high=self.value + half)
 
     def columns(self, name: str) -> dict[str, float]:
         return {name: self.value, f"{name}_se": self.se, f"{name}_low": self.low, f"{name}_high": self.high}
@@ -134,11 +142,22 @@ def _estimates(
     level: float,
     shared_error: float = 0.0,
 ) -> list[Estimate]:
-    n_blocks = np.maximum(occupied.sum(axis=1), 1)
-    se = np.sqrt((n_blocks - 1) / n_blocks * ((without - whole) ** 2).sum(axis=1))
-    se = np.hypot(se, shared_error * whole[:, 0])
-    se[np.isnan(freedom)] = np.nan
-    values, half = whole[:, 0], stdtrit(freedom, (1 + level) / 2) * se
+    se = np.sqrt(jackknife_variance((without - whole).T, np.maximum(occupied.sum(axis=1), 1)))
+    se = np.where(np.isnan(freedom), np.nan, np.hypot(se, shared_error * whole[:, 0]))
+    return t_estimates(whole[:, 0], se, freedom, level)
+
+
+def jackknife_variance(shifts: Floats, n_blocks: Integers | None = None) -> Floats:
+    """From blocks × statistics: what leaving out each block does. Give `n_blocks` if some are empty.
+
+    Without it the shifts are taken about their mean, since those of one step of a fit need not cancel.
+    """
+    shifts, count = (shifts - shifts.mean(axis=0), len(shifts)) if n_blocks is None else (shifts, n_blocks)
+    return np.asarray((count - 1) / count * (shifts**2).sum(axis=0))
+
+
+def t_estimates(values: Floats, se: Floats, freedom: Floats | int, level: float) -> list[Estimate]:
+    half = stdtrit(freedom, (1 + level) / 2) * se
     with np.errstate(divide="ignore", invalid="ignore"):
         p_values = 2 * stdtr(freedom, -np.abs(values / se))
     return [

@@ -105,7 +105,7 @@ def _means(ok: pa.Table, sums: Floats, level: float) -> list[MeanR2]:
     negative = (estimates := numbers(ok, "r2_for_mean"))[has_panel & (estimates < 0)]
     null_sd = sqrt(negative @ negative / max(len(negative), 1))
     error = hypot(_KINSHIP_ERROR * background, _PANEL_NULL_ERROR * null_sd)
-    return [replace(each, r2=_with_error(each.r2, error)) for each in means]
+    return [replace(each, r2=each.r2.with_error(error)) for each in means]
 
 
 def means_of(sums: Floats, level: float, shared_error: float) -> list[MeanR2]:
@@ -116,8 +116,7 @@ def means_of(sums: Floats, level: float, shared_error: float) -> list[MeanR2]:
         totals = sums[row + 2].sum(axis=1) if len(sums) > row + 2 else np.zeros(len(means))
         shifts = (totals / np.maximum(sums[0].sum(axis=1), 1)).tolist()
         return [
-            (_with_error(mean, _SHIFT_ERROR * shift), shift)
-            for mean, shift in zip(means, shifts, strict=True)
+            (mean.with_error(_SHIFT_ERROR * shift), shift) for mean, shift in zip(means, shifts, strict=True)
         ]
 
     return [
@@ -130,14 +129,6 @@ def means_of(sums: Floats, level: float, shared_error: float) -> list[MeanR2]:
         )
         for counts, (r2, shift), (total, _) in zip(sums[0], averages(1), averages(2), strict=True)
     ]
-
-
-def _with_error(mean: Estimate, error: float) -> Estimate:
-    if not (mean.se > 0 and error):
-        return mean
-    se = hypot(mean.se, error)
-    half = (mean.high - mean.value) * se / mean.se
-    return replace(mean, se=se, low=mean.value - half, high=mean.value + half)
 
 
 def _spanning(first: Estimate, other: Estimate) -> Estimate:

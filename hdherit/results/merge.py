@@ -1,5 +1,6 @@
-"""Joins the parts that `run --chunk` wrote."""
+"""Joins the parts that `--chunk` wrote."""
 
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -11,38 +12,44 @@ import pyarrow.compute as pc
 from hdherit.errors import InputError
 from hdherit.results.fdr import with_q_values
 from hdherit.results.files import Results, genes_file, read_results, read_table, sidecar
-from hdherit.results.provenance import FORMAT_VERSION, count_statuses, identity
+from hdherit.results.provenance import FORMAT_VERSION, identity
 from hdherit.results.streamed import streamed_file
 
 
+def join_chunks(paths: Sequence[Path], parts: Sequence[Results]) -> Results:
+    """Their tables in the order of the chunks, if these are exactly the parts of one run of any command."""
+    _require_one_run(paths, parts)
+    _require_each_once(paths, parts)
+    parts = sorted(parts, key=chunk_number)
+    provenance = {name: value for name, value in parts[0].provenance.items() if name != "chunk"}
+    provenance["created"] = max(part.provenance["created"] for part in parts)
+    for name in provenance.keys() & {"statuses", "variants_in_windows"}:
+        counts = Counter[str]()
+        for part in parts:
+            counts.update(part.provenance[name])
+        provenance[name] = dict(counts.most_common() if name == "statuses" else counts)
+    # A chunk of `partition` without a gene has no columns either.
+    table = pa.concat_tables([part.table for part in parts if len(part.table)] or [parts[0].table])
+    further = {name: pa.concat_tables(part.tables[name] for part in parts) for name in parts[0].tables}
+    return Results(table, provenance, tables=further)
+
+
+def chunk_number(part: Results) -> int:
+    return int(part.provenance["chunk"]["number"])
+
+
 def merge_parts(paths: Sequence[Path]) -> Results:
-    """The table that one run would have given, if these are exactly the parts of one run."""
-    parts = [_read_part(path) for path in paths]
-    require_all_parts(paths, parts)
-
-    first = parts[0].provenance
-    rows = np.array([row for part in parts for row in part.provenance["chunk"]["rows"]], dtype=np.int64)
-    table = pa.concat_tables(part.table for part in parts)
-    if len(table) != len(rows) or sorted(rows) != list(range(first["chunk"]["genes_in_all"])):
+    """The tables that one `run` or `finemap` would have given."""
+    whole = join_chunks(paths, parts := [_read_part(path) for path in paths])
+    rows = [row for part in sorted(parts, key=chunk_number) for row in part.provenance["chunk"]["rows"]]
+    if len(whole.table) != len(rows) or sorted(rows) != list(
+        range(parts[0].provenance["chunk"]["genes_in_all"])
+    ):
         raise InputError("The parts do not hold each gene exactly once. Run the chunks again.")
-    table = with_q_values(table.take(np.argsort(rows)))
-
-    outcomes = {
-        outcome: sum(part.provenance["variants_in_windows"][outcome] for part in parts)
-        for outcome in first["variants_in_windows"]
-    }
-    provenance = {name: value for name, value in first.items() if name != "chunk"}
+    table = with_q_values(whole.table.take(np.argsort(rows)))
+    provenance = {**whole.provenance, "format_version": FORMAT_VERSION, "merged_from": list(map(str, paths))}
     return Results(
-        table,
-        provenance
-        | {
-            "format_version": FORMAT_VERSION,
-            "created": max(part.provenance["created"] for part in parts),
-            "variants_in_windows": outcomes,
-            "statuses": count_statuses(table),
-            "merged_from": [str(path) for path in paths],
-        },
-        tables={name: _joined([part.tables[name] for part in parts], table) for name in parts[0].tables},
+        table, provenance, tables={name: _in_order(each, table) for name, each in whole.tables.items()}
     )
 
 
@@ -56,16 +63,10 @@ def streamed_parts(paths: Sequence[Path], name: str) -> list[Path]:
     return [files[number] for number in sorted(files)]
 
 
-def _joined(parts: Sequence[pa.Table], genes: pa.Table) -> pa.Table:
+def _in_order(table: pa.Table, genes: pa.Table) -> pa.Table:
     """A further table, with its genes in their order in `genes` and each gene's rows as they were."""
-    table = pa.concat_tables(parts)
     places = pc.index_in(table["gene_id"], genes["gene_id"].combine_chunks())
     return table.take(pc.sort_indices(places))
-
-
-def require_all_parts(paths: Sequence[Path], parts: Sequence[Results]) -> None:
-    _require_one_run(paths, parts)
-    _require_each_once(paths, parts)
 
 
 def _read_part(path: Path) -> Results:

@@ -11,7 +11,7 @@ import numpy as np
 
 from hdherit.arrays import Booleans, Floats
 from hdherit.model.adjustment import Adjustment, adjust_for
-from hdherit.model.design import Design, smaller_gram, squared_norms
+from hdherit.model.design import Design, squared_norms
 from hdherit.model.filters import outcomes_of
 from hdherit.windows.options import WindowOptions
 from hdherit.windows.prepare import Dosages, divisors_of, prepare_snps, shapes_from_moments
@@ -110,8 +110,4 @@ def downdated(
             order = groups.indices.argsort()
             variants, groups = variants[variants.indices.argsort()], groups[order]
             snps = np.concatenate([snps, again.snps])[order]
-    return (
-        variants,
-        groups,
-        Design(snps, groups.copies, groups.squared_norms, smaller_gram(snps), snps.shape[1]),
-    )
+    return variants, groups, Design.of(snps, groups.copies, groups.squared_norms)

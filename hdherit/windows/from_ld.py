@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from hdherit.arrays import Floats, Integers
-from hdherit.model.design import Design
+from hdherit.model.design import GramDesign
 from hdherit.model.factor import DEPENDENT
 from hdherit.windows.options import Scale
 from hdherit.windows.variants import LdGroups, Variants
@@ -31,7 +31,7 @@ def window_of_gram(
     rows, counts = np.unique(firsts, return_counts=True)
     copies = counts.astype(np.float64)
     merged = gram[np.ix_(rows, rows)] * np.sqrt(np.outer(copies, copies))
-    design = Design.of_gram(merged, copies, dimensions)
+    design = GramDesign.of_gram(merged, copies, dimensions)
     groups = LdGroups(variants.indices[rows], copies, design.squared_norms, *np.zeros((2, len(rows))))
     return Window(replace(variants, group=variants.indices[firsts], sign=signs), groups, design, scale)
 

@@ -7,28 +7,11 @@ and the one whose gaps fell best then seems to be the cause.
 import numpy as np
 
 from hdherit.arrays import Booleans, Floats, Integers
-from hdherit.windows.options import WindowOptions
-from hdherit.windows.prepare import Dosages
-from hdherit.windows.streamed.imputation import streamed_with_gaps_filled
-from hdherit.windows.streamed.samples import StreamedSamples
-from hdherit.windows.window import Window, build_window
 
 # A SNP's proxies are the most correlated among so many variants on each side.
 _PROXIES, _REACH = 6, 500
 _AT_A_TIME = 256
 _FEWEST_SHARED = 10
-
-
-def with_gaps_filled(window: Window) -> Window:
-    """The same variants in the same order, perhaps numbered anew; the window itself if no call is missing."""
-    if isinstance(window.by_sample, StreamedSamples):
-        return streamed_with_gaps_filled(window, window.by_sample)
-    if window.by_sample is None or not (gaps := window.by_sample.gaps()).any():
-        return window
-    values = from_proxies(window.centred, gaps)
-    values += window.variants.mean[:, None]
-    options = WindowOptions(maf=0, geno=1, scale=window.scale)
-    return build_window(Dosages(values, 0, window.variants.positions), window.adjustment, options)
 
 
 def from_proxies(centred: Floats, gaps: Booleans) -> Floats:

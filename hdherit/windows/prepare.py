@@ -8,9 +8,9 @@ from hdherit.arrays import Booleans, Floats, Integers
 from hdherit.model.adjustment import Adjustment
 from hdherit.model.design import squared_norms
 from hdherit.model.filters import filter_variants
+from hdherit.model.perfect_ld import first_copies
 from hdherit.seeding import labelled_rng
 from hdherit.windows.options import Scale, WindowOptions
-from hdherit.windows.perfect_ld import first_copies
 from hdherit.windows.pruning import paper_threshold, prune
 from hdherit.windows.variants import LdGroups, Variants
 

@@ -2,20 +2,22 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property, partial
 
 import numpy as np
 
 from hdherit.arrays import Booleans, Floats, Integers
-from hdherit.inputs.genotypes.interface import GenotypeReader
 from hdherit.model.adjustment import Adjustment
 from hdherit.model.design import Design
-from hdherit.windows.buffer import buffer_rows
+from hdherit.model.families import nbytes
+from hdherit.relatedness.cohort import Cohort
+from hdherit.windows.buffer import block_rows, buffer_rows
 from hdherit.windows.downdate import MOST_ABSENT, AmongSamples, downdated
 from hdherit.windows.gram import SlidingGram
 from hdherit.windows.options import WindowOptions
 from hdherit.windows.plan import GeneRange, widest_window
 from hdherit.windows.prepare import Dosages
-from hdherit.windows.source import Neighbours
+from hdherit.windows.source import Held, Neighbours, WindowSource
 from hdherit.windows.stretch import Stretch, StretchReader, WindowEdges
 from hdherit.windows.variants import LdGroups, Variants
 from hdherit.windows.window import HeldBySample, Window, build_window
@@ -23,37 +25,40 @@ from hdherit.windows.window import HeldBySample, Window, build_window
 _MOST_NEIGHBOURS = 16
 # Phenotypes with one window, such as a gene's splice junctions, share more by staying together.
 _MOST_IN_ONE_WINDOW = 256
+# The Gram matrix, its factor, and the copies that the decomposition makes.
+_SQUARE_MATRICES = 6
+_BLOCK_COPIES = 6
+# A gene's own window as read, filtered, merged and adjusted, and its squares.
+_OWN_WINDOW_COPIES = 5
+# A background needs the window whitened twice and inverted, and a gene with missing values its own kinship.
+_BACKGROUND_COPIES, _BACKGROUND_SQUARES, _OWN_KINSHIP_SQUARES = 5, 5, 6
 
 
 class InOneStretch(Neighbours):
     """A few genes, and a stretch that holds all their windows."""
 
     def __init__(self, genes: Sequence[GeneRange], stretch: Stretch, source: "SlidingWindows") -> None:
-        super().__init__(genes, source.options, source.adjustment.n_samples)
-        self._stretch, self._source, self._adjustment = stretch, source, source.adjustment
-
-    @property
-    def variants(self) -> Variants:
-        """Those of the whole stretch that pass the filters."""
-        return self._stretch.variants
+        super().__init__(genes, source.options, source.n_samples)
+        self._stretch, self._source, self._adjustment = stretch, source, source.adjust(None)
 
     def _window(self, gene: GeneRange, present: Booleans, label: str) -> Window:
         n_absent, is_pruned = np.count_nonzero(~present), self._options.prune is not None
         if not (n_absent or is_pruned):
-            rows = self.rows(gene)
-            design = replace(rows.design, gram=self._source.gram.of(self._stretch, gene))
-            return self._with_samples(gene, rows.variants, rows.groups, design, self._adjustment, slice(None))
+            stretch, rows = self._stretch, self._stretch.groups.places(gene.first, gene.stop)
+            variants = stretch.variants[stretch.variants.places(gene.first, gene.stop)]
+            groups, gram = stretch.groups[rows], partial(self._source.gram.of, stretch, gene)
+            design = Design(
+                stretch.snps[rows], groups.copies, groups.squared_norms, stretch.snps.shape[1], gram
+            )
+            return self._with_samples(gene, variants, groups, design, self._adjustment, slice(None))
         can_downdate = not is_pruned and self._adjustment.background is None
         if can_downdate and n_absent <= MOST_ABSENT * self._adjustment.dimensions:
             adjustment = AmongSamples.of(self._adjustment, present)
             parts = downdated(self._stretch, gene.first, gene.stop, adjustment, self._options)
             return self._with_samples(gene, *parts, adjustment, present)
-        return build_window(self.dosages(gene, present), self._source.adjust(present), self._options, label)
-
-    def rows(self, gene: GeneRange) -> Window:
-        variants, (groups, snps) = self.variants[self.variants.places(gene.first, gene.stop)], self.snps(gene)
-        design = Design(snps, groups.copies, groups.squared_norms, np.empty((0, 0)), snps.shape[1])
-        return Window(variants, groups, design, self._options.scale)
+        values = np.compress(present, self._stretch.dosages_between(gene.first, gene.stop), axis=1)
+        dosages = Dosages(values, gene.first, self._stretch.chromosome.positions[gene.first : gene.stop])
+        return build_window(dosages, self._source.adjust(present), self._options, label)
 
     def _with_samples(
         self,
@@ -77,16 +82,6 @@ class InOneStretch(Neighbours):
         by_sample = HeldBySample(adjustment, read_centred, lambda: np.isnan(as_read()))
         return Window(variants, groups, design, self._options.scale, by_sample)
 
-    def snps(self, gene: GeneRange) -> tuple[LdGroups, Floats]:
-        """The rows of the window's design, without the cost of its Gram matrix."""
-        rows = self._stretch.groups.places(gene.first, gene.stop)
-        return self._stretch.groups[rows], self._stretch.snps[rows]
-
-    def dosages(self, gene: GeneRange, samples: Booleans) -> Dosages:
-        """A copy, from which a window of the gene's own can be built."""
-        values = np.compress(samples, self._stretch.dosages_between(gene.first, gene.stop), axis=1)
-        return Dosages(values, gene.first, self._stretch.chromosome.positions[gene.first : gene.stop])
-
     def products(self, responses: Mapping[GeneRange, Floats]) -> dict[GeneRange, Floats]:
         """In one pass, since a window is too large for the cache. A background weights each gene anew."""
         if not responses or self._adjustment.background is not None:
@@ -103,27 +98,45 @@ class InOneStretch(Neighbours):
         return self._stretch.outcomes[gene.first - self._stretch.first : gene.stop - self._stretch.first]
 
 
-class SlidingWindows:
-    """`ranges` are those of all the genes that it may be asked for. `adjust` is for some samples, or all."""
-
+class SlidingWindows(WindowSource):
     def __init__(
         self,
-        reader: GenotypeReader,
-        positions: Mapping[str, Integers],
+        cohort: Cohort,
         ranges: Sequence[GeneRange],
-        adjust: Callable[[Booleans | None], Adjustment],
         options: WindowOptions,
+        own_windows: bool,
         keep_as_read: bool,
+        adjust: Callable[[Booleans | None], Adjustment] | None = None,
     ) -> None:
-        self.adjust, self.adjustment, self.options, self.gram = adjust, adjust(None), options, SlidingGram()
-        self._positions, self._ranges = positions, ranges
-        unpruned = WindowOptions(
-            maf=options.maf, geno=options.geno, scale=options.scale, least_carriers=options.least_carriers
+        """With `own_windows`, some genes have their own SNPs or samples. `adjust` replaces the cohort's."""
+        super().__init__(cohort, ranges, options)
+        self.adjust, self.gram = adjust or cohort.adjustment, SlidingGram()
+        self._own_windows, self._keeps, self._widest = (
+            own_windows,
+            own_windows or keep_as_read,
+            widest_window(ranges),
         )
-        self._capacity = buffer_rows(widest_window(ranges), self.adjustment.n_samples)
-        self._reader = StretchReader(reader, self.adjustment, unpruned, self._capacity, keep_as_read)
+        self._capacity = buffer_rows(self._widest, self.n_samples)
         self._chromosome: WindowEdges | None = None
         self._last: GeneRange | None = None
+
+    @cached_property
+    def _stretches(self) -> StretchReader:
+        unpruned = replace(self.options, prune=None)
+        return StretchReader(self._reader, self.adjust(None), unpruned, self._capacity, self._keeps)
+
+    def genotype_bytes(self) -> int:
+        rows = (1 + self._keeps) * self._capacity + _OWN_WINDOW_COPIES * self._own_windows * self._widest
+        return 8 * self.n_samples * (rows + _BLOCK_COPIES * block_rows(self.n_samples))
+
+    def bytes(self, held: Held, measure: bool = False) -> int:
+        n, p, kinship = self.n_samples, self._widest, self.cohort.kinship
+        doubles = n * (held.window_copies * p + _BLOCK_COPIES * self.cohort.study.covariates.shape[1])
+        doubles += _SQUARE_MATRICES * min(p, n) ** 2 + held.sample_matrices * n**2
+        if kinship is not None:
+            doubles += _BACKGROUND_COPIES * p * n + _BACKGROUND_SQUARES * min(p, n) ** 2
+            doubles += _OWN_KINSHIP_SQUARES * nbytes(kinship) // 8 * self._own_windows
+        return self.genotype_bytes() + 8 * int(doubles)
 
     def along(self, genes: Sequence[GeneRange]) -> Iterator[InOneStretch]:
         together: list[GeneRange] = []
@@ -142,7 +155,7 @@ class SlidingWindows:
     def _joins(self, gene: GeneRange, together: Sequence[GeneRange], first: int, stop: int) -> bool:
         if gene.variants == together[-1].variants:
             return len(together) < _MOST_IN_ONE_WINDOW
-        room = buffer_rows(gene.n_variants, self.adjustment.n_samples)
+        room = buffer_rows(gene.n_variants, self.n_samples)
         adjoins = gene.chrom == together[0].chrom and gene.first <= stop
         return adjoins and len(together) < _MOST_NEIGHBOURS and gene.stop <= max(stop, first + room)
 
@@ -158,7 +171,7 @@ class SlidingWindows:
         self._last, chrom = genes[-1], genes[0].chrom
         assert chrom is not None
         if self._chromosome is None or self._chromosome.name != chrom:
-            edges = [edge for each in self._ranges if each.chrom == chrom for edge in (each.first, each.stop)]
-            self._chromosome = WindowEdges(chrom, self._positions[chrom], np.sort(edges))
-        stretch = self._reader.read(self._chromosome, first, stop)
+            edges = [edge for each in self.ranges if each.chrom == chrom for edge in (each.first, each.stop)]
+            self._chromosome = WindowEdges(chrom, self.positions[chrom], np.sort(edges))
+        stretch = self._stretches.read(self._chromosome, first, stop)
         return InOneStretch(genes, stretch, self)

@@ -2,12 +2,15 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Protocol
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from hdherit.arrays import Booleans, Floats, Integers
+from hdherit.inputs.genotypes.interface import GenotypeReader
 from hdherit.model.filters import OUTCOMES
+from hdherit.relatedness.cohort import Cohort
 from hdherit.windows.options import WindowOptions
 from hdherit.windows.plan import GeneRange
 from hdherit.windows.window import Window
@@ -30,10 +33,6 @@ class Neighbours(ABC):
             self._latest = key, self._window(gene, present, label)
         return self._latest[1]
 
-    def rows(self, gene: GeneRange) -> Window:
-        """For all the samples, where that is quicker without a Gram matrix. A reference panel needs none."""
-        return self.window(gene)
-
     def products(self, responses: Mapping[GeneRange, Floats]) -> dict[GeneRange, Floats]:
         """X'y for genes with all the samples, where it is quicker to have it for several at once."""
         return {}
@@ -51,6 +50,41 @@ class Neighbours(ABC):
         """For each variant of its range, as a place in OUTCOMES."""
 
 
-class WindowSource(Protocol):
+@dataclass(frozen=True)
+class Held:
+    """The most that the fit of a gene holds at once, beside its window and that window's decomposition."""
+
+    window_copies: int = 0
+    sample_matrices: int = 0  # samples × samples
+    snp_matrices: int = 0  # SNPs × SNPs, in place of those two where windows are streamed
+    grids: float = 0  # vectors in the span, for each value of h
+    second_kernel: bool = False
+
+
+class WindowSource(ABC):
+    """`ranges` are those of all the genes that it may be asked for. It reads nothing until it is."""
+
+    def __init__(self, cohort: Cohort, ranges: Sequence[GeneRange], options: WindowOptions) -> None:
+        self.cohort, self.ranges, self.options = cohort, ranges, options
+        self.positions, self.n_samples = cohort.study.genotypes.positions, len(cohort.study.samples)
+
+    @abstractmethod
     def along(self, genes: Sequence[GeneRange]) -> Iterator[Neighbours]:
         """Genes on genotyped chromosomes, in the order of the plan."""
+
+    @abstractmethod
+    def genotype_bytes(self) -> int:
+        """The most that the genotypes alone take."""
+
+    @abstractmethod
+    def bytes(self, held: Held, measure: bool = False) -> int:
+        """The most that a worker takes. To `measure` it may read the genotypes, and gives a tighter bound."""
+
+    @cached_property
+    def _reader(self) -> GenotypeReader:
+        """Each worker opens its own. One inherited through fork would silently return wrong genotypes."""
+        return self.cohort.study.genotypes.open()
+
+    def close(self) -> None:
+        if "_reader" in vars(self):
+            self._reader.close()

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -10,7 +10,8 @@ import numpy as np
 from hdherit.arrays import Booleans, Floats, Integers
 from hdherit.model.adjustment import Adjustment
 from hdherit.model.covariance import Covariance, is_identifiable, kernel_divisor
-from hdherit.model.design import Design, smaller_gram
+from hdherit.model.design import Design
+from hdherit.windows.imputation import from_proxies
 from hdherit.windows.options import Scale, WindowOptions
 from hdherit.windows.prepare import Dosages, prepare_snps
 from hdherit.windows.variants import LdGroups, Variants
@@ -26,8 +27,11 @@ class BySample(ABC):
         """Variants × samples, in copies of the counted allele and not adjusted; missing calls are 0."""
 
     @abstractmethod
-    def gaps(self) -> Booleans:
-        """Variants × samples: the missing calls."""
+    def with_gaps_filled(self, window: "Window") -> "Window": ...
+
+    def calls(self, window: "Window", places: Integers) -> Floats:
+        """These variants by sample, centred or not."""
+        return window.centred[places]
 
     # A design with the samples' own m dimensions can answer these three. One from a Gram matrix cannot.
 
@@ -53,8 +57,12 @@ class HeldBySample(BySample):
     def centred(self) -> Floats:
         return self.read_centred()
 
-    def gaps(self) -> Booleans:
-        return self.read_gaps()
+    def with_gaps_filled(self, window: "Window") -> "Window":
+        if not (gaps := self.read_gaps()).any():
+            return window
+        values = from_proxies(window.centred, gaps)
+        values += window.variants.mean[:, None]
+        return window_of_predictors(values, self.adjustment, window.scale, window.variants.positions)
 
 
 @dataclass(frozen=True)
@@ -78,6 +86,19 @@ class Window:
     @cached_property
     def centred(self) -> Floats:
         return self.samples.centred()
+
+    def with_gaps_filled(self) -> "Window":
+        """The same variants in the same order, perhaps numbered anew; itself if no call is missing."""
+        return self if self.by_sample is None else self.by_sample.with_gaps_filled(self)
+
+    def only(self, places: Integers) -> "Window":
+        """With the variants at these increasing places, and no samples."""
+        if len(places) == len(self.variants):
+            return replace(self, by_sample=None)
+        rows, counts = np.unique(self.rows[places], return_counts=True)
+        design = self.design.only(rows, counts.astype(np.float64))
+        groups = replace(self.groups[rows], copies=design.copies, squared_norms=design.squared_norms)
+        return Window(self.variants[places], groups, design, self.scale)
 
     def products(self, response: Floats) -> Floats:
         """X'y for each row of the design, for y in m dimensions."""
@@ -123,7 +144,7 @@ def build_window(
     """A window on its own, which shares no work with its neighbours. Overwrites the dosages."""
     prepared = prepare_snps(dosages, adjustment, options, gene_id, centre=centre)
     groups, snps, centred = prepared.groups, prepared.snps, prepared.centred
-    design = Design(snps, groups.copies, groups.squared_norms, smaller_gram(snps), adjustment.dimensions)
+    design = Design.of(snps, groups.copies, groups.squared_norms)
     gaps = np.broadcast_to(False, centred.shape) if prepared.gaps is None else prepared.gaps
     by_sample = HeldBySample(adjustment, lambda: centred, lambda: gaps)
     return Window(prepared.variants, groups, design, options.scale, by_sample, options.prune is not None)

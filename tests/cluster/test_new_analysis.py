@@ -36,7 +36,7 @@ def test_it_runs(study, data, tmp_path, monkeypatch):
     def run(name, fit=strong_snps, **job):
         request, analysis = (
             Request.of(inputs | job),
-            Estimator("strong", (), fit, (STRONG,), with_reference=fit),
+            Estimator("strong", (), fit, (STRONG,), takes_a_panel=True),
         )
         with output_folder(tmp_path / name, "strong") as folder:
             scan_to_file(prepare(request, lambda _: analysis), request.sources, folder, quiet=True)

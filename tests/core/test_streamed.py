@@ -8,7 +8,6 @@ import pytest
 from scipy import sparse
 
 import hdherit
-from hdherit.estimators.finemap import gene as fine_mapping
 from hdherit.estimators.finemap import streamed_folds
 from hdherit.estimators.finemap.cross_validation import Folds
 from hdherit.estimators.finemap.gene import FineMapper
@@ -16,20 +15,18 @@ from hdherit.estimators.fitting import fit_gene
 from hdherit.estimators.modelling import model_gene
 from hdherit.estimators.prior import GeneContext, by_distance
 from hdherit.estimators.registry import chosen_estimators
-from hdherit.model import factor, span
+from hdherit.model import design, factor
 from hdherit.model.adjustment import adjust_for
 from hdherit.model.mixing import Mixing
 from hdherit.model.trait import prepare_trait
 from hdherit.pipeline import fitting, memory
 from hdherit.results.files import read_results
-from hdherit.windows.imputation import with_gaps_filled
 from hdherit.windows.options import WindowOptions
 from hdherit.windows.prepare import Dosages
 from hdherit.windows.streamed import products
-from hdherit.windows.streamed.samples import StreamedSamples, mixed_window
 from hdherit.windows.streamed.shared import SharedGram
 from hdherit.windows.streamed.store import CallStore
-from hdherit.windows.streamed.window import streamed_window
+from hdherit.windows.streamed.window import StreamedSamples, mixed_window, streamed_window
 from hdherit.windows.window import build_window
 from tests.core.cohorts import assert_same_tables, linked_dosages, random_cohort
 from tests.core.test_against_dense import scan_and_compare
@@ -161,7 +158,7 @@ def test_filling_gaps_in_families_keeps_the_traits_coordinates():
     streamed, _, values = both_windows(*study("gaps"))
     window = mixed_window(streamed, Mixing(pairs_among(len(values)), np.tile([1.6, 0.4], 50)))
     gene = model_gene(window, prepare_trait(values, window.adjustment, "none"), GeneContext())
-    snps = window.adjustment.apply(with_gaps_filled(window).centred)
+    snps = window.adjustment.apply(window.with_gaps_filled().centred)
     r = snps @ gene.response / np.linalg.norm(snps, axis=1) / np.linalg.norm(gene.response)
     assert FineMapper(gene).z == pytest.approx(r * np.sqrt((len(gene.response) - 1) / (1 - r**2)), abs=1e-3)
 
@@ -201,7 +198,10 @@ def test_missing_calls_are_filtered_as_by_samples_and_filled_from_proxies():
     assert rows[0]["r2_mle"] == pytest.approx(rows[1]["r2_mle"], abs=0.01 * rows[1]["se_re"])
     truth = both_windows(*study())[1]
     known = truth.centred[truth.variants.indices.searchsorted(dense.variants.indices)]
-    errors = [np.mean((w.centred - known) ** 2) for w in (*map(with_gaps_filled, (streamed, dense)), dense)]
+    errors = [
+        np.mean((w.centred - known) ** 2)
+        for w in (streamed.with_gaps_filled(), dense.with_gaps_filled(), dense)
+    ]
     assert errors[0] < 1.1 * errors[1] < 0.8 * errors[2]
 
 
@@ -215,7 +215,7 @@ def test_a_kernel_turned_in_blocks_gives_nearly_the_same(monkeypatch):
     exact = FineMapper(gene)
     pip, accuracy = exact.pip, exact.cross_validate(folds)
     monkeypatch.setattr(streamed_folds, "FOLD_BLOCK", 32)
-    monkeypatch.setattr(fine_mapping, "BLOCK", 150)
+    monkeypatch.setattr("hdherit.estimators.finemap.data.BLOCK", 150)
     rough = FineMapper(gene)
     assert 0 < abs(rough.cross_validate(folds)["cv_r2"] - accuracy["cv_r2"]) < 0.003
     assert 0 < np.abs(rough.pip - pip).max() < 0.05
@@ -242,7 +242,7 @@ def test_threads_and_the_path_change_no_result(tmp_path, monkeypatch):
 
 
 def test_a_kernel_in_single_precision_moves_no_estimate_by_a_thousandth_of_its_error(monkeypatch):
-    monkeypatch.setattr(span, "SINGLE_PRECISION_ABOVE", 10)
+    monkeypatch.setattr(design, "SINGLE_PRECISION_ABOVE", 10)
     monkeypatch.setattr(factor, "_BAND", 16)
     streamed, dense, values = both_windows(*study())
     assert streamed.covariance.form.reflectors.dtype == np.float32

@@ -11,7 +11,6 @@ import pytest
 import hdherit
 from hdherit.api.keywords import Request
 from hdherit.api.scans import prepare
-from hdherit.pipeline.streamed_memory import streamed_bytes
 from hdherit.results.files import read_results
 from hdherit.results.report.methods import methods_paragraph
 from tests.sumstats.studies import (
@@ -181,6 +180,6 @@ def test_own_ld_from_gram_matrices_takes_a_list_of_genes_and_counts_those_matric
     study = Study.write(tmp_path)
     assert hdherit.scan(**study.own(genes=["G2"]))["status"].to_pylist() == ["ok"]
     of_statistics, of_samples = (
-        streamed_bytes(prepare(Request.of(inputs)).work) for inputs in (study.own(), study.of_samples())
+        prepare(Request.of(inputs)).work.worker_bytes() for inputs in (study.own(), study.of_samples())
     )
     assert of_statistics >= of_samples

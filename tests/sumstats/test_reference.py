@@ -11,7 +11,7 @@ from hdherit.estimators.prior import SnpWeights
 from hdherit.estimators.reference.absent import Absent
 from hdherit.estimators.reference.analysis import ReferenceAnalysis
 from hdherit.estimators.reference.cohorts import spreads
-from hdherit.estimators.reference.finemap import ReferenceMapper
+from hdherit.estimators.reference.finemap import PanelEffects
 from hdherit.estimators.reference.gene import ReferenceGene
 from hdherit.estimators.reference.moments import form_for_mean
 from hdherit.estimators.reference.panel import Panel, unit_rows
@@ -61,9 +61,7 @@ def analysis(panel, t, n=N, **more):
 
 
 def sets_of(found):
-    return [
-        set(each.tolist()) for each in ReferenceMapper(found, np.ones(len(found.gene.z), bool)).model.sets
-    ]
+    return [set(each.tolist()) for each in PanelEffects(found).model(np.ones(len(found.gene.z), bool)).sets]
 
 
 def test_held_out_variances_are_those_of_the_population(X):

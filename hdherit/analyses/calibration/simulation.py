@@ -1,8 +1,7 @@
 """Simulated traits on the user's own windows, fitted by the code that `run` uses."""
 
 import logging
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from math import nan
 
@@ -11,27 +10,28 @@ import numpy as np
 from hdherit.analyses.calibration.traits import Noise, Scenario, TraitSimulator
 from hdherit.arrays import Floats
 from hdherit.errors import InputError
-from hdherit.estimators.estimator import Estimator
-from hdherit.estimators.fitting import fit_gene
-from hdherit.estimators.learned.prior import PriorOfGene, prior_of_genes
+from hdherit.estimators.fitting import GeneFit, fit_gene
+from hdherit.estimators.learned.prior import prior_of_genes
 from hdherit.estimators.prior import GeneContext
 from hdherit.estimators.registry import DEFAULT, chosen_estimators
 from hdherit.model.adjustment import Adjustment, adjust_for
 from hdherit.model.nuisances import Nuisances
 from hdherit.model.trait import prepare_trait
+from hdherit.pipeline.fitting import Work
+from hdherit.pipeline.job import Job
 from hdherit.pipeline.options import ScanOptions
 from hdherit.pipeline.resources import allowed_memory
-from hdherit.pipeline.workers import stream_results
-from hdherit.progress import progress_bar
 from hdherit.relatedness.cohort import Cohort, kinship_to_simulate
 from hdherit.seeding import labelled_rng
-from hdherit.windows.locus import Locus, read_locus
-from hdherit.windows.plan import plan_windows, require_some_variants
+from hdherit.windows.locus import read_locus
+from hdherit.windows.plan import GeneRange, Plan, plan_windows, require_some_variants
+from hdherit.windows.source import Held, Neighbours
 
 log = logging.getLogger(__name__)
 
 # By column of the result table, plus `truth` and `simulated`: one value a draw.
 Draws = dict[str, Floats]
+_WINDOW_COPIES = 2  # centred, and standardized
 
 
 @dataclass(frozen=True)
@@ -40,41 +40,53 @@ class Calibration:
     draws: dict[Scenario, Draws]
 
 
-@dataclass(frozen=True)
-class _Simulation:
-    cohort: Cohort
-    options: ScanOptions
+@dataclass(frozen=True, kw_only=True)
+class _Simulation(Work):
+    """A gene has a table of draws for each scenario, under its number."""
+
+    counts: Mapping[int, int]  # of the draws, by gene
     scenarios: Sequence[Scenario]
     noise: Noise
     kinship: Adjustment | None
-    estimators: Sequence[Estimator]
-    prior: PriorOfGene
 
-    def __call__(self, tasks: Iterable[tuple[int, int]]) -> Iterator[tuple[int, Scenario, Draws]]:
-        for gene, count in tasks:
-            locus = read_locus(self.cohort, gene, self.options)
-            simulator = TraitSimulator(locus.window, self.noise, self.kinship)
-            for scenario in self.scenarios:
-                label = f"{locus.gene_id} {scenario.r2} {scenario.causal}"
-                label += f" {scenario.background}" if scenario.background else ""
-                rows = [
-                    self._one_draw(locus, simulator, scenario, f"{label} {draw}") for draw in range(count)
-                ]
-                yield gene, scenario, {name: np.array([row[name] for row in rows]) for name in rows[0]}
+    @property
+    def is_streamed(self) -> bool:
+        return False
+
+    @property
+    def reads_genotypes(self) -> bool:
+        return True
+
+    @property
+    def held(self) -> Held:
+        held = super().held
+        return replace(held, window_copies=held.window_copies + _WINDOW_COPIES)
+
+    def costs(self, ranges: Sequence[GeneRange]) -> Floats:
+        return np.array([self.counts[each.gene] for each in ranges], dtype=np.float64)
+
+    def fitter(self) -> Callable[[Neighbours], Iterator[GeneFit]]:
+        return lambda neighbours: (self._draws(neighbours, each) for each in neighbours.genes)
+
+    def _draws(self, neighbours: Neighbours, wanted: GeneRange) -> GeneFit:
+        context, tables = self.context(wanted), {}
+        simulator = TraitSimulator(neighbours.window(wanted, label=context.label), self.noise, self.kinship)
+        nuisances = Nuisances(self.cohort.nuisances(wanted.gene, self._present(wanted.gene)).groups)
+        for number, scenario in enumerate(self.scenarios):
+            label = f"{context.label} {scenario.r2} {scenario.causal}"
+            label += f" {scenario.background}" if scenario.background else ""
+            contexts = (replace(context, label=f"{label} {draw}") for draw in range(self.counts[wanted.gene]))
+            rows = [self._one_draw(simulator, scenario, nuisances, each) for each in contexts]
+            tables[str(number)] = {name: np.array([row[name] for row in rows]) for name in rows[0]}
+        return GeneFit({}, tables)
 
     def _one_draw(
-        self, locus: Locus, simulator: TraitSimulator, scenario: Scenario, label: str
+        self, simulator: TraitSimulator, scenario: Scenario, nuisances: Nuisances, context: GeneContext
     ) -> dict[str, float]:
-        options = self.options
-        rng = labelled_rng(options.seed, label)
+        options, rng = self.options, labelled_rng(self.options.seed, context.label)
         simulated = simulator.draw(scenario, rng)
-        trait = prepare_trait(
-            simulated.values, locus.adjustment, options.normalize, Nuisances(locus.nuisances.groups)
-        )
-        context = GeneContext(
-            options.level, options.seed, label, locus.chrom, locus.span, prior=self.prior(locus.gene_id)
-        )
-        fit = fit_gene(locus.window, trait, self.estimators, context)
+        trait = prepare_trait(simulated.values, simulator.window.adjustment, options.normalize, nuisances)
+        fit = fit_gene(simulator.window, trait, self.estimators, context)
         # Fitted ranks aim at the scale on which the noise is Gaussian.
         as_drawn = options.normalize == "none" or (options.normalize, self.noise) == ("fitted", "gaussian")
         truth = (
@@ -112,33 +124,37 @@ def simulate(
         )
     estimators = [DEFAULT["test"]] if tests_only else chosen_estimators(options.also)
     prior = prior_of_genes(options.prior, study)
-    simulation = _Simulation(cohort, options, scenarios, noise, kinship, estimators, prior)
-    genes = _choose_windows(cohort, options, min(n_windows, n_draws))
+    plan = plan_windows(study, options)
+    require_some_variants(study, plan)
+    genes = _choose_windows(cohort, options, plan, min(n_windows, n_draws))
     log.info(f"Simulating {n_draws:,} traits for each of {len(scenarios)} scenarios on {len(genes)} windows")
-    tasks = [(gene, len(range(place, n_draws, len(genes)))) for place, gene in enumerate(genes)]
-    found: dict[tuple[int, Scenario], Draws] = {}
-    with (
-        progress_bar(n_draws * len(scenarios), "trait", quiet) as bar,
-        closing(stream_results(simulation, tasks, threads)) as results,
-    ):
-        for gene, scenario, draws in results:
-            found[gene, scenario] = draws
-            bar.update(len(draws["truth"]))
+    counts = {gene: len(range(place, n_draws, len(genes))) for place, gene in enumerate(genes)}
+    work = _Simulation(
+        cohort,
+        options,
+        estimators,
+        plan,
+        prior,
+        counts=counts,
+        scenarios=scenarios,
+        noise=noise,
+        kinship=kinship,
+    )
+    job = Job.of(
+        [work.of_genes(each for each in plan.ranges if each.gene in counts)], threads, allowed_memory()
+    )
+    with job.fitted(None, {}, quiet) as (fitted,):
+        by_scenario = zip(*(fitted[gene].fit.tables.values() for gene in genes), strict=True)
     joined = {
-        scenario: {
-            name: np.concatenate([found[gene, scenario][name] for gene in genes])
-            for name in found[genes[0], scenario]
-        }
-        for scenario in scenarios
+        scenario: {name: np.concatenate([each[name] for each in tables]) for name in tables[0]}
+        for scenario, tables in zip(scenarios, by_scenario, strict=True)
     }
     return Calibration([study.genes.ids[gene] for gene in genes], joined)
 
 
-def _choose_windows(cohort: Cohort, options: ScanOptions, count: int) -> list[int]:
+def _choose_windows(cohort: Cohort, options: ScanOptions, plan: Plan, count: int) -> list[int]:
     """Genes at random, among those whose window allows an estimate."""
     study = cohort.study
-    plan = plan_windows(study, options)
-    require_some_variants(study, plan)
     candidates = sorted((t.gene for t in plan.ranges if t.n_variants), key=study.genes.ids.__getitem__)
     chosen: list[int] = []
     for gene in labelled_rng(options.seed, "windows").permutation(candidates).tolist():

@@ -8,6 +8,7 @@ the inner product of two kernels between tissues a and b is tr(H_a A H_b C), whi
 So a kernel is multiplied by the covariates once, and everything else is sums of entries.
 """
 
+from collections.abc import Sequence
 from functools import cached_property
 from itertools import pairwise
 from typing import Any, Protocol
@@ -33,6 +34,9 @@ class Kernel(Protocol):
 
     def inner(self, other: Any) -> Floats:
         """Tissues × tissues: tr(H_a A H_b C), for a nuisance C or a kernel of the same window."""
+
+
+WindowKernels = tuple[int, Sequence[Kernel]]  # after the number of SNPs
 
 
 class MatrixKernel:

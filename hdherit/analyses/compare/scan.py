@@ -1,9 +1,8 @@
-"""From the tissues' files to the jobs of a comparison."""
+"""From the tissues' files to the job of a comparison."""
 
 import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
 from itertools import combinations
 from typing import Any
 
@@ -11,27 +10,24 @@ import numpy as np
 
 from hdherit.analyses.compare.ancestry import COMMON, Populations, differ_in_ancestry
 from hdherit.analyses.compare.donors import TissueSamples
-from hdherit.analyses.compare.fitting import GeneCovariances, fit_covariances
+from hdherit.analyses.compare.fitting import ComparisonWork, TissueValues, TissueWork
 from hdherit.analyses.compare.genes import ABSENT, MatchedGenes, match_genes
-from hdherit.analyses.compare.heritability import OwnR2, TissueWork, tissue_work
-from hdherit.analyses.compare.memory import shared_bytes, worker_bytes
-from hdherit.analyses.compare.work import ComparisonWork, TissueValues
 from hdherit.arrays import Floats
 from hdherit.errors import InputError
+from hdherit.estimators import for_mean, rare_snps
 from hdherit.inputs.in_memory import as_given
 from hdherit.inputs.load import Tissues, load_tissues, naming_tissue
 from hdherit.inputs.study import Sources, Study
 from hdherit.inputs.tables.text import examples, quoted
 from hdherit.inputs.tissue_sheet import Tissue
-from hdherit.pipeline.chunks import Chunk, estimate_costs, genes_of
-from hdherit.pipeline.job import Job, choose_workers
-from hdherit.pipeline.memory import MemoryNeed
+from hdherit.pipeline.chunks import Chunk
+from hdherit.pipeline.job import Job
 from hdherit.pipeline.options import ScanOptions
 from hdherit.pipeline.provenance import describe_run, table_digests
 from hdherit.relatedness.cohort import Cohort, cohort_of, kinship_finder
 from hdherit.results.privacy import without_names
 from hdherit.windows.options import WindowOptions
-from hdherit.windows.plan import Plan, plan_windows, require_some_variants
+from hdherit.windows.plan import plan_windows, require_some_variants
 
 log = logging.getLogger(__name__)
 
@@ -41,9 +37,7 @@ class ComparisonScan:
     """Everything is read and checked; nothing is fitted yet."""
 
     work: ComparisonWork
-    plan: Plan
-    job: Job[GeneCovariances]
-    tissue_jobs: Sequence[Job[OwnR2]]
+    job: Job  # of that work, and then of each tissue's own
     provenance: Mapping[str, Any]
     studies: Mapping[str, Study]  # by the tissues' labels
 
@@ -85,14 +79,12 @@ def prepare_scan(
 
     # The genes' spans are their anchors already.
     plan = plan_windows(everyone, WindowOptions(window=options.window))
-    costs = partial(estimate_costs, n_samples=len(loaded.samples), own_window=[False] * len(matched.rows))
-    ranges = genes_of(chunk, plan.ranges, costs)
-    work = ComparisonWork(
-        cohort, tissues, matched, options, ranges, populations if differ_in_ancestry(fst) else None
-    )
-    rows = matched.rows[[each.gene for each in ranges]]
-    runs = [tissue_work(own, options, set(rows[:, t].tolist())) for t, own in enumerate(cohorts)]
-    workers = choose_workers(_memory_need(work, runs), len(ranges), threads, memory)
+    differing = populations if differ_in_ancestry(fst) else None
+    work = ComparisonWork(cohort, options, (), plan, tissues=tissues, matched=matched, populations=differing)
+    work = work.of_chunk(chunk)
+    rows = matched.rows[[each.gene for each in work.ranges]]
+    runs = [_tissue_work(own, options, set(rows[:, t].tolist())) for t, own in enumerate(cohorts)]
+    job = Job.of([work, *runs], threads, memory, chunk)
 
     provenance = describe_run("compare", shared, cohort, options)
     provenance |= _describe_tissues(sheet, cohorts, tissues, provenance["digests"])
@@ -102,11 +94,9 @@ def prepare_scan(
     }
     provenance["common_snps"] = COMMON if work.populations else None
     if chunk:
-        provenance["chunk"] = {"number": chunk.number, "of": chunk.of}
-    job = Job(partial(fit_covariances, work), ranges, costs, workers, chunk)
-    tissue_jobs = [Job(own, own.run.ranges, own.costs, workers, chunk) for own in runs]
+        provenance["chunk"] = vars(chunk)
     studies = {own.label: loaded.studies[own.name] for own in sheet}
-    return ComparisonScan(work, plan, job, tissue_jobs, provenance, studies)
+    return ComparisonScan(work, job, provenance, studies)
 
 
 def _own_cohort(name: str, sources: Sources, study: Study, options: ScanOptions, memory: int) -> Cohort:
@@ -125,12 +115,11 @@ def _expression(own: Cohort, everyone: Cohort) -> TissueValues:
     return TissueValues(TissueSamples(places, covariates), own)
 
 
-def _memory_need(work: ComparisonWork, runs: Sequence[TissueWork]) -> MemoryNeed:
-    """The jobs run one after another, once the checks of kinship are over."""
-    cohorts = [own.run.cohort for own in runs]
-    per_worker = max(worker_bytes(work), *(own.worker_bytes() for own in runs))
-    checks = max(own.peak_bytes for own in (work.cohort, *cohorts))
-    return MemoryNeed(shared_bytes(work, cohorts) + max(checks - per_worker, 0), per_worker)
+def _tissue_work(cohort: Cohort, options: ScanOptions, genes: set[int]) -> TissueWork:
+    work = TissueWork(
+        cohort, options, [for_mean.ESTIMATOR, rare_snps.ESTIMATOR], plan_windows(cohort.study, options)
+    )
+    return work.of_genes(each for each in work.ranges if each.gene in genes)
 
 
 def _require_common_genes(loaded: Tissues, matched: MatchedGenes, selected: bool) -> None:

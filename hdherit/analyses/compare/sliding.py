@@ -1,67 +1,48 @@
 """The windows of genes in genome order, held as numbers, and their kernels in the cheapest form."""
 
-from collections.abc import Iterator, Sequence
-from functools import partial
-
 import numpy as np
 
-from hdherit.analyses.compare.kernels import MatrixKernel, window_kernels
+from hdherit.analyses.compare.ancestry import Populations
+from hdherit.analyses.compare.kernels import MatrixKernel, WindowKernels, window_kernels
 from hdherit.analyses.compare.moments import CovarianceModel
 from hdherit.analyses.compare.sliding_ld import SlidingLd
-from hdherit.analyses.compare.work import ComparisonWork, KernelsOf, WindowKernels
 from hdherit.arrays import Floats
-from hdherit.inputs.genotypes.interface import GenotypeReader
-from hdherit.model.adjustment import adjust_for
 from hdherit.windows.plan import GeneRange
-from hdherit.windows.prepare import prepare_snps
-from hdherit.windows.sliding import InOneStretch, SlidingWindows
-from hdherit.windows.variants import LdGroups, Variants
+from hdherit.windows.source import Neighbours
+from hdherit.windows.window import Window
 
 
 class SlidingKernels:
-    """`complete` is the model of the genes without missing values, whose windows share their LD."""
+    """`complete` models the genes without missing values. Their windows of up to `most` SNPs share LD."""
 
-    def __init__(self, work: ComparisonWork, reader: GenotypeReader, complete: CovarianceModel) -> None:
-        self._work, self._complete, self._pruned = work, complete, work.options.prune is not None
-        # One kernel over all the donors serves every tissue; the model removes each one's covariates.
-        self._unadjusted = adjust_for(np.empty((work.n_donors, 0)), intercept=False)
-        positions = work.cohort.as_read.genotypes.positions
-        self._window = SlidingWindows(
-            reader, positions, work.ranges, lambda _: self._unadjusted, work.options, self._pruned
-        )
-        self._ld = SlidingLd(complete, work.most_by_sliding_ld, work.n_kernels)
+    def __init__(self, complete: CovarianceModel, populations: Populations | None, most: int) -> None:
+        self._complete, self._populations, self._most = complete, populations, most
+        self._n_kernels = 1 if populations is None else Populations.N_KERNELS
+        self._ld = SlidingLd(complete, most, self._n_kernels)
 
-    def along(self, genes: Sequence[GeneRange]) -> Iterator[tuple[GeneRange, KernelsOf]]:
-        for neighbours in self._window.along(genes):
-            yield from ((each, partial(self._kernels, neighbours, each)) for each in neighbours.genes)
-
-    def _kernels(self, neighbours: InOneStretch, wanted: GeneRange, model: CovarianceModel) -> WindowKernels:
-        work = self._work
-        if self._pruned:
-            dosages = neighbours.dosages(wanted, np.ones(work.n_donors, dtype=bool))
-            own = prepare_snps(dosages, self._unadjusted, work.options, work.matched.genes.ids[wanted.gene])
-            variants, groups, snps = own.variants, own.groups, own.snps
-        else:
-            variants, (groups, snps) = neighbours.variants, neighbours.snps(wanted)
-        n_snps, count = int(groups.copies.sum()), len(snps)
+    def of(
+        self, neighbours: Neighbours, wanted: GeneRange, label: str, model: CovarianceModel
+    ) -> WindowKernels:
+        window, donors = neighbours.window(wanted, label=label), model.donors
+        n_snps, (count, n_donors) = window.design.n_snps, window.design.snps.shape
         if not count:
             return 0, []
-        slides = model is self._complete and count <= work.most_by_sliding_ld
-        if slides:
-            groups, snps = neighbours.snps(wanted._replace(stop=max(wanted.stop, self._ld.end(wanted.chrom))))
-        weights = self._weights(variants, groups, snps)
-        if slides or count * work.n_samples <= work.n_donors**2:
-            ld = self._ld if slides else SlidingLd(model, count, work.n_kernels)
-            return n_snps, ld.kernels(wanted.chrom, groups, snps, weights, count)
-        if not self._pruned and work.n_kernels == 1 and count >= work.n_donors:
-            gram = neighbours.window(wanted).design.gram
-            return n_snps, [MatrixKernel(model.donors, np.where(np.tri(len(gram), dtype=bool), gram, gram.T))]
-        return n_snps, window_kernels(model.donors, snps, weights)
+        if slides := model is self._complete and count <= self._most:
+            window = neighbours.window(wanted._replace(stop=max(wanted.stop, self._ld.end(wanted.chrom))))
+        snps, weights = window.design.snps, self._weights(window)
+        if slides or count * np.count_nonzero(self._complete.donors.counts) <= n_donors**2:
+            ld = self._ld if slides else SlidingLd(model, count, self._n_kernels)
+            return n_snps, ld.kernels(wanted.chrom, window.groups, snps, weights, count)
+        if self._n_kernels == 1 and count >= n_donors:
+            gram = window.design.gram
+            return n_snps, [MatrixKernel(donors, np.where(np.tri(len(gram), dtype=bool), gram, gram.T))]
+        return n_snps, window_kernels(donors, snps, weights)
 
-    def _weights(self, variants: Variants, groups: LdGroups, snps: Floats) -> Floats:
-        if (populations := self._work.populations) is None:
-            return np.ones((1, len(snps)))
+    def _weights(self, window: Window) -> Floats:
+        variants, groups = window.variants, window.groups
+        if self._populations is None:
+            return np.ones((1, len(groups)))
         rows = variants.indices.searchsorted(groups.indices)
         in_copies = (variants.divisors[rows] / np.sqrt(groups.copies))[:, None]
-        means = variants.mean[rows, None] + in_copies * (snps @ populations.shares.T)
-        return populations.kernel_weights(means, variants.divisors[rows])
+        means = variants.mean[rows, None] + in_copies * (window.design.snps @ self._populations.shares.T)
+        return self._populations.kernel_weights(means, variants.divisors[rows])

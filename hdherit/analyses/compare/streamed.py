@@ -1,49 +1,38 @@
 """The windows of many thousands of donors, from genotypes that are held in a byte or two each."""
 
-from collections.abc import Iterator, Sequence
-from functools import partial
+from collections.abc import Iterator
 
 import numpy as np
 
+from hdherit.analyses.compare.ancestry import Populations
+from hdherit.analyses.compare.kernels import WindowKernels
 from hdherit.analyses.compare.ld import SNPS_AT_ONCE, own_terms, pair_terms, summed_kernels
 from hdherit.analyses.compare.moments import CovarianceModel
-from hdherit.analyses.compare.work import ComparisonWork, KernelsOf, WindowKernels
 from hdherit.arrays import Floats
-from hdherit.inputs.genotypes.interface import GenotypeReader
 from hdherit.windows.buffer import block_rows
-from hdherit.windows.plan import GeneRange
+from hdherit.windows.options import Scale
 from hdherit.windows.prepare import divisors_of
 from hdherit.windows.streamed import products
 from hdherit.windows.streamed.calls import Calls
-from hdherit.windows.streamed.store import CallStore
 
 
-class StreamedKernels:
-    def __init__(self, work: ComparisonWork, reader: GenotypeReader) -> None:
-        self._work = work
-        self._store = CallStore(reader, work.cohort.as_read.genotypes.positions, work.options, work.n_donors)
-
-    def along(self, genes: Sequence[GeneRange]) -> Iterator[tuple[GeneRange, KernelsOf]]:
-        return ((each, partial(self._kernels, each)) for each in genes)
-
-    def _kernels(self, wanted: GeneRange, model: CovarianceModel) -> WindowKernels:
-        work, n = self._work, self._work.n_donors
-        assert wanted.chrom is not None
-        calls, outcomes = self._store.read(wanted.chrom, wanted.first, wanted.stop)
-        calls = calls.only(np.flatnonzero(outcomes[calls.indices - wanted.first] == 0))
-        if not len(calls):
-            return 0, []
-        mean, squares = calls.power_sums(np.full(n, 1 / n))[:2]
-        divisors = divisors_of(mean, np.sqrt((squares - mean**2) * n / (n - 1)), work.options.scale)
-        weights = np.ones((1, len(calls)))
-        if work.populations is not None:
-            weights = work.populations.kernel_weights(calls.times(work.populations.shares.T), divisors)
-        # The SNPs stay in copies of an allele, and their weights standardize them.
-        weights /= divisors**2
-        own = np.vstack([own_terms(model, block) for block in _centred_blocks(calls, mean, n)])
-        pairs = _pair_terms(calls, products.centres_of(calls, mean), model, weights)
-        # Residuals sum to 0, so their products need no centring.
-        return len(calls), summed_kernels(model, lambda rows: calls.times(rows.T).T, weights, own, pairs)
+def streamed_kernels(
+    calls: Calls, model: CovarianceModel, populations: Populations | None, scale: Scale
+) -> WindowKernels:
+    if not len(calls):
+        return 0, []
+    n = model.donors.counts.shape[1]
+    mean, squares = calls.power_sums(np.full(n, 1 / n))[:2]
+    divisors = divisors_of(mean, np.sqrt((squares - mean**2) * n / (n - 1)), scale)
+    weights = np.ones((1, len(calls)))
+    if populations is not None:
+        weights = populations.kernel_weights(calls.times(populations.shares.T), divisors)
+    # The SNPs stay in copies of an allele, and their weights standardize them.
+    weights /= divisors**2
+    own = np.vstack([own_terms(model, block) for block in _centred_blocks(calls, mean, n)])
+    pairs = _pair_terms(calls, products.centres_of(calls, mean), model, weights)
+    # Residuals sum to 0, so their products need no centring.
+    return len(calls), summed_kernels(model, lambda rows: calls.times(rows.T).T, weights, own, pairs)
 
 
 def _centred_blocks(calls: Calls, mean: Floats, n_donors: int) -> Iterator[Floats]:

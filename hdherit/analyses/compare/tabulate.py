@@ -7,54 +7,54 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from hdherit.analyses.compare.fitting import GeneCovariances
 from hdherit.analyses.compare.gene_table import GeneTable, column_name
 from hdherit.analyses.compare.genes import ABSENT
-from hdherit.analyses.compare.heritability import OwnR2
 from hdherit.analyses.compare.scan import ComparisonScan
 from hdherit.columns import as_array
 from hdherit.errors import InputError
+from hdherit.model.status import Status
+from hdherit.pipeline.fitting import GeneResult
 from hdherit.results.files import Results, read_table
 from hdherit.results.mean import RARE_COLUMNS
-from hdherit.results.merge import require_all_parts
+from hdherit.results.merge import join_chunks
 
 
 def tabulate(
-    scan: ComparisonScan, fitted: Mapping[int, GeneCovariances], own: Sequence[Mapping[int, OwnR2]]
+    scan: ComparisonScan, fitted: Mapping[int, GeneResult], *own: Mapping[int, GeneResult]
 ) -> GeneTable:
     """In genome order."""
-    results = [fitted[each.gene] for each in scan.job.ranges]
+    rows, plan = [each.gene for each in scan.work.ranges], scan.work.plan
     genes, labels = scan.work.matched.genes, list(scan.provenance["tissues"])
-    rows = [result.gene for result in results]
+    results = [fitted[row].fit.row for row in rows]
     texts = {"gene_id": genes.ids, "gene_name": genes.names, "chrom": genes.chrom}
     columns = {name: as_array([values[row] for row in rows], pa.string()) for name, values in texts.items()}
-    for name, ends in (("window_start", scan.plan.starts), ("window_end", scan.plan.ends)):
+    for name, ends in (("window_start", plan.starts), ("window_end", plan.ends)):
         columns[name] = as_array([ends[row] if genes.chrom[row] else None for row in rows], pa.int64())
-    columns["n_snps"] = as_array([result.n_snps for result in results], pa.int64())
+    columns["n_snps"] = as_array([result["n_snps"] for result in results], pa.int64())
 
     pairs = list(combinations_with_replacement(labels, 2))
-    covariances = np.reshape([result.covariances for result in results], (-1, len(pairs)))
+    covariances = np.reshape([result["covariances"] for result in results], (-1, len(pairs)))
     by_pair = {
         pair: as_array(values, pa.float64()) for pair, values in zip(pairs, covariances.T, strict=True)
     }
     for_means = {}
     for tissue, label in enumerate(labels):
-        statuses = [result.statuses[tissue] for result in results]
+        statuses = [result["statuses"][tissue] for result in results]
         alone = [
-            None if row == ABSENT else own[tissue][row]
+            {} if row == ABSENT else own[tissue][row].fit.row
             for row in scan.work.matched.rows[rows, tissue].tolist()
         ]
         columns[column_name("status", label)] = as_array(statuses, pa.string())
         columns[column_name("variance", label)] = by_pair.pop((label, label))
         columns[column_name("variance_left", label)] = as_array(
-            [r and r.variance_left for r in alone], pa.float64()
+            [r.get("variance_left") for r in alone], pa.float64()
         )
-        for_means[column_name("n_samples", label)] = as_array([r and r.n_samples for r in alone], pa.int64())
+        for_means[column_name("n_samples", label)] = as_array([r.get("n_samples") for r in alone], pa.int64())
         for_means[column_name("r2_for_mean", label)] = as_array(
-            [r and r.r2_for_mean for r in alone], pa.float64()
+            [r["r2_for_mean"] if r.get("status") == Status.OK else None for r in alone], pa.float64()
         )
         for name in RARE_COLUMNS:
-            for_means[column_name(name, label)] = as_array([r and r.rare[name] for r in alone], pa.float64())
+            for_means[column_name(name, label)] = as_array([r.get(name) for r in alone], pa.float64())
     columns |= {column_name("covariance", *pair): values for pair, values in by_pair.items()}
     return GeneTable(pa.table(columns | for_means), scan.provenance)
 
@@ -66,11 +66,8 @@ def read_gene_table(paths: Sequence[Path]) -> GeneTable:
         if len(paths) > 1:
             raise InputError(f"{whole[0]} is a whole comparison, not a part from --chunk. Give it alone.")
         return GeneTable(parts[0].table, parts[0].provenance)
-    require_all_parts(paths, parts)
-    parts.sort(key=lambda part: part.provenance["chunk"]["number"])
-    provenance = {name: value for name, value in parts[0].provenance.items() if name != "chunk"}
-    provenance["created"] = max(part.provenance["created"] for part in parts)
-    return GeneTable(pa.concat_tables(part.table for part in parts), provenance)
+    whole_run = join_chunks(paths, parts)
+    return GeneTable(whole_run.table, whole_run.provenance)
 
 
 def _read_part(path: Path) -> Results:

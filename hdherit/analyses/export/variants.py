@@ -3,56 +3,38 @@
 A table of variants has the columns `snp`, `position`, `effect_allele` and `other_allele`, and one chromosome.
 """
 
-import zlib
 from collections.abc import Iterable
-from functools import lru_cache
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from hdherit.arrays import Booleans, Integers
+from hdherit.inputs.allele_pairs import Match, allele_code, allele_codes, match_alleles, pair_codes
 from hdherit.inputs.chromosomes import ChromosomeNames
 
 NAMING = ["snp", "position", "effect_allele", "other_allele"]
-_OTHER_STRAND = {"A": "T", "C": "G", "G": "C", "T": "A"}
 _ALLELE_BITS = 32
 
 
 def keys_of(variants: pa.Table) -> Integers:
     """A number for each variant, from its position and its pair of alleles."""
-    pairs = pc.binary_join_element_wise(variants["effect_allele"], variants["other_allele"], "\t")
-    distinct = pairs.unique()
-    codes = np.array([_pair_code(pair) for pair in distinct.to_pylist()], dtype=np.int64)
-    places = pc.index_in(pairs, distinct).to_numpy()
-    return np.asarray(variants["position"].to_numpy() << _ALLELE_BITS | codes[places])
+    return np.asarray(variants["position"].to_numpy() << _ALLELE_BITS | pair_codes(*_alleles(variants)))
 
 
-@lru_cache(maxsize=4096)
-def _pair_code(pair: str) -> int:
-    alleles = sorted(pair.upper().split("\t"))
-    if all(allele in _OTHER_STRAND for allele in alleles):
-        alleles = min(alleles, sorted(_OTHER_STRAND[allele] for allele in alleles))
-    return zlib.crc32("\t".join(alleles).encode())
+def _alleles(variants: pa.Table) -> tuple[Integers, Integers]:
+    return allele_codes(variants["effect_allele"]), allele_codes(variants["other_allele"])
 
 
 def shows_its_strand(keys: Integers) -> Booleans:
     """False for indels and for A/T and C/G SNPs, which clients drop or may turn round."""
-    return np.isin(keys % 2**_ALLELE_BITS, [_pair_code("A\tC"), _pair_code("A\tG")])
+    a, c, g = (np.array([allele_code(base)]) for base in "ACG")
+    return np.isin(keys % 2**_ALLELE_BITS, [pair_codes(a, c), pair_codes(a, g)])
 
 
 def signs(variants: pa.Table, same: pa.Table) -> Integers:
     """Row by row, 1 if two listings of a variant have one effect allele, and −1 if not."""
-    effect, their_effect, their_other = (
-        pc.utf8_upper(alleles)
-        for alleles in (variants["effect_allele"], same["effect_allele"], same["other_allele"])
-    )
-    bases = pa.array(_OTHER_STRAND)
-    turned = pa.array(_OTHER_STRAND.values()).take(pc.index_in(effect, bases))
-    on_their_strand = pc.if_else(
-        pc.or_(pc.equal(effect, their_effect), pc.equal(effect, their_other)), effect, turned
-    )
-    return np.where(pc.equal(on_their_strand, their_effect).to_numpy(), 1, -1)
+    matches = match_alleles(*_alleles(variants), *_alleles(same))
+    return np.where(np.isin(matches, [Match.SAME, Match.OTHER_STRAND]), 1, -1)
 
 
 class KeyIndex:

@@ -1,7 +1,6 @@
 """The table of parts, with a row for each gene that has one, and the file in which a chunk keeps it."""
 
 import json
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,7 +16,7 @@ from hdherit.inputs.snp_sets import SnpSets
 from hdherit.pipeline.chunks import Chunk
 from hdherit.results.atomic import require_finished
 from hdherit.results.files import Results
-from hdherit.results.merge import require_all_parts
+from hdherit.results.merge import join_chunks
 from hdherit.results.privacy import without_names
 
 _PROVENANCE, _SETS = b"hdherit", b"hdherit sets"
@@ -75,13 +74,9 @@ def part_files(given: Sequence[Path]) -> list[Path]:
 def read_parts(paths: Sequence[Path]) -> Parts:
     """What one run would have had, if these are exactly its chunks."""
     chunks = [_read(path) for path in paths]
-    require_all_parts(paths, [Results(each.table, each.provenance) for each in chunks])
+    whole = join_chunks(paths, [Results(each.table, each.provenance) for each in chunks])
     first = min(chunks, key=lambda each: each.provenance["chunk"]["number"])
-    statuses = sum((Counter(each.provenance["statuses"]) for each in chunks), Counter())
-    provenance = {name: value for name, value in first.provenance.items() if name != "chunk"}
-    provenance |= {"statuses": dict(statuses.most_common()), "pooled_from": list(map(str, paths))}
-    tables = [each.table for each in chunks if each.table.num_rows]
-    return Parts(pa.concat_tables(tables or [first.table]), first.sets, provenance)
+    return Parts(whole.table, first.sets, {**whole.provenance, "pooled_from": list(map(str, paths))})
 
 
 def _read(path: Path) -> Parts:

@@ -10,13 +10,12 @@ import numpy as np
 from hdherit.analyses.partition.gene import Part, Sampler, contrasts, for_the_mean
 from hdherit.estimators.learned.features import Annotator
 from hdherit.estimators.realized.lead_snps import log_bayes_factor
-from hdherit.estimators.reference.estimates import WithReference
-from hdherit.seeding import labelled_rng
+from hdherit.estimators.reference.estimates import PanelGene
 
 
-def reference_part(given: WithReference, annotator: Annotator) -> tuple[Part, float]:
+def reference_part(given: PanelGene, annotator: Annotator) -> tuple[Part, float]:
     """The part, and the estimate that stands in for `r2_for_mean`: that whose responses the part holds."""
-    gene, rng = given.analysis.gene, labelled_rng(given.context.seed, f"estimator {given.context.label}")
+    gene, rng = given.analysis.gene, given.rng()
     panel, m, sampler = gene.panel, gene.dimensions, Sampler.of(given.variants, given.context, annotator)
     probes, columns = sampler.probes(rng)
     linked = np.square(panel.snps[probes] @ panel.snps.T)

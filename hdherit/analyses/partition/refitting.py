@@ -13,7 +13,7 @@ from hdherit.analyses.partition.pooling import Pool, ShareRow
 from hdherit.analyses.partition.shares import enrichment_of
 from hdherit.arrays import Floats, Integers
 from hdherit.inputs.snp_sets import SnpSets
-from hdherit.results.jackknife import Estimate
+from hdherit.results.jackknife import Estimate, jackknife_variance
 
 _MOST_FITS = 20
 # Each fit takes as long as pooling and a copy of the parts, and more genes leave less to the first guess.
@@ -31,7 +31,7 @@ def with_refitted_errors(
         pool = Pool(parts.filter(kept), np.unique(blocks[kept], return_inverse=True)[1], sets)
         # A set may have no enrichment without these genes.
         shifts.append(np.nan_to_num(_values(pool.partition(0.95)[0]) - whole))
-    errors = np.sqrt((len(shifts) - 1) * np.var(shifts, axis=0))
+    errors = np.sqrt(jackknife_variance(np.array(shifts)))
     return [_widened(row, *each) for row, each in zip(rows, errors.tolist(), strict=True)]
 
 

@@ -19,7 +19,7 @@ from hdherit.estimators.estimator import Estimates, Estimator
 from hdherit.estimators.for_mean import by_moments
 from hdherit.estimators.gene import Gene
 from hdherit.estimators.learned.features import Annotator
-from hdherit.estimators.reference.estimates import WithReference
+from hdherit.estimators.reference.estimates import PanelGene
 from hdherit.inputs.in_memory import as_given
 from hdherit.inputs.set_build import require_build_of_genes
 from hdherit.inputs.snp_sets import SnpSet, SnpSets, require_shared_chromosomes
@@ -48,13 +48,15 @@ def partition_estimator(cohort: Cohort, found: Sequence[tuple[Path, SnpSet]]) ->
         (_PART,),
         needs=("r2_for_mean",),
         revises=("r2_for_mean",),
-        with_reference=partial(_fit_with_reference, annotator),
+        takes_a_panel=True,
         window_copies=_WINDOW_COPIES,
         table_bytes=_BYTES + _BYTES_PER_SET * len(found),
     )
 
 
-def _fit(annotator: Annotator, gene: Gene, r2_for_mean: float) -> Estimates:
+def _fit(annotator: Annotator, gene: Gene | PanelGene, r2_for_mean: float) -> Estimates:
+    if isinstance(gene, PanelGene):
+        return dict(zip((_PART.name, "r2_for_mean"), reference_part(gene, annotator), strict=True))
     if gene.status is not Status.OK or isnan(r2_for_mean):
         return {}
     maker, rng = PartMaker.of(gene, annotator), gene.rng()
@@ -62,18 +64,14 @@ def _fit(annotator: Annotator, gene: Gene, r2_for_mean: float) -> Estimates:
     return {_PART.name: maker.part(gene, maker.probes(gene, rng), rng), "r2_for_mean": by_moments(gene)}
 
 
-def _fit_with_reference(annotator: Annotator, gene: WithReference) -> Estimates:
-    return dict(zip((_PART.name, "r2_for_mean"), reference_part(gene, annotator), strict=True))
-
-
 def with_sets(provenance: dict[str, Any], scan: Scan, sets: SnpSets, paths: Sequence[Path]) -> dict[str, Any]:
     digest = sha256(json.dumps(sets.record()).encode()).hexdigest()[:32]
     provenance["digests"]["--snp-sets"], provenance["inputs"]["snp_sets"] = digest, list(map(as_given, paths))
-    return provenance | ({"chunk": {"number": scan.chunk.number, "of": scan.chunk.of}} if scan.chunk else {})
+    return provenance | ({"chunk": vars(scan.chunk)} if scan.chunk else {})
 
 
 def collect(scan: Scan, fitted: Mapping[int, GeneResult], sets: SnpSets, provenance: dict[str, Any]) -> Parts:
-    genes, plan, rows, parts, statuses = scan.study.genes, scan.plan, [], [], Counter[str]()
+    genes, plan, rows, parts, statuses = scan.study.genes, scan.work.plan, [], [], Counter[str]()
     for gene in sorted(fitted):
         fit = fitted[gene].fit
         statuses[str(fit.row["status"])] += 1

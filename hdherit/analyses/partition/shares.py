@@ -5,7 +5,6 @@ from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
-from scipy.special import stdtrit
 
 from hdherit.analyses.partition.moments import Moments, Solution
 from hdherit.analyses.partition.rows import distance_rows, place_rows
@@ -18,7 +17,7 @@ from hdherit.estimators.learned.features import (
     distance_features,
     place_features,
 )
-from hdherit.results.jackknife import Estimate
+from hdherit.results.jackknife import Estimate, jackknife_variance, t_estimates
 from hdherit.results.mean import ld_error
 from hdherit.results.rows import numbers
 
@@ -35,14 +34,12 @@ class Errors:
 
     def estimates(self, values: Floats, slopes: Floats, shifts: Floats | float = 0.0) -> list[Estimate]:
         """`slopes` are the derivatives by θ, and `shifts` what leaving out each block does at a fixed θ."""
-        n_blocks, values = len(self.solution.shifts), values + slopes @ self.solution.step
-        moved = shifts + self.solution.shifts @ slopes.T
-        variances = (n_blocks - 1) * moved.var(axis=0) + ((slopes @ self.solution.unlearned) * slopes).sum(
-            axis=1
+        solution = self.solution
+        variances = jackknife_variance(shifts + solution.shifts @ slopes.T)
+        variances += ((slopes @ solution.unlearned) * slopes).sum(axis=1)
+        return t_estimates(
+            values + slopes @ solution.step, np.sqrt(variances), len(solution.shifts) - 1, self.level
         )
-        se = np.sqrt(variances)
-        half = stdtrit(n_blocks - 1, (1 + self.level) / 2) * se
-        return [Estimate(*row) for row in np.array([values, se, values - half, values + half]).T.tolist()]
 
     def ratios(self, above: Floats, below: Floats, slopes: Floats) -> list[Estimate]:
         """Of sums that are given by block. `slopes` are those of the ratios."""
@@ -79,13 +76,7 @@ def means(parts: pa.Table, moments: Moments, errors: Errors) -> list[Estimate]:
     sums = np.add.reduceat(r2[:, None] * factors, moments.blocks[:-1])
     found = errors.ratios(sums, np.diff(moments.blocks) * 1.0, factors.T @ slopes / len(r2))
     # As in `summary`: causal SNPs may have unusual LD in ways that no feature tells.
-    return [_widened(each, ld_error(parts) * each.value) for each in found]
-
-
-def _widened(estimate: Estimate, error: float) -> Estimate:
-    se = float(np.hypot(estimate.se, error))
-    half = (estimate.high - estimate.value) * se / estimate.se
-    return Estimate(estimate.value, se, estimate.value - half, estimate.value + half)
+    return [each.with_error(ld_error(parts) * each.value) for each in found]
 
 
 def r2_shares(parts: pa.Table, moments: Moments, every_set: SampledSnps, errors: Errors) -> list[Estimate]:

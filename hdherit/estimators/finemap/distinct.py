@@ -6,7 +6,6 @@ import numpy as np
 
 from hdherit.arrays import Booleans, Floats, Integers
 from hdherit.model.design import Design
-from hdherit.windows.perfect_ld import first_copies
 from hdherit.windows.window import Window
 
 
@@ -22,19 +21,15 @@ class DistinctSnps:
     @classmethod
     def of(cls, window: Window) -> "DistinctSnps":
         # The window's own groups stop at other genes' edges, and no result may depend on those.
-        design, sizes = window.design, np.sqrt(window.design.copies)
-        if design.basis is None:
-            firsts, signs = first_copies(design.snps, sizes, np.zeros(len(sizes), dtype=np.int64))
-        else:  # made for this gene alone, with all its copies merged
-            firsts, signs = np.arange(len(sizes)), np.ones(len(sizes))
+        firsts, signs = window.design.first_copies()
         kept, rows = np.unique(firsts, return_inverse=True)
         variants = window.variants
         return cls(kept, rows[window.rows], signs[window.rows] * variants.sign, variants.divisors)
 
-    def snps(self, design: Design) -> Floats:
-        """The rows, standardized and adjusted, in the design's coordinates."""
-        snps = design.snps[self.kept]
-        snps /= np.sqrt(design.copies[self.kept])[:, None]
+    def snps(self, rows: Floats, copies: Floats) -> Floats:
+        """Standardized and adjusted, from a design's rows in any coordinates."""
+        snps = rows[self.kept]
+        snps /= np.sqrt(copies[self.kept])[:, None]
         return snps
 
     def fitted(self, design: Design, weights: Floats) -> Floats:

@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import lru_cache
 
 import numpy as np
 
@@ -12,10 +12,11 @@ from hdherit.estimators.estimator import Estimates, Estimator
 from hdherit.estimators.finemap.columns import GENE_COLUMNS, LOG_BAYES_FACTORS, SNPS, WINDOWS
 from hdherit.estimators.finemap.cross_validation import Folds
 from hdherit.estimators.finemap.folds import assign_folds, relatives_apart
-from hdherit.estimators.finemap.gene import FineMapper
+from hdherit.estimators.finemap.gene import FineMapper, Mapper
 from hdherit.estimators.finemap.split_sites import needed_alleles, split_sites
 from hdherit.estimators.gene import Gene
-from hdherit.estimators.reference.estimates import fine_map
+from hdherit.estimators.reference.estimates import PanelGene
+from hdherit.estimators.reference.finemap import PanelMapper
 from hdherit.inputs.genotypes.interface import Genotypes, Screened
 from hdherit.inputs.tables.text import counted
 from hdherit.model.status import Status
@@ -52,7 +53,7 @@ def finemap_estimator(cohort: Cohort, seed: int, cv_max_p: float) -> Estimator:
         settings={"cv_max_p": cv_max_p},
         needs=("p_value",),
         revises=("lead_snps",),
-        with_reference=partial(fine_map, strand_safe=strand_safe, max_p=cv_max_p),
+        takes_a_panel=True,
         reads_genotypes=True,
         folds=folds,
         window_copies=_WINDOW_COPIES,
@@ -90,16 +91,21 @@ class _Fit:
     folds: Folds
     cv_max_p: float
 
-    def __call__(self, gene: Gene, p_value: float) -> Estimates:
+    def _mapper(self, gene: Gene | PanelGene, safe: Booleans) -> Mapper:
+        return (
+            PanelMapper(gene, safe) if isinstance(gene, PanelGene) else FineMapper(gene, safe, self.genotypes)
+        )
+
+    def __call__(self, gene: Gene | PanelGene, p_value: float) -> Estimates:
         # No transform makes a mostly tied trait Gaussian, and one rare carrier would get a credible set.
         if gene.status is not Status.OK:
             return {}
-        variants, context = gene.window.variants, gene.context
+        variants, context = gene.variants, gene.context
         assert context.chrom is not None
         safe, split = (flags[context.chrom][variants.indices] for flags in (self.strand_safe, self.split))
-        mapper = FineMapper(gene, safe, self.genotypes)
+        mapper = self._mapper(gene, safe)
         if (needed := needed_alleles(mapper.credible_set, safe, split)).any():
-            mapper = FineMapper(gene, safe | needed, self.genotypes)
+            mapper = self._mapper(gene, safe | needed)
         z = mapper.z
         snps = {
             "variant": variants.indices,
@@ -116,12 +122,12 @@ class _Fit:
             "finemap_converged": int(mapper.model.posterior.converged),
             SNPS.name: {name: values[listed] for name, values in snps.items()},
         }
-        if mapper.locates:
-            found["lead_snps"] = mapper.leads
+        if (leads := mapper.leads) is not None:
+            found["lead_snps"] = leads
         if mapper.model.sets or not p_value > self.cv_max_p:  # no other gene can be exported
             factors = zip(LOG_BAYES_FACTORS, mapper.log_bayes_factors.astype(np.float32), strict=False)
             window = {"variant": variants.indices.astype(np.int32), "z": z.astype(np.float32)}
             found[WINDOWS.name] = window | {column.name: values for column, values in factors}
-        if p_value > self.cv_max_p or gene.samples is None:
+        if p_value > self.cv_max_p:
             return found
         return found | mapper.cross_validate(self.folds.among(context.samples))

@@ -10,7 +10,7 @@ from hdherit.estimators.finemap.regression import Regression, Rotated
 from hdherit.estimators.gene import Gene
 from hdherit.model import factor
 from hdherit.model.marginal import EXPLAINED
-from hdherit.windows.streamed.samples import StreamedSamples
+from hdherit.windows.streamed.window import StreamedSamples
 
 # The share of a SNP's variance that a fold may lose. Only its predictions are used, and they do not feel it.
 _LEFT_OUT = 1e-4

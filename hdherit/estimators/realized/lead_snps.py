@@ -7,8 +7,8 @@ import numpy as np
 
 from hdherit.arrays import Floats
 from hdherit.estimators.prior import SnpWeights
+from hdherit.model.design import SnpSpan
 from hdherit.model.priors import PRIORS
-from hdherit.model.span import SnpSpan
 from hdherit.model.stepwise import Stepwise
 from hdherit.windows.window import Window
 

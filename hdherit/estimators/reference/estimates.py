@@ -1,64 +1,50 @@
 """A gene with a reference panel, as a scan's estimators see it."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
-from hdherit.arrays import Booleans
-from hdherit.estimators.estimator import Estimates
+from hdherit.columns import Column
+from hdherit.estimators.estimator import Estimator
 from hdherit.estimators.finemap.beyond_window import Flanks
-from hdherit.estimators.finemap.columns import LOG_BAYES_FACTORS, SNPS, WINDOWS
+from hdherit.estimators.fitting import GeneFit, run_estimators
+from hdherit.estimators.gene import GeneData
 from hdherit.estimators.prior import GeneContext
 from hdherit.estimators.reference.analysis import ReferenceAnalysis
-from hdherit.estimators.reference.finemap import ReferenceMapper
 from hdherit.model.marginal import Marginal
+from hdherit.model.status import Status
 from hdherit.windows.variants import Variants
+
+SUMMARY_COLUMNS = (
+    Column("ld_mismatch", "How badly the LD fits the statistics; about 1 or less if it fits, and at most 3"),
+    Column("n_snps_mended", "Variants whose z contradicted their neighbours' and was corrected", "integer"),
+)
 
 
 @dataclass(frozen=True)
-class WithReference:
+class PanelGene(GeneData):
     analysis: ReferenceAnalysis
-    variants: Variants  # the panel's SNPs, with the panel's frequencies
+    snps: Variants  # the panel's, with its frequencies
+    tests: Marginal  # as they were published
     context: GeneContext
-    marginal: Marginal  # for the allele that the panel counts, with any wrong sign mended
-    unit: float  # the trait's SD
-    row: Mapping[str, Any]  # what `run` would write
-    flanks: Flanks
+    unit: float = 1.0  # the trait's SD
+    flanks: Flanks | None = None
 
+    @property
+    def variants(self) -> Variants:
+        return self.snps
 
-def fine_map(gene: WithReference, strand_safe: Mapping[str, Booleans], max_p: float) -> Estimates:
-    """What `finemap` adds. `strand_safe` is by chromosome, and a gene above `max_p` cannot be exported."""
-    variants = gene.variants
-    mapper = ReferenceMapper(
-        gene.analysis, strand_safe[gene.context.chrom or ""][variants.indices], gene.flanks
-    )
-    model, per_allele = mapper.model, gene.unit / variants.sd
-    posterior, t = model.posterior, gene.marginal.t
-    snps = {
-        "variant": variants.indices,
-        "pip": posterior.pip,
-        "credible_set": mapper.credible_set,
-        "weight": model.weights * per_allele + 0.0,  # adding 0 turns −0 into 0
-        "twas_weight": model.twas_weights * per_allele + 0.0,
-        "z": t,
-        "sd": variants.sd,
-    }
-    found: dict[str, object] = {
-        "n_credible_sets": len(model.sets),
-        "finemap_converged": int(posterior.converged),
-        SNPS.name: {name: values[model.listed] for name, values in snps.items()},
-    }
-    if model.sets:
-        found["lead_snps"] = tuple(
-            int(variants.indices[each[posterior.pip[each].argmax()]]) for each in model.sets
-        )
-    if model.sets or gene.row["p_value"] <= max_p:
-        effects = [int(posterior.places[:, members].sum(axis=1).argmax()) for members in model.sets]
-        factors = zip(
-            LOG_BAYES_FACTORS, posterior.log_bayes_factors[effects].astype(np.float32), strict=False
-        )
-        window = {"variant": variants.indices.astype(np.int32), "z": t.astype(np.float32)}
-        found[WINDOWS.name] = window | {column.name: values for column, values in factors}
-    return found
+    @property
+    def marginal(self) -> Marginal:
+        """With any wrong sign mended."""
+        r = self.tests.correlations
+        return Marginal(np.where(self.analysis.gene.reconciled.flipped, -r, r), self.tests.dimensions)
+
+    def fit(self, estimators: Sequence[Estimator] = ()) -> GeneFit:
+        """The columns of `run`, and those of the further estimators that take a panel."""
+        row = self.analysis.row(self.context.level)
+        if row["status"] is not Status.OK:
+            return GeneFit(row)
+        row["lead_snps"] = tuple(self.variants.indices[list(row["lead_snps"])].tolist())
+        return run_estimators(self, [each for each in estimators if each.takes_a_panel], row)

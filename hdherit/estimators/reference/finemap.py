@@ -1,7 +1,6 @@
 """Credible sets and weights from a reference panel."""
 
 from contextlib import closing
-from functools import cached_property
 
 import numpy as np
 from scipy.special import expit, logsumexp
@@ -9,6 +8,8 @@ from scipy.special import expit, logsumexp
 from hdherit.arrays import Booleans, Floats
 from hdherit.estimators.finemap.beyond_window import Flanks, reaches_an_end
 from hdherit.estimators.finemap.credible_sets import PURITY
+from hdherit.estimators.finemap.distinct import DistinctSnps
+from hdherit.estimators.finemap.gene import Mapper
 from hdherit.estimators.finemap.model import Model, model_of
 from hdherit.estimators.finemap.posterior import NOTABLE_RATIO, Posterior
 from hdherit.estimators.finemap.regression import Rotated
@@ -16,6 +17,7 @@ from hdherit.estimators.finemap.susie import fit_effects
 from hdherit.estimators.reference.absent import AbsentRivals
 from hdherit.estimators.reference.analysis import ReferenceAnalysis
 from hdherit.estimators.reference.effects import Effect, WithPanelError, noise_beside
+from hdherit.estimators.reference.estimates import PanelGene
 
 # Single effects are judged beside the polygenic share that the gene then has with this chance.
 _SURELY = 0.9
@@ -24,19 +26,34 @@ _MOST_ABSENT = 0.35
 _RIDGE = 0.1
 
 
-class ReferenceMapper:
+class PanelMapper(Mapper):
+    """Each of the panel's SNPs is fitted on its own."""
+
+    def __init__(self, gene: PanelGene, strand_safe: Booleans) -> None:
+        every = np.arange(len(gene.variants))
+        distinct = DistinctSnps(every, every, np.ones(len(every)), gene.variants.sd)
+        super().__init__(gene, gene.analysis.gene.weights, distinct, strand_safe)
+        self._effects = PanelEffects(gene.analysis, gene.flanks)
+
+    def _fit(self) -> Model:
+        return self._effects.model(self._strand_safe)
+
+    @property
+    def leads(self) -> tuple[int, ...] | None:
+        """In the order of the sets. Without a set, those of `run` stand."""
+        best = [each[self.model.posterior.pip[each].argmax()] for each in self.model.sets]
+        return tuple(self._gene.variants.indices[best].tolist()) or None
+
+
+class PanelEffects:
     """Arrays have a value for each SNP of the panel. Weights are for standardized genotypes and trait."""
 
-    def __init__(
-        self, analysis: ReferenceAnalysis, strand_safe: Booleans, flanks: Flanks | None = None
-    ) -> None:
-        self._flanks = flanks
-        self._analysis, self._gene, self._strand_safe = analysis, analysis.gene, strand_safe
+    def __init__(self, analysis: ReferenceAnalysis, flanks: Flanks | None = None) -> None:
+        self._analysis, self._gene, self._flanks = analysis, analysis.gene, flanks
         polygenic = analysis.realized.least_polygenic(_SURELY)
         self.effects, self._converged = fit_effects(WithPanelError(self._gene, analysis.allowance, polygenic))
 
-    @cached_property
-    def model(self) -> Model:
+    def model(self, strand_safe: Booleans) -> Model:
         gene, fit, panel = self._gene, self._analysis.realized, self._gene.panel
         unit, there = gene.dimensions**-0.5, np.array([[each.chance] for each in self.effects])
         means = unit * np.array([each.mean for each in self.effects])
@@ -53,17 +70,7 @@ class ReferenceMapper:
             self._converged,
         )
         nothing = np.zeros(panel.size)
-        return model_of(
-            posterior, Rotated(panel.snps, gene.prior, nothing, nothing, 1, 0.0), self._strand_safe
-        )
-
-    @property
-    def credible_set(self) -> Floats:
-        """Its number from 1, or NaN."""
-        numbers = np.full(self._gene.panel.n_snps, np.nan)
-        for number, members in enumerate(self.model.sets, 1):
-            numbers[members] = number
-        return numbers
+        return model_of(posterior, Rotated(panel.snps, gene.prior, nothing, nothing, 1, 0.0), strand_safe)
 
     def _chance_absent(self, effect: Effect) -> float:
         """That the effect is due to a SNP which the panel lacks."""
@@ -83,7 +90,12 @@ class ReferenceMapper:
 
         A file of cis pairs has no statistics out there, so each SNP is judged by those of the window.
         """
-        gene, panel, flanks, lead = self._gene, self._gene.panel, self._flanks, int(effect.places.argmax())
+        gene, panel, flanks, lead = (
+            self._gene,
+            self._gene.panel,
+            self._flanks,
+            int(effect.places.argmax()),
+        )
         if (
             not flanks
             or effect.is_weak

@@ -1,34 +1,26 @@
 """Finds the rows' variants among the genotypes, by position or ID, and by alleles."""
 
-import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from enum import IntEnum
 
 import numpy as np
-import pyarrow as pa
 
 from hdherit.arrays import Booleans, Integers
+from hdherit.inputs.allele_pairs import (
+    Match,
+    allele_code,
+    allele_codes,
+    is_ambiguous,
+    is_indel,
+    match_alleles,
+    shows_strand,
+)
 from hdherit.inputs.chromosomes import plain_chromosome, possible_names
 from hdherit.inputs.genotypes.interface import Genotypes
 from hdherit.inputs.sumstats.rows import Rows, Words
 
-# A base's code and that of its partner on the other strand add up to 3.
-_BASES = {"A": 0, "C": 1, "G": 2, "T": 3, "1": 0, "2": 1, "3": 2, "4": 3}
+_NUMBERED = dict(zip("1234", "ACGT", strict=True))
 _POSITION_BITS, _IDS_AT_A_TIME = 34, 100_000
-
-
-class Match(IntEnum):
-    """Of several variants at one position, a row takes the one with the lowest of these."""
-
-    SAME = 0
-    SWAPPED = 1
-    OTHER_STRAND = 2
-    OTHER_STRAND_SWAPPED = 3
-    OTHER_ALLELES = 4
-    NO_VARIANT = 5
-    OUTSIDE = 6  # before the genotypes' first variant on the chromosome, or after their last
-    NO_CHROMOSOME = 7
 
 
 @dataclass(frozen=True)
@@ -50,7 +42,7 @@ class VariantIndex:
         )
         tables = genotypes.table({chrom: np.arange(len(each)) for chrom, each in positions.items()})
         self._effect, self._other = (
-            np.concatenate([_codes_of(tables[chrom][name]) for chrom in positions])
+            np.concatenate([allele_codes(tables[chrom][name], _NUMBERED) for chrom in positions])
             for name in ("effect_allele", "other_allele")
         )
         self.examples = next(iter(tables.values())).slice(0, 3).to_pylist()
@@ -78,7 +70,7 @@ class VariantIndex:
     @property
     def ambiguous(self) -> Booleans:
         """The A/T and C/G SNPs, which look the same on both strands."""
-        return np.asarray(self._effect + self._other == 3)
+        return is_ambiguous(self._effect, self._other)
 
     def chromosome(self, name: str) -> int:
         return next((self._numbers[each] for each in possible_names(name) if each in self._numbers), -1)
@@ -94,33 +86,21 @@ class VariantIndex:
         left = np.flatnonzero(self._keys[variants] == keys)
         candidates = variants[left]
         while len(left):
-            found = _compare(effect[left], other[left], self._effect[candidates], self._other[candidates])
+            found = match_alleles(
+                effect[left], other[left], self._effect[candidates], self._other[candidates]
+            )
             better = found < kinds[left]
             kinds[left[better]], variants[left[better]] = found[better], candidates[better]
             more = (candidates < lasts[left]) & (
                 self._keys[np.minimum(candidates + 1, lasts[left])] == keys[left]
             )
             left, candidates = left[more], candidates[more] + 1
-        is_indel = np.maximum(effect, other) >= 4
-        return Matches(kinds, variants, ~is_indel & (effect + other != 3), is_indel)
+        return Matches(kinds, variants, shows_strand(effect, other), is_indel(effect, other))
 
 
 def _hashes(ids: Sequence[str]) -> Integers:
     return np.fromiter(map(hash, ids), np.int64, len(ids))
 
 
-def _compare(effect: Integers, other: Integers, their_effect: Integers, their_other: Integers) -> Integers:
-    """Only single bases are turned to the other strand, since no longer allele's code is below 4."""
-    pairs = (effect, other), (other, effect), (3 - effect, 3 - other), (3 - other, 3 - effect)
-    fits = [(first == their_effect) & (second == their_other) for first, second in pairs]
-    return np.select(fits, list(map(int, Match))[:4], int(Match.OTHER_ALLELES))
-
-
 def _codes(alleles: Words) -> Integers:
-    upper = (allele.upper() for allele in alleles.values)
-    return alleles.mapped([_BASES.get(allele, 4 + zlib.crc32(allele.encode())) for allele in upper])
-
-
-def _codes_of(column: pa.ChunkedArray) -> Integers:
-    encoded = column.combine_chunks().dictionary_encode()
-    return _codes(Words(encoded.dictionary.to_pylist(), encoded.indices.to_numpy()))
+    return alleles.mapped([allele_code(_NUMBERED.get(allele, allele)) for allele in alleles.values])

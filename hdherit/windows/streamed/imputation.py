@@ -3,32 +3,15 @@
 import numpy as np
 
 from hdherit.arrays import Floats, Integers
-from hdherit.windows.options import WindowOptions
 from hdherit.windows.streamed.calls import Block, Calls, as_dosage_codes
-from hdherit.windows.streamed.samples import StreamedSamples, mixed_window
-from hdherit.windows.streamed.window import streamed_window
 from hdherit.windows.window import Window
 
 _PROXIES = 6
 
 
-def streamed_with_gaps_filled(window: Window, samples: StreamedSamples) -> Window:
-    calls = samples.variants
-    if not any(block.gaps is not None and block.gaps[rows].any() for block, rows, _ in calls.parts):
-        return window
-    samples.fold_grams.clear()  # the folds are fitted with the gaps filled
+def with_proxies(window: Window, calls: Calls) -> Calls:
     filler = _Filler(window, calls)
-    blocks = [filler.filled(block, rows, places) for block, rows, places in calls.parts]
-    filled = streamed_window(
-        Calls(blocks, calls.indices),
-        window.variants.positions,
-        samples.present,
-        samples.covariates[:, 1:],
-        samples.adjustment,
-        WindowOptions(maf=0, geno=1, scale=window.scale),
-        folds=samples.folds,
-    )
-    return filled if samples.mixing is None else mixed_window(filled, samples.mixing, samples.adjustment)
+    return Calls([filler.filled(*part) for part in calls.parts], calls.indices)
 
 
 class _Filler:

@@ -6,21 +6,13 @@ import numpy as np
 
 from hdherit.arrays import Floats, Integers
 from hdherit.inputs.genotypes.interface import GenotypeReader
-from hdherit.inputs.study import Study
 from hdherit.model.filters import outcomes_of
-from hdherit.model.trait import MIN_DIMENSIONS
 from hdherit.windows.options import WindowOptions
 from hdherit.windows.streamed.calls import DOSAGE_STEP, Block, Calls, as_dosage_codes
 
 # Blocks start at multiples of this, so that no rounding depends on which genes a worker has.
 BLOCK_VARIANTS = 128
 _VARIANTS_A_READ = 8
-
-
-def fewest_samples(study: Study) -> int:
-    """The least that any gene has, of those with enough for an estimate."""
-    counts = (int(np.count_nonzero(~np.isnan(values))) for values in study.genes.values)
-    return min((count for count in counts if count > MIN_DIMENSIONS), default=0)
 
 
 class CallStore:

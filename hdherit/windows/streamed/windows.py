@@ -1,48 +1,61 @@
 """The streamed windows of genes in genome order, which share their decoding and their Gram matrix."""
 
 from collections.abc import Iterator, Sequence
-from functools import partial
+from functools import cached_property, partial
 from itertools import groupby, pairwise
 
+import numpy as np
+
 from hdherit.arrays import Booleans, Integers
-from hdherit.inputs.genotypes.interface import GenotypeReader
+from hdherit.model.design import SINGLE_PRECISION_ABOVE
+from hdherit.model.grid import arcsine_values
+from hdherit.model.trait import MIN_DIMENSIONS
 from hdherit.relatedness.cohort import Cohort
 from hdherit.windows.options import WindowOptions
-from hdherit.windows.plan import GeneRange
-from hdherit.windows.source import Neighbours
+from hdherit.windows.plan import GeneRange, widest_window
+from hdherit.windows.source import Held, Neighbours, WindowSource
+from hdherit.windows.streamed.calls import Calls
+from hdherit.windows.streamed.products import SAMPLES_AT_A_TIME
 from hdherit.windows.streamed.shared import SharedGram
-from hdherit.windows.streamed.store import CallStore, fewest_samples
-from hdherit.windows.streamed.window import streamed_window
+from hdherit.windows.streamed.store import BLOCK_VARIANTS, CallStore
+from hdherit.windows.streamed.window import MOST_SNPS_A_SAMPLE, streamed_window
 from hdherit.windows.window import Window
 
+# In doubles for each pair of SNPs: a gene's Gram matrix and its factor, and the one that genes share.
+_HELD, _SHARED = 2, 0.5
+_VECTORS_A_COVARIATE = 12
+_DENSE_COPIES = 6
+_BLOCK_BYTES = 4 * BLOCK_VARIANTS  # for each sample, while a block is decoded
 
-class StreamedWindows:
+
+class StreamedWindows(WindowSource):
     def __init__(
-        self, reader: GenotypeReader, cohort: Cohort, options: WindowOptions, folds: Integers | None = None
+        self,
+        cohort: Cohort,
+        ranges: Sequence[GeneRange],
+        options: WindowOptions,
+        folds: Integers | None = None,
     ) -> None:
-        self.cohort, self.options, self._positions = cohort, options, cohort.study.genotypes.positions
-        self._store = CallStore(reader, self._positions, options, fewest_samples(cohort.study))
+        super().__init__(cohort, ranges, options)
         self._gram, self._folds = SharedGram(), folds
         self._chrom: str | None = None
 
     def along(self, genes: Sequence[GeneRange]) -> Iterator[Neighbours]:
         following = dict(pairwise(genes))
         for _, alike in groupby(genes, key=lambda gene: gene.variants):
-            yield _WithOneWindow(list(alike), following, self)
+            yield InOneStore(list(alike), following, self)
 
     def window(self, gene: GeneRange, present: Booleans, following: GeneRange | None) -> Window:
         """For the samples that are present. Knowing the gene that follows only saves time."""
-        assert gene.chrom is not None
         if gene.chrom != self._chrom:
             self._gram.clear()
             self._chrom = gene.chrom
-        calls, _ = self._store.read(gene.chrom, gene.first, gene.stop)
-        shared = 0
+        calls, shared = self.read(gene)[0], 0
         if following is not None and following.chrom == gene.chrom:
             shared = max(min(gene.stop, following.stop) - max(gene.first, following.first), 0)
         return streamed_window(
             calls,
-            self._positions[gene.chrom][calls.indices],
+            self.positions[gene.chrom or ""][calls.indices],
             present,
             self.cohort.study.covariates[present],
             self.cohort.adjustment(present),
@@ -51,20 +64,82 @@ class StreamedWindows:
             self._folds,
         )
 
-    def outcomes(self, gene: GeneRange) -> Integers:
-        assert gene.chrom is not None
-        return self._store.read(gene.chrom, gene.first, gene.stop)[1]
+    def read(self, gene: GeneRange) -> tuple[Calls, Integers]:
+        return self._store.read(gene.chrom or "", gene.first, gene.stop)
+
+    @cached_property
+    def _store(self) -> CallStore:
+        counts = map(self._n_present, range(len(self.cohort.study.genes.ids)))
+        fewest = min((count for count in counts if count > MIN_DIMENSIONS), default=0)
+        return CallStore(self._reader, self.positions, self.options, fewest)
+
+    def _n_present(self, gene: int) -> int:
+        """Genes without values, as in summary statistics, have all the samples."""
+        values = self.cohort.study.genes.values
+        return int(np.count_nonzero(~np.isnan(values[gene]))) if values.size else self.n_samples
+
+    def genotype_bytes(self) -> int:
+        return self._at_most(widest_window(self.ranges)) + _BLOCK_BYTES * self.n_samples
+
+    def bytes(self, held: Held, measure: bool = False) -> int:
+        """Unless they are measured, all the variants are taken to be common dosages with gaps."""
+        return max((self._bytes(each, held, measure) for each in self.ranges if each.n_variants), default=0)
+
+    def _at_most(self, n_variants: int) -> int:
+        return (n_variants + 2 * BLOCK_VARIANTS) * self.n_samples * 17 // 8
+
+    def _bytes(self, gene: GeneRange, held: Held, measure: bool) -> int:
+        p, stored, has_gaps, n = (
+            gene.n_variants,
+            self._at_most(gene.n_variants),
+            True,
+            self._n_present(gene.gene),
+        )
+        if measure:
+            calls = self.read(gene)[0]
+            gaps = sum(block.gaps.nbytes for block in calls.blocks if block.gaps is not None)
+            p, stored, has_gaps = (
+                len(calls),
+                gaps + sum(block.codes.nbytes for block in calls.blocks),
+                gaps > 0,
+            )
+        streamed = min(p, int(MOST_SNPS_A_SAMPLE * n))
+        square, grid = streamed**2, len(arcsine_values(n)) * streamed
+        # A kernel of fewer dimensions than its bound may be in double precision.
+        one_window = _HELD * square + max(0.5 * square, min(streamed, SINGLE_PRECISION_ABOVE) ** 2)
+        # What is held for a while: the factor before it is reordered, the grid, or an estimator's own.
+        passing = max(0.5 * square, held.grids * grid + one_window * held.second_kernel)
+        passing += 0 if self._folds is None else (int(self._folds.max()) + 1) * square / 2
+        if held.snp_matrices:
+            filled = has_gaps * (_HELD * square + stored / 8)
+            passing = max(passing, held.snp_matrices * square + 8 * grid + filled)
+        doubles = one_window * (1 + (self.cohort.kinship is not None)) + _SHARED * square + passing
+        doubles += SAMPLES_AT_A_TIME * streamed // 2
+        if p > streamed:
+            dense = (_DENSE_COPIES + held.window_copies) * p * n + (
+                _DENSE_COPIES + held.sample_matrices
+            ) * n**2
+            doubles = max(doubles, dense)
+        doubles += _VECTORS_A_COVARIATE * (self.cohort.study.covariates.shape[1] + 4) * self.n_samples
+        return stored + _BLOCK_BYTES * self.n_samples + int(8 * doubles)
 
 
-class _WithOneWindow(Neighbours):
+class InOneStore(Neighbours):
+    """Genes with the same variants."""
+
     def __init__(
         self, genes: Sequence[GeneRange], following: dict[GeneRange, GeneRange], source: StreamedWindows
     ) -> None:
-        super().__init__(genes, source.options, len(source.cohort.study.samples))
+        super().__init__(genes, source.options, source.n_samples)
         self._following, self._source = following, source
+
+    def calls(self, gene: GeneRange) -> Calls:
+        """Those that pass the filters in all the samples."""
+        calls, outcomes = self._source.read(gene)
+        return calls.only(np.flatnonzero(outcomes[calls.indices - gene.first] == 0))
 
     def _window(self, gene: GeneRange, present: Booleans, label: str) -> Window:
         return self._source.window(gene, present, self._following.get(gene))
 
     def _outcomes(self, gene: GeneRange) -> Integers:
-        return self._source.outcomes(gene)
+        return self._source.read(gene)[1]

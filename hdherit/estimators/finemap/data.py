@@ -1,0 +1,117 @@
+"""A gene's distinct SNPs as a regression, whole and without each fold: from samples or a Gram matrix."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from hdherit.arrays import Floats
+from hdherit.estimators.finemap.cross_validation import Folds, cv_p_value, cv_r2
+from hdherit.estimators.finemap.distinct import DistinctSnps
+from hdherit.estimators.finemap.model import Model
+from hdherit.estimators.finemap.regression import Regression, Rotated, Singles
+from hdherit.estimators.finemap.streamed_folds import without_fold
+from hdherit.estimators.gene import Gene
+from hdherit.estimators.modelling import model_gene
+from hdherit.model.covariance import Covariance
+from hdherit.model.design import Design, GramDesign
+from hdherit.model.trait import MIN_DIMENSIONS
+from hdherit.windows.streamed.window import StreamedSamples
+from hdherit.windows.window import Window
+
+# A factor of the Gram matrix is decomposed this many dimensions at a time.
+BLOCK = 3072
+
+
+class SampleData:
+    """Its gene has any missing calls filled in."""
+
+    def __init__(self, gene: Gene) -> None:
+        window = gene.window.with_gaps_filled()
+        self.gene = gene if window is gene.window else self._on_window(gene, window)
+        self.distinct = DistinctSnps.of(self.gene.window)
+        self._prior = self.distinct.total(gene.prior.fine_mapping)
+
+    def rotated(self) -> Rotated:
+        return (self._regression if self.gene.samples else self._in_span()).rotated()
+
+    def cross_validate(self, folds: Folds, fit: Callable[[Rotated], Model]) -> dict[str, float]:
+        gene, plain = self.gene, self.gene.window
+        held_out = folds.held_out(gene.adjustment)
+        if len(gene.response) - max(fold.count for fold in held_out) < MIN_DIMENSIONS:
+            return {}
+        models = [fit(self._regression.rotated(fold)) for fold in held_out]
+        # R² is a share of all the variance, background included. The test needs that divided out, as
+        # it is fitted without a cis term.
+        null = gene.null or gene
+        for_test, for_r2 = folds.held_out(null.adjustment), folds.held_out(plain.adjustment)
+        columns = {}
+        for prefix, weights in _weights_by_prefix(models).items():
+            predictions = self.distinct.fitted(plain.design, weights)
+            columns[f"{prefix}_r2"] = cv_r2(gene.trait.response / gene.unit, predictions, for_r2)
+            if null.background:
+                predictions = self.distinct.fitted(null.design, weights)
+            columns[f"{prefix}_p_value"] = cv_p_value(null.response, predictions, for_test)
+        return columns
+
+    @staticmethod
+    def _on_window(gene: Gene, window: Window) -> Gene:
+        found = model_gene(window, gene.trait, gene.context)
+        return found if isinstance(found, Gene) else gene
+
+    @cached_property
+    def _regression(self) -> Regression:
+        design = self.gene.design
+        return Regression(
+            self.distinct.snps(design.in_samples, design.copies), self._prior, self.gene.response
+        )
+
+    def _in_span(self) -> Regression:
+        gene, y = self.gene, self.gene.y_in_span
+        snps = self.distinct.snps(gene.covariance.span.snps.astype(np.float32), gene.design.copies)
+        return Regression(snps, self._prior, y[:-1], gene.design.dimensions, float(y[-1]) ** 2)
+
+
+class GramData(SampleData):
+    def rotated(self) -> Rotated:
+        def gram() -> Singles:
+            roots = np.sqrt(self.gene.design.copies, dtype=np.float32)
+            return np.divide(
+                self.gene.design.gram.astype(np.float32) / roots, roots[:, None], dtype=np.float32
+            )
+
+        return self._in_span().rotated_in_blocks(BLOCK, gram)
+
+    def cross_validate(self, folds: Folds, fit: Callable[[Rotated], Model]) -> dict[str, float]:
+        gene, samples = self.gene, self.gene.window.samples
+        assert isinstance(samples, StreamedSamples)
+        for_test, for_r2 = folds.held_out_samples(samples.basis), folds.held_out_samples(samples.covariates)
+        if gene.design.dimensions - max(fold.count for fold in for_test) < MIN_DIMENSIONS:
+            return {}
+        models = [fit(without_fold(gene, samples, fold, self._prior)) for fold in for_test]
+        response, columns = gene.adjustment.residuals(gene.response), {}
+        for prefix, weights in _weights_by_prefix(models).items():
+            predictions = samples.combine(weights / np.sqrt(gene.design.copies))
+            columns[f"{prefix}_r2"] = cv_r2(response, predictions, for_r2)
+            columns[f"{prefix}_p_value"] = cv_p_value(
+                samples.mixed(response), samples.mixed(predictions), for_test, gene.design.dimensions
+            )
+        return columns
+
+    @staticmethod
+    def _on_window(gene: Gene, window: Window) -> Gene:
+        """The kernel needs no second decomposition."""
+        covariance = Covariance.of(window.design, gene.covariance.divisor)
+        return replace(gene, window=window, covariance=covariance, products=window.products(gene.response))
+
+
+def data_of(gene: Gene) -> SampleData:
+    return {Design: SampleData, GramDesign: GramData}[type(gene.design)](gene)
+
+
+def _weights_by_prefix(models: list[Model]) -> dict[str, Floats]:
+    return {
+        "cv": np.array([model.weights for model in models]),
+        "twas_cv": np.array([model.twas_weights for model in models]),
+    }
