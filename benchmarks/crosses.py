@@ -15,13 +15,13 @@ from hdherit.estimators.finemap.gene import FineMapper
 from hdherit.estimators.gene import Gene
 from hdherit.estimators.modelling import model_gene
 from hdherit.estimators.prior import GeneContext
+from hdherit.inputs.genotypes.aligned import load_genotypes
 from hdherit.inputs.genotypes.genome import GenotypeFiles
-from hdherit.inputs.genotypes.load import load_genotypes
 from hdherit.inputs.study import Sources
 from hdherit.model.adjustment import adjust_for
 from hdherit.model.filters import filter_variants
 from hdherit.model.trait import prepare_trait
-from hdherit.windows.options import WindowOptions
+from hdherit.windows.plan import WindowOptions
 from hdherit.windows.prepare import Dosages
 from hdherit.windows.window import build_window
 

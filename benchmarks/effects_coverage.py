@@ -10,12 +10,11 @@ from pathlib import Path
 import numpy as np
 from scipy.special import chdtri, expit
 
-from hdherit.analyses.effects.battey_reid import intervals_of, residual_variance
+from hdherit.analyses.effects.battey_reid import intervals_of, orthogonalize, residual_variance
+from hdherit.analyses.effects.binary import likelihood_ratio_scale
 from hdherit.analyses.effects.linear import snp_columns
 from hdherit.analyses.effects.logistic_rstar import fit_null, logistic_test
-from hdherit.analyses.effects.models import snp_models
-from hdherit.analyses.effects.orthogonalization import orthogonalize
-from hdherit.analyses.effects.sur_chen_candes import likelihood_ratio_scale
+from hdherit.analyses.effects.model_sets import snp_models
 from hdherit.estimators.fit import fit_trait
 from hdherit.estimators.modelling import model_gene
 from hdherit.estimators.prior import GeneContext
@@ -24,7 +23,7 @@ from hdherit.inputs.study import Sources
 from hdherit.model.adjustment import adjust_for, covariate_basis
 from hdherit.model.trait import prepare_trait
 from hdherit.pipeline.options import ScanOptions
-from hdherit.pipeline.resources import allowed_memory
+from hdherit.pipeline.workers import allowed_memory
 from hdherit.relatedness.cohort import cohort_of
 from hdherit.windows.locus import read_locus
 from hdherit.windows.prepare import Dosages

@@ -13,8 +13,7 @@ from pathlib import Path
 import numpy as np
 from effects_coverage import show, spaced_loci
 
-from hdherit.estimators.finemap.cross_validation import Folds
-from hdherit.estimators.finemap.folds import assign_folds
+from hdherit.estimators.finemap.cross_validation import Folds, assign_folds
 from hdherit.estimators.finemap.gene import FineMapper
 from hdherit.estimators.modelling import model_gene
 from hdherit.estimators.prior import GeneContext

@@ -14,7 +14,7 @@ from pathlib import Path
 import numpy as np
 from measure import HDHERIT, measure, verdict
 
-from hdherit.inputs.genotypes.load import load_genotypes_alone
+from hdherit.inputs.genotypes.aligned import load_genotypes_alone
 from hdherit.inputs.study import Sources
 
 ARRAY = 850_000

@@ -1,4 +1,4 @@
-"""Makes the table in hdherit/estimators/tests/size_correction.py, and checks the present one against it.
+"""Makes the table in hdherit/estimators/tests/combined.py, and checks the present one against it.
 
     python benchmarks/size_table.py TEST_DATA
 
@@ -15,9 +15,8 @@ from null_traits import load_cohort
 from hdherit.estimators.gene import Gene
 from hdherit.estimators.modelling import model_gene
 from hdherit.estimators.prior import GeneContext
-from hdherit.estimators.tests.combined import cauchy_p_value
+from hdherit.estimators.tests.combined import NOMINAL, cauchy_p_value, size_corrected
 from hdherit.estimators.tests.polygenic import polygenic_p_value
-from hdherit.estimators.tests.size_correction import NOMINAL, size_corrected
 from hdherit.inputs.study import Sources
 from hdherit.model.trait import prepare_trait
 from hdherit.pipeline.options import ScanOptions

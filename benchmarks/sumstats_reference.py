@@ -31,7 +31,7 @@ from hdherit.estimators.reference.finemap import PanelEffects
 from hdherit.estimators.reference.gene import ReferenceGene
 from hdherit.estimators.reference.moments import p_values
 from hdherit.estimators.reference.panel import Panel, unit_rows
-from hdherit.model.statistic import Statistic
+from hdherit.model.marginal import Statistic
 
 SHARES = (0.02, 0.1, 0.3, 0.5)
 HESS_EIGENVECTORS = 50

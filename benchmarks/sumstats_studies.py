@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from hdherit.estimators.distance import distance_weights
+from hdherit.estimators.prior import distance_weights
 from hdherit.model.priors import PRIORS
 
 STUDY, PANEL, LENGTH, POPULATION = 20_000, 500, 1_000_000, 10_000

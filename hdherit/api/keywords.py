@@ -13,13 +13,12 @@ from typing import Annotated, Any, TypedDict, get_type_hints
 from hdherit.arguments import check_whole_number, flag
 from hdherit.errors import UsageError
 from hdherit.estimators.registry import FURTHER
-from hdherit.inputs.paths import input_files
-from hdherit.inputs.sources import gather_sources
+from hdherit.inputs.sources import gather_sources, input_files
 from hdherit.inputs.study import Sources
 from hdherit.inputs.sumstats.layout import ROLES
 from hdherit.pipeline.chunks import Chunk
 from hdherit.pipeline.options import LEAST_CARRIERS, ScanOptions, resolve_options
-from hdherit.pipeline.resources import parse_memory
+from hdherit.pipeline.workers import parse_memory
 
 AnyPath = str | PathLike[str]
 TableOrPath = Any  # see `api/tables.py`

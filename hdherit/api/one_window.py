@@ -11,16 +11,15 @@ from hdherit.analyses.effects.battey_reid import (
     EffectIntervals,
     check_positive,
     intervals_of,
+    orthogonalize,
     residual_variance,
     unexplained,
 )
-from hdherit.analyses.effects.orthogonalization import orthogonalize
 from hdherit.api.arrays import CompleteSamples, by_column, positions_and_span
 from hdherit.arguments import check_whole_number
 from hdherit.arrays import Floats, Integers
 from hdherit.errors import InputError
-from hdherit.estimators.finemap.cross_validation import Folds
-from hdherit.estimators.finemap.folds import assign_folds
+from hdherit.estimators.finemap.cross_validation import Folds, assign_folds
 from hdherit.estimators.finemap.gene import FineMapper
 from hdherit.estimators.fit import Fit, fit_trait
 from hdherit.estimators.gene import Gene
@@ -31,7 +30,7 @@ from hdherit.model.adjustment import adjust_for
 from hdherit.model.status import Status
 from hdherit.model.trait import NORMALIZATIONS, Normalization, prepare_trait
 from hdherit.pipeline.options import check_choice, parse_also
-from hdherit.windows.options import Scale
+from hdherit.windows.plan import Scale
 from hdherit.windows.window import window_of_predictors
 
 

@@ -11,13 +11,20 @@ import pyarrow as pa
 
 from hdherit.analyses.compare import output as compared
 from hdherit.analyses.compare import scan as of_tissues
-from hdherit.analyses.compare.gene_table import GeneTable
+from hdherit.analyses.compare.gene_table import GeneTable, read_gene_table, tabulate
 from hdherit.analyses.compare.pooling import pool as pool_pairs
-from hdherit.analyses.compare.tabulate import read_gene_table, tabulate
 from hdherit.analyses.partition import output as partitioned
-from hdherit.analyses.partition.parts import Parts, part_files, part_name, read_parts, write_parts
+from hdherit.analyses.partition.parts import (
+    Parts,
+    collect,
+    part_files,
+    part_name,
+    partition_estimator,
+    read_parts,
+    with_sets,
+    write_parts,
+)
 from hdherit.analyses.partition.result import pool_parts
-from hdherit.analyses.partition.scan import collect, partition_estimator, with_sets
 from hdherit.api.keywords import (
     AnyPath,
     Request,
@@ -26,17 +33,16 @@ from hdherit.api.keywords import (
     TraitKeywords,
     refuse_keywords_for_fitting,
 )
-from hdherit.api.public import path_of, paths_of, public
+from hdherit.api.public import paths_of, public
 from hdherit.api.scans import log_dry_run, prepare, request_of, tables_of
 from hdherit.arrays import Integers
 from hdherit.errors import InputError, UsageError
 from hdherit.inputs.gene_sets import read_gene_sets
-from hdherit.inputs.paths import input_files
 from hdherit.inputs.snp_sets import SnpSets, read_snp_sets
+from hdherit.inputs.sources import input_files, path_of
 from hdherit.inputs.tissue_sheet import read_tissues
-from hdherit.pipeline.factors import write_factors
-from hdherit.pipeline.resources import allowed_memory
-from hdherit.pipeline.runner import describe_scan
+from hdherit.pipeline.runner import describe_scan, write_factors
+from hdherit.pipeline.workers import allowed_memory
 from hdherit.results.folder import OutputFolder, output_folder
 from hdherit.results.rows import gene_names
 

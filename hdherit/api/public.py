@@ -10,8 +10,8 @@ from typing import Any, ParamSpec, TypeVar, get_args
 
 from hdherit.api.keywords import MEANINGS
 from hdherit.api.tables import as_files, holds_tables
-from hdherit.errors import InputError
 from hdherit.inputs.in_memory import folder_for_tables
+from hdherit.inputs.sources import path_of
 
 Arguments = ParamSpec("Arguments")
 Returned = TypeVar("Returned")
@@ -53,13 +53,6 @@ def _described(keyword: str) -> str:
     return (
         textwrap.fill(f"{keyword}: {meaning}", 106, initial_indent="    ", subsequent_indent=" " * 8) + "\n"
     )
-
-
-def path_of(name: str, given: Any) -> Path:
-    try:
-        return Path(given)
-    except TypeError:
-        raise InputError(f"{name} takes a path, not a value of type {type(given).__name__}.") from None
 
 
 def paths_of(name: str, given: Any) -> list[Path]:

@@ -10,11 +10,12 @@ import pyarrow as pa
 from hdherit.analyses.export import runner as exporting
 from hdherit.analyses.export.models import Filters
 from hdherit.api.keywords import AnyPath, GenotypeKeywords, TableOrPath, given_in, sources_of
-from hdherit.api.public import path_of, paths_of, public
+from hdherit.api.public import paths_of, public
 from hdherit.arguments import flag
 from hdherit.columns import table_of_rows
 from hdherit.errors import InputError, UsageError
 from hdherit.inputs.in_memory import as_given
+from hdherit.inputs.sources import path_of
 from hdherit.pipeline.options import check_choice
 from hdherit.results.atomic import FIGURE_ENDINGS, replacing
 from hdherit.results.files import read_results
@@ -81,8 +82,8 @@ def report(
         >>> "<html" in hdherit.report(table, out="h2.html", save={"qq": "qq.pdf"})
         True
     """
-    from hdherit.results.report.credible_sets import read_snps
     from hdherit.results.report.gallery import save_chart, save_overview
+    from hdherit.results.report.gene_data import read_snps
     from hdherit.results.report.notices import notices
     from hdherit.results.report.page import report_page
 

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import ExitStack
 from functools import partial
 from os import PathLike
 from pathlib import Path
@@ -12,12 +12,13 @@ from typing import Any, Unpack
 import pyarrow as pa
 
 from hdherit.api.keywords import AnyPath, GeneKeywords, Request, ScanKeywords, TableOrPath
-from hdherit.api.public import path_of, public
+from hdherit.api.public import public
 from hdherit.arguments import check_number
 from hdherit.errors import InputError
 from hdherit.estimators.estimator import Estimator
 from hdherit.estimators.finemap.columns import SNPS, WINDOWS
 from hdherit.estimators.finemap.estimator import CV_MAX_P, finemap_estimator
+from hdherit.inputs.sources import path_of
 from hdherit.pipeline.runner import scan_in_memory, scan_to_file
 from hdherit.pipeline.scan import Scan, prepare_scan
 from hdherit.relatedness.cohort import Cohort
@@ -106,15 +107,16 @@ def finemap_scan(
     if request.dry_run:
         log_dry_run(prepare(request, estimator).ranges, "fine-mapped")
         return {}
-    with (
-        _lasting_or_not(out) as path,
-        output_folder(
-            Path(path, "finemap") if out is None else path_of("out", out),
-            "finemap",
-            folder_files([SNPS.name]),
-            request.inputs,
-        ) as folder,
-    ):
+    with ExitStack() as stack:
+        # Every SNP of every window is too much for memory, so there is always a folder.
+        path = (
+            out
+            if out is not None
+            else Path(stack.enter_context(TemporaryDirectory(prefix="hdherit-")), "finemap")
+        )
+        folder = stack.enter_context(
+            output_folder(path_of("out", path), "finemap", folder_files([SNPS.name]), request.inputs)
+        )
         folder.private([f"{WINDOWS.name}.parquet"])
         associations = associations_file(_associations(keywords), request.inputs, (), request.chunk, folder)
         results = scan_to_file(
@@ -123,11 +125,6 @@ def finemap_scan(
     _log_findings(results.table)
     kept = {key: each for key, each in results.provenance.items() if out is not None or key != STREAMED}
     return tables_of({"genes": results.table, **results.tables}, kept)
-
-
-def _lasting_or_not(out: AnyPath | None) -> AbstractContextManager[str]:
-    """Every SNP of every window is too much for memory, so there is always a folder."""
-    return TemporaryDirectory(prefix="hdherit-") if out is None else nullcontext("")
 
 
 def _associations(keywords: Mapping[str, Any]) -> Path | None:

@@ -15,22 +15,20 @@ from hdherit.estimators.in_sample import fit_statistics
 from hdherit.estimators.intervals import check_level
 from hdherit.estimators.prior import GeneContext
 from hdherit.estimators.reference.analysis import (
+    PanelGene,
     ReferenceAnalysis,
     estimate_independence,
     estimate_overlap,
 )
-from hdherit.estimators.reference.estimates import PanelGene
 from hdherit.estimators.reference.gene import FEWEST_PEOPLE, ReferenceGene
 from hdherit.estimators.reference.panel import SMALLEST_PANEL, Panel, unit_rows
 from hdherit.estimators.registry import chosen_estimators
 from hdherit.inputs.sumstats.options import parse_ld
 from hdherit.model.adjustment import adjust_for
-from hdherit.model.marginal import Marginal
-from hdherit.model.statistic import Statistic
+from hdherit.model.marginal import Marginal, Statistic
 from hdherit.model.status import Status
 from hdherit.model.trait import MIN_DIMENSIONS
-from hdherit.windows.from_ld import window_of_gram
-from hdherit.windows.window import Window, window_of_predictors
+from hdherit.windows.window import Window, window_of_gram, window_of_predictors
 
 _ROUNDING = 1e-3  # of a correlation matrix's entries
 
@@ -82,10 +80,8 @@ def fit_summary(
         raise InputError("n is the study's sample size: one positive number, or one for each value of z.")
     if (X is None) == (R is None):
         raise InputError("Give the LD as either genotypes X or a correlation matrix R.")
-    in_sample, known = (
-        parse_ld(ld) == "in-sample",
-        None if np.ndim(covariates) == 0 else _numbers("covariates", covariates, 2),
-    )
+    in_sample = parse_ld(ld) == "in-sample"
+    known = None if np.ndim(covariates) == 0 else _numbers("covariates", covariates, 2)
     if known is None:
         check_whole_number("covariates", covariates, least=0)
     if (known is not None) != (in_sample and X is not None) and (known is not None or covariates):

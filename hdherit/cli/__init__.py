@@ -13,10 +13,9 @@ from typing import Any
 import click
 
 from hdherit import __version__
-from hdherit.cli.help import COMMAND_SECTIONS, write_section
-from hdherit.cli.parameters import refuse_repeats
+from hdherit.cli.help import COMMAND_SECTIONS, refuse_repeats, write_section
 from hdherit.errors import HdheritError, UsageError
-from hdherit.pipeline.resources import prepare_for_ulimits
+from hdherit.pipeline.workers import prepare_for_ulimits
 
 
 class _Stopped(BaseException):

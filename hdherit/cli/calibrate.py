@@ -6,16 +6,14 @@ from typing import Any
 
 import click
 
-from hdherit.analyses.calibration.figure import save_calibration_figure
 from hdherit.analyses.calibration.simulation import simulate
-from hdherit.analyses.calibration.table import calibration_table, coverage_lines
+from hdherit.analyses.calibration.table import calibration_table, coverage_lines, save_calibration_figure
 from hdherit.analyses.calibration.traits import Noise, parse_scenarios
 from hdherit.api.keywords import options_of, sources_of
 from hdherit.cli import options as shared
-from hdherit.cli.help import DEMO, command_with_example
-from hdherit.cli.parameters import PATH
+from hdherit.cli.help import DEMO, PATH, command_with_example
 from hdherit.errors import InputError
-from hdherit.inputs.paths import input_files
+from hdherit.inputs.sources import input_files
 from hdherit.pipeline.provenance import describe_run
 from hdherit.pipeline.scan import load_cohort
 from hdherit.results.files import write_table

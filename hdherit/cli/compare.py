@@ -6,8 +6,7 @@ import click
 
 from hdherit.api.pooled import compare
 from hdherit.cli import options as shared
-from hdherit.cli.help import command_with_example
-from hdherit.cli.parameters import PATH, file_option
+from hdherit.cli.help import PATH, command_with_example, file_option
 
 
 @command_with_example("compare", "hdherit compare --bfile demo/genotypes --tissues sheet.csv --out compared")

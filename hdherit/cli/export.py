@@ -9,8 +9,7 @@ from hdherit.analyses.export.models import Filters
 from hdherit.analyses.export.runner import CLIENTS
 from hdherit.api.results import export
 from hdherit.cli import options as shared
-from hdherit.cli.help import command_with_example
-from hdherit.cli.parameters import PATH, choice, file_option
+from hdherit.cli.help import PATH, choice, command_with_example, file_option
 
 
 @command_with_example(

@@ -7,8 +7,7 @@ import click
 from hdherit.api.scans import finemap_scan
 from hdherit.cli import options as shared
 from hdherit.cli import run
-from hdherit.cli.help import DEMO, command_with_example
-from hdherit.cli.parameters import PATH
+from hdherit.cli.help import DEMO, PATH, command_with_example
 from hdherit.estimators.finemap.estimator import CV_MAX_P
 
 # Weights on the SNPs of a negative control would be of no use.

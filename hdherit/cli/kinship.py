@@ -8,13 +8,12 @@ import click
 
 from hdherit.api.keywords import sources_of
 from hdherit.cli import options as shared
-from hdherit.cli.help import command_with_example
-from hdherit.cli.parameters import PATH
+from hdherit.cli.help import PATH, command_with_example
 from hdherit.errors import InputError
-from hdherit.inputs.genotypes.load import load_genotypes_alone
-from hdherit.inputs.paths import input_files
-from hdherit.pipeline.resources import allowed_memory, parse_memory
-from hdherit.relatedness import evidence, saved
+from hdherit.inputs.genotypes.aligned import load_genotypes_alone
+from hdherit.inputs.sources import input_files
+from hdherit.pipeline.workers import allowed_memory, parse_memory
+from hdherit.relatedness import evidence
 from hdherit.results.atomic import replacing
 from hdherit.results.protection import check_writable
 
@@ -40,13 +39,11 @@ def command(out: Path, memory: str | None, if_possible: bool, quiet: bool, **arg
     sources = sources_of(arguments)
     check_writable(out, input_files(sources))
     genotypes = load_genotypes_alone(sources)
-    n_samples, allowed = (
-        len(genotypes.sample_ids),
-        allowed_memory() if memory is None else parse_memory(memory),
-    )
+    n_samples = len(genotypes.sample_ids)
+    allowed = allowed_memory() if memory is None else parse_memory(memory)
     with replacing(out) as temporary:
         try:
-            n_snps = saved.save(genotypes, temporary, allowed)
+            n_snps = evidence.save_kinship(genotypes, temporary, allowed)
         except evidence.TooLargeError:
             if not if_possible:
                 raise

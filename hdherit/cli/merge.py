@@ -8,12 +8,10 @@ from pathlib import Path
 import click
 
 from hdherit.cli import options as shared
-from hdherit.cli.help import command_with_example
-from hdherit.cli.parameters import PATH
+from hdherit.cli.help import PATH, command_with_example
 from hdherit.errors import InputError
 from hdherit.estimators.associations import ASSOCIATIONS
-from hdherit.pipeline.factors import FACTORS_FILE, copy_factors, factors_path
-from hdherit.pipeline.runner import check_side_files
+from hdherit.pipeline.runner import FACTORS_FILE, check_side_files, copy_factors, factors_path
 from hdherit.results.files import STDOUT, Results, folder_files, genes_file, write_results
 from hdherit.results.final_log import log_final_summary
 from hdherit.results.folder import OutputFolder, locked, output_folder

@@ -7,8 +7,7 @@ import click
 from hdherit.api.pooled import partition
 from hdherit.cli import options as shared
 from hdherit.cli import run
-from hdherit.cli.help import DEMO, command_with_example
-from hdherit.cli.parameters import PATH
+from hdherit.cli.help import DEMO, PATH, command_with_example
 
 _NOT_HERE = ("out", "negative_control", "also", "prior", "associations", "phenotype_groups", "regions")
 _OF_RUN = [option for option in run.command.params if option.name not in _NOT_HERE]

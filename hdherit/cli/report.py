@@ -6,8 +6,7 @@ import click
 
 from hdherit.api.results import FIGURE_NAMES, report
 from hdherit.cli import options as shared
-from hdherit.cli.help import command_with_example
-from hdherit.cli.parameters import PATH, choice
+from hdherit.cli.help import PATH, choice, command_with_example
 
 
 @command_with_example("report", "hdherit report h2.tsv --out h2.html")

@@ -6,8 +6,7 @@ import click
 
 from hdherit.api.scans import scan
 from hdherit.cli import options as shared
-from hdherit.cli.help import DEMO, command_with_example
-from hdherit.cli.parameters import PATH
+from hdherit.cli.help import DEMO, PATH, command_with_example
 
 
 @command_with_example("run", f"hdherit run {DEMO} --out h2.tsv")

@@ -5,8 +5,7 @@ from pathlib import Path
 import click
 
 from hdherit.cli import options as shared
-from hdherit.cli.help import command_with_example
-from hdherit.cli.parameters import PATH
+from hdherit.cli.help import PATH, command_with_example
 from hdherit.results.summaries import Summaries
 
 

@@ -16,7 +16,7 @@ from hdherit.estimators.gene import Gene
 from hdherit.estimators.modelling import gene_of_products
 from hdherit.estimators.prior import GeneContext
 from hdherit.estimators.reference.analysis import LARGEST_MISMATCH
-from hdherit.model.statistic import Statistic
+from hdherit.model.marginal import Statistic
 from hdherit.model.status import Status
 from hdherit.windows.window import Window
 

@@ -10,7 +10,7 @@ import numpy as np
 from hdherit.columns import Column
 from hdherit.estimators.estimator import Estimates, Estimator
 from hdherit.estimators.gene import Gene
-from hdherit.estimators.reference.estimates import PanelGene
+from hdherit.estimators.reference.analysis import PanelGene
 from hdherit.estimators.reference.moments import inflation
 
 SE_FOR_MEAN = Column("se_for_mean", "With --regions, the standard error of `r2_for_mean`")
@@ -41,10 +41,8 @@ def _from_a_panel(gene: PanelGene) -> Estimates:
     r2, null_se = gene.analysis.moments
     growth = own.dimensions * gene.analysis.allowance * own.strangers / own.panel.size
     se = _column(r2, null_se**2, 4 / own.dimensions, growth)[SE_FOR_MEAN.name]
-    scale, (factor, error, weight) = (
-        gene.analysis.scale(gene.context.level),
-        inflation(own, gene.analysis.form),
-    )
+    scale = gene.analysis.scale(gene.context.level)
+    (factor, error, weight) = inflation(own, gene.analysis.form)
     values = scale.error(se), factor, error, scale.factor * weight
     return {
         column.name: value for column, value in zip((SE_FOR_MEAN, *INFLATION_COLUMNS), values, strict=True)

@@ -16,7 +16,7 @@ from hdherit.estimators.gene import Gene
 from hdherit.estimators.intervals import wald_interval
 from hdherit.estimators.roots import find_root
 from hdherit.model.covariance import Covariance, variance
-from hdherit.model.grid import LARGEST_H, TAIL, Grid
+from hdherit.model.tridiagonal import LARGEST_H, TAIL, Grid
 
 
 @dataclass(frozen=True, order=True)

@@ -12,8 +12,8 @@ from hdherit.estimators.estimator import Estimates, Estimator
 from hdherit.estimators.gene import Gene
 from hdherit.estimators.intervals import Interval, critical_value
 from hdherit.estimators.reml import random_effects_se
-from hdherit.estimators.spectral_likelihood import ROOT_TOLERANCE, SpectralLikelihood
-from hdherit.model.grid import LARGEST_H
+from hdherit.estimators.unconstrained import ROOT_TOLERANCE, SpectralLikelihood
+from hdherit.model.tridiagonal import LARGEST_H
 
 # Within this many standard errors of the maximum, log(u/r)/r is 0/0 and is interpolated.
 _NEAR = 0.01

@@ -1,7 +1,7 @@
 """The samples that are analysed, and an account of those that are not."""
 
 import logging
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -11,17 +11,49 @@ from hdherit.arrays import Floats
 from hdherit.errors import InputError
 from hdherit.inputs.samples import GenotypedSamples
 from hdherit.inputs.study import Sources
-from hdherit.inputs.tables.covariates import (
-    Covariate,
-    code_covariates,
-    read_covariates,
-    recognize_codes,
-)
+from hdherit.inputs.tables.covariates import Covariate, code_covariates, read_covariates, recognize_codes
 from hdherit.inputs.tables.expression import Expression
 from hdherit.inputs.tables.text import counted, examples
-from hdherit.inputs.weights_file import read_weights
 
+# Beyond this, one sample's rounding error would outweigh another's value.
+_WIDEST_RANGE = 1e8
 logger = logging.getLogger(__name__)
+
+
+def read_weights(
+    path: Path,
+    genotyped: GenotypedSamples,
+    id_map: Mapping[str, str],
+    sources: Sources,
+    needed: Collection[int],
+) -> dict[int, float]:
+    """The weights of those needed samples whose weight is above 0."""
+    _, columns = read_covariates(path, genotyped, id_map, replace(sources, categorical=(), missing=("none",)))
+    numeric = [column for column in columns if not column.is_categorical]
+    if len(numeric) != 1:
+        raise InputError(
+            f"--sample-weights takes sample IDs and one column of numbers, and {path} has "
+            f"{examples(column.name for column in columns) or 'none'} beside its IDs."
+        )
+    given = numeric[0].values
+    weights = {sample: float(given[sample]) for sample in sorted(needed) if sample in given}
+    for fault, samples in (
+        ("no weight", [sample for sample in sorted(needed) if sample not in weights]),
+        ("a negative weight", [sample for sample, weight in weights.items() if weight < 0]),
+    ):
+        if samples:
+            raise InputError(
+                f"{path} has {fault} for {counted(len(samples), 'sample')}: "
+                f"{examples(genotyped.names[sample] for sample in samples)}. A weight is the inverse of a "
+                "sample's noise variance, in any unit, and 0 leaves the sample out."
+            )
+    weights = {sample: weight for sample, weight in weights.items() if weight > 0}
+    if weights and max(weights.values()) > _WIDEST_RANGE * min(weights.values()):
+        raise InputError(
+            f"The weights in {path} run from {min(weights.values()):g} to {max(weights.values()):g}, which "
+            "is too wide a range to fit. Give 0 to the samples that should not count."
+        )
+    return weights
 
 
 @dataclass(frozen=True)

@@ -9,10 +9,10 @@ from functools import cache, partial
 from hdherit.errors import InputError
 from hdherit.inputs.annotation.gene_ids import listed_genes
 from hdherit.inputs.annotation.positions import Annotation
-from hdherit.inputs.genotypes.call_rates import called_samples
+from hdherit.inputs.genotypes.aligned import load_genotypes
 from hdherit.inputs.genotypes.genome import GenotypeFiles
 from hdherit.inputs.genotypes.interface import Genotypes
-from hdherit.inputs.genotypes.load import load_genotypes
+from hdherit.inputs.genotypes.markers import called_samples
 from hdherit.inputs.samples import GenotypedSamples
 from hdherit.inputs.study import KinshipFinder, Sources, Study
 from hdherit.inputs.study_tables import StudyTables

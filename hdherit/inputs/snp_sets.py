@@ -1,4 +1,8 @@
-"""Sets of SNPs, given as stretches of the genome in BED files."""
+"""Sets of SNPs, given as stretches of the genome in BED files.
+
+Promoters, exons, peaks and chromatin states begin and end where genes do. Between two builds, long
+stretches of a chromosome move by one distance, so the sets then fit the genes best at that distance.
+"""
 
 import logging
 from array import array
@@ -11,10 +15,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from scipy.special import pdtrc
 
 from hdherit.arrays import Booleans, Integers
 from hdherit.errors import InputError
 from hdherit.inputs.chromosomes import ChromosomeNames, plain_chromosome
+from hdherit.inputs.preparation.scores import evenly
 from hdherit.inputs.study import Genes
 from hdherit.inputs.tables.delimited import PREVIEW_ROWS, filled, separator_of, split
 from hdherit.inputs.tables.text import Line, counted, examples, quoted, read_lines
@@ -25,6 +31,11 @@ MOST_SETS = 200
 # Beyond this, a file's fourth column labels its intervals (peak_1, peak_2, ...) and not its sets.
 _MOST_NAMES = 100
 _LAST_POSITION = 2**40
+_STEP = 1000  # bases; all else is in steps
+_FARTHEST, _PEAK_WIDTH = 3000, 50
+_APART = 10  # nearer genes would count one interval twice
+_MOST_CHROMOSOMES, _MOST_LANDMARKS = 5, 1000
+_BY_CHANCE = 1e-6  # for one set and chromosome, at any distance
 
 
 @dataclass(frozen=True)
@@ -204,3 +215,37 @@ def _in_natural_order(name: str) -> tuple[str, str]:
     """2_Weak_Promoter comes before 10_Txn_Elongation."""
     rest = name.lstrip("0123456789")
     return name[: len(name) - len(rest)].zfill(20), rest
+
+
+def require_build_of_genes(source: Path, sets: SnpSets, genes: Genes) -> None:
+    sizes = Counter(filter(None, genes.genotyped_chrom))
+    names = sets.chromosomes(sizes)
+    for chrom in sorted(filter(None, names), key=lambda each: (-sizes[each], each))[:_MOST_CHROMOSOMES]:
+        own = np.array(genes.genotyped_chrom) == chrom
+        ends = np.unique(np.r_[genes.start[own], genes.end[own]] // _STEP)
+        landmarks = ends[np.diff(ends, prepend=-_APART) >= _APART]
+        landmarks = landmarks[evenly(len(landmarks), _MOST_LANDMARKS)]
+        for each in sets.sets:
+            if names[chrom] in each.edges and (shift := _shift(landmarks, each.edges[names[chrom]] // _STEP)):
+                raise InputError(
+                    f"{source} is of another genome build than the genes: on chromosome {chrom}, the "
+                    f"intervals of {quoted(each.name)} line up with the genes only when moved by "
+                    f"{-shift:+,} kb. Lift the file over to the build of the genotypes and genes."
+                )
+
+
+def _shift(landmarks: Integers, edges: Integers) -> int | None:
+    """From the genes to the edges, if one distance stands out and is not 0."""
+    # A step either way counts too, and the first shift is at index 0.
+    has_edge = np.zeros(landmarks[-1] + 2 * _FARTHEST + 1, np.uint8)
+    near = np.concatenate([edges + _FARTHEST + step for step in (-1, 0, 1)])
+    has_edge[near[near < len(has_edge)]] = 1
+    hits = np.lib.stride_tricks.sliding_window_view(has_edge, 2 * _FARTHEST + 1)[landmarks].sum(axis=0)
+    peaks = hits[1:].reshape(-1, _PEAK_WIDTH).max(axis=1)
+    # What the higher peaks of chance reach, since genes and intervals both cluster.
+    usual, shift = max(float(np.quantile(peaks, 0.9)), 1), int(hits.argmax()) - _FARTHEST
+    if not hits.any() or pdtrc(hits.max() - 1, usual) * len(peaks) > _BY_CHANCE:
+        return None
+    # A set that was drawn at some distance from the genes is on both of their sides.
+    rivals = np.abs(np.arange(-_FARTHEST, _FARTHEST + 1)[:, None] - [0, -shift]).min(axis=1) <= _PEAK_WIDTH
+    return shift if hits[rivals].max() - usual < (hits.max() - usual) / 2 else None

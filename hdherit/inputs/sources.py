@@ -1,13 +1,17 @@
-"""Sources from loosely typed arguments."""
+"""Sources from loosely typed arguments, and every file that they name."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from numbers import Real
 from os import PathLike
 from pathlib import Path
 from typing import Any, Literal
 
 from hdherit.errors import InputError
+from hdherit.inputs.chromosomes import chromosome_paths
+from hdherit.inputs.genotypes.plink import BFILE, PFILE, fileset_prefix
+from hdherit.inputs.kinship import kinship_files
 from hdherit.inputs.study import Counts, Sources
 from hdherit.inputs.sumstats.options import take_descriptions
 from hdherit.inputs.tables.text import quoted
@@ -35,11 +39,11 @@ def gather_sources(
 ) -> Sources:
     """`covariates` is one path or several. Lists of names are one or several, which commas may join."""
     descriptions = take_descriptions(paths)  # of summary statistics
-    files: dict[str, Any] = {name: _path(name, path) for name, path in paths.items() if path is not None}
+    files: dict[str, Any] = {name: path_of(name, path) for name, path in paths.items() if path is not None}
     as_given = preset == "paper"  # it corrects for nothing that it is not told of
     return Sources(
         genotypes=genotypes,
-        covariates=tuple(_path("covariates", path) for path in _several(covariates)),
+        covariates=tuple(path_of("covariates", path) for path in _several(covariates)),
         genes=_genes(genes),
         chromosomes=tuple(each for name in _names("chr", chromosomes) for each in _in_range(name)),
         counts=_auto_yes_no("counts", counts),
@@ -61,12 +65,9 @@ def gather_sources(
     )
 
 
-def _path(argument: str, given: Any) -> Path:
+def path_of(argument: str, given: Any) -> Path:
     if not isinstance(given, str | PathLike):
-        raise InputError(
-            f"{argument} takes the path of a file, not a value of type {type(given).__name__}. "
-            "Write it to a file, and give the path."
-        )
+        raise InputError(f"{argument} takes a path, not a value of type {type(given).__name__}.")
     return Path(given)
 
 
@@ -94,7 +95,7 @@ def _mismatched(given: Any) -> Literal["drop", "keep"]:
 def _word_or_file(argument: str, given: Any) -> Literal["auto", "none"] | Path:
     if isinstance(given, str) and (word := given.strip().lower()) in ("auto", "none"):
         return "auto" if word == "auto" else "none"
-    return _path(argument, given)
+    return path_of(argument, given)
 
 
 def _expression_pcs(given: Any) -> int | Literal["auto"]:
@@ -126,3 +127,25 @@ def _several(given: Any) -> list[Any]:
     # A DataFrame or a dictionary would pass for the list of its column names.
     is_one = isinstance(given, str | bytes | Mapping) or getattr(given, "ndim", 1) != 1
     return list(given) if isinstance(given, Iterable) and not is_one else [given]
+
+
+def input_files(sources: Sources, options: object = None) -> list[Path]:
+    """Of any option that holds a path. Some of the files may not exist."""
+    given = vars(sources) | (vars(options) if options else {})
+    paths = {option: value for option, value in given.items() if isinstance(value, Path)}
+    return [*sources.covariates, *(file for each in paths.items() for file in _files(*each))]
+
+
+def _files(option: str, path: Path) -> Iterator[Path]:
+    yield path
+    endings: tuple[str, ...] = {"bfile": BFILE, "pfile": PFILE}.get(option, ("",))
+    pattern = fileset_prefix(path, endings) if any(endings) else str(path)
+    for name in chromosome_paths(pattern, endings[0], quiet=True).values():
+        yield from (Path(name + ending) for ending in endings)
+        if any(endings):
+            yield Path(f"{name}{endings[1]}.zst")
+        if option == "bgen":
+            yield Path(name.removesuffix(".bgen") + ".sample")
+    if option == "kinship":
+        with suppress(InputError):  # which its reader will explain
+            yield from kinship_files(path)

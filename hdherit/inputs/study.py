@@ -11,8 +11,8 @@ from hdherit.arrays import Booleans, Floats, Integers
 from hdherit.inputs.chromosomes import plain_chromosome
 from hdherit.inputs.genotypes.interface import Genotypes
 from hdherit.inputs.sumstats.options import Ld, TraitKind
+from hdherit.model.marginal import Statistic
 from hdherit.model.nuisances import LevelElsewhere, SharedSnp
-from hdherit.model.statistic import Statistic
 
 HOTSPOT_REACH = 1_000_000
 

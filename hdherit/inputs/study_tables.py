@@ -16,8 +16,7 @@ from hdherit.inputs.cohort import MatchedSamples, assemble_cohort
 from hdherit.inputs.gene_map import GeneMap
 from hdherit.inputs.genotypes.aligned import FileGenotypes
 from hdherit.inputs.phenotype_groups import phenotype_groups
-from hdherit.inputs.preparation.corrections import Corrections
-from hdherit.inputs.preparation.values import PreparedValues, prepare_values
+from hdherit.inputs.preparation.corrections import Corrections, PreparedValues, prepare_values
 from hdherit.inputs.samples import GenotypedSamples
 from hdherit.inputs.study import Factors, Genes, KinshipFinder, Sources, Study
 from hdherit.inputs.tables.expression import Expression
@@ -99,10 +98,8 @@ class StudyTables:
             prepared = PreparedValues(
                 cohort, chosen, unknown, Corrections(cohort.covariates, Factors(), None, {}, 0)
             )
-        genes, corrections = (
-            genes_at(self.phenotypes, prepared.genes, keys, prepared.values),
-            prepared.corrections,
-        )
+        genes = genes_at(self.phenotypes, prepared.genes, keys, prepared.values)
+        corrections = prepared.corrections
         counts = {**self._counts, **variant_counts, "covariate_columns": corrections.covariates.shape[1]}
         counts["samples_analysed"] = len(prepared.cohort.samples)
         self._count_genes(genes, counts)

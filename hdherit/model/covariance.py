@@ -13,8 +13,7 @@ from scipy.linalg import blas, lapack
 
 from hdherit.arrays import Floats, Integers
 from hdherit.model.design import Design, SnpSpan
-from hdherit.model.grid import TAIL, Grid, arcsine_values
-from hdherit.model.tridiagonal import Tridiagonal
+from hdherit.model.tridiagonal import TAIL, Grid, Tridiagonal, arcsine_values
 
 REFINEMENT, _FEWEST_REFINED = 4, 64
 _DEGENERATE = 1e-8
@@ -37,10 +36,8 @@ class Covariance:
         """Of K within the span."""
         gram, divisor = self.span.gram(), self.divisor
         if self.excess is not None and len(rows := np.flatnonzero(self.excess)):
-            heavy, norms = (
-                self.span.snps[rows] * np.sqrt(self.excess[rows])[:, None],
-                self.design.squared_norms,
-            )
+            heavy = self.span.snps[rows] * np.sqrt(self.excess[rows])[:, None]
+            norms = self.design.squared_norms
             gram = blas.dsyrk(1.0, heavy.T, 1.0, gram, lower=True, overwrite_c=True)
             divisor *= 1 + self.excess @ norms / norms.sum()
         return Tridiagonal.of(gram, divisor)

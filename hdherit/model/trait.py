@@ -11,9 +11,8 @@ from scipy.special import chdtri
 from hdherit.arrays import Floats
 from hdherit.errors import InputError
 from hdherit.model.adjustment import Adjustment
-from hdherit.model.measured import on_the_log_scale, with_gaps_as_measured
 from hdherit.model.nuisances import NoiseGroups, Nuisances
-from hdherit.model.ranks import RankModel, rank_normalize
+from hdherit.model.ranks import RankModel, on_the_log_scale, rank_normalize, with_gaps_as_measured
 from hdherit.model.status import Status
 
 Normalization = Literal["fitted", "rank", "none"]

@@ -2,22 +2,30 @@
 
 The file has one line that identifies the run, then one for each gene. Each line starts with its checksum,
 so that whatever a kill or a crashed node left half written is dropped.
+
+Unlike a pickle, a line cannot run code, which matters in a folder that others may write to. Arrays are kept
+as their bytes, so a large one is quick to write and comes back exactly. Tuples come back as lists.
 """
 
+import json
 import logging
 import os
 import re
+import sys
 import time
 import zlib
+from base64 import b64decode, b64encode
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import fields, is_dataclass
 from io import FileIO
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from hdherit.errors import InputError
-from hdherit.pipeline.records import decode, encode
 from hdherit.results.atomic import explaining_write_errors
 from hdherit.results.folder import lock_file
 
@@ -29,6 +37,36 @@ _CHECKSUM_BYTES = len(b"01234567 ")
 _OUR_START = re.compile(rb"[0-9a-f]{8} \{|\0|[0-9a-f]{0,8} ?\Z")
 
 Place = tuple[int, int]  # where a result starts in the file, and its length
+
+
+def encode(value: object) -> bytes:
+    return json.dumps(value, default=_as_plain, separators=(",", ":")).encode()
+
+
+def decode(text: bytes) -> Any:
+    return json.loads(text, object_hook=_restored)
+
+
+def _as_plain(value: Any) -> Any:
+    if is_dataclass(value):
+        kind = [type(value).__module__, type(value).__name__]
+        return {"$dataclass": kind} | {field.name: getattr(value, field.name) for field in fields(value)}
+    if isinstance(value, np.ndarray) and not value.dtype.hasobject:
+        return {"$array": [value.dtype.str, value.shape, b64encode(value.tobytes()).decode()]}
+    return value.tolist()
+
+
+def _restored(plain: dict[str, Any]) -> Any:
+    if "$array" in plain:
+        dtype, shape, content = plain["$array"]
+        return np.frombuffer(b64decode(content), dtype).reshape(shape)
+    if "$dataclass" in plain:
+        module, name = plain.pop("$dataclass")
+        kind: Any = getattr(sys.modules[module], name)
+        if not (isinstance(kind, type) and is_dataclass(kind)):
+            raise TypeError(f"{module}.{name} is not a dataclass")
+        return kind(**plain)
+    return plain
 
 
 class Checkpoint:

@@ -19,7 +19,7 @@ from hdherit.relatedness.options import (
     parse_kinship,
     parse_yes_or_no,
 )
-from hdherit.windows.options import WindowOptions
+from hdherit.windows.plan import WindowOptions
 
 PRESETS: dict[str, dict[str, Any]] = {
     "paper": {

@@ -18,8 +18,7 @@ from hdherit.inputs.study import Sources, Study
 from hdherit.model.priors import PRIORS
 from hdherit.pipeline.options import ScanOptions
 from hdherit.relatedness.cohort import Cohort
-from hdherit.results.privacy import without_names
-from hdherit.results.provenance import FORMAT_VERSION
+from hdherit.results.provenance import FORMAT_VERSION, without_names
 
 _HASHED_WHOLE = 2**28
 _SAMPLED_BLOCKS, _BLOCK_BYTES = 64, 2**18

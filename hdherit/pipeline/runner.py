@@ -1,26 +1,56 @@
 """A whole run: inputs, scan, checkpoints and the result file."""
 
+import csv
 import logging
+import shutil
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from hdherit.inputs.paths import input_files
-from hdherit.inputs.study import Sources
-from hdherit.pipeline.factors import FACTORS_FILE, factors_path, write_factors
+from hdherit.inputs.sources import input_files
+from hdherit.inputs.study import Sources, Study
 from hdherit.pipeline.provenance import describe_run
 from hdherit.pipeline.scan import Scan
-from hdherit.pipeline.streamed_tables import holding_associations, write_streamed
-from hdherit.pipeline.tabulate import tabulate
+from hdherit.pipeline.tabulate import holding_associations, tabulate, write_streamed
+from hdherit.results.atomic import as_published, replacing
 from hdherit.results.files import GENES_FILE, STDOUT, Results, write_results
 from hdherit.results.final_log import log_final_summary
 from hdherit.results.folder import OutputFolder
 from hdherit.results.groups import check_groups_path, groups_path, write_groups
 from hdherit.results.protection import check_writable, is_among
+from hdherit.results.provenance import private_folder
 
 log = logging.getLogger(__name__)
+
+FACTORS_FILE = "factors.tsv"
+
+
+def factors_path(out: Path) -> Path:
+    return private_folder(out) / FACTORS_FILE if out.is_dir() else out.with_name(f"{out.name}.{FACTORS_FILE}")
+
+
+def write_factors(study: Study, path: Path) -> None:
+    if not study.factors.names:
+        if path.exists():
+            log.warning(f"{path} is from an earlier run. These results have no hidden factors of their own.")
+        return
+    with replacing(path) as temporary, temporary.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file, delimiter="\t", lineterminator="\n")
+        writer.writerow(["IID", *study.factors.names])
+        writer.writerows(
+            [name, *row] for name, row in zip(study.samples, study.factors.values.tolist(), strict=True)
+        )
+    log.info(f"Wrote the hidden factors to {as_published(path)}. Keep it private: it lists each sample.")
+
+
+def copy_factors(parts: Sequence[Path], path: Path) -> None:
+    """For the merged results. Every part has the same; up to format 3, a folder had them inside it."""
+    places = [*map(factors_path, parts), *(part / FACTORS_FILE for part in parts)]
+    if found := next(filter(Path.is_file, places), None):
+        with replacing(path) as temporary:
+            shutil.copyfile(found, temporary)
 
 
 def scan_in_memory(scan: Scan, sources: Sources, quiet: bool) -> Results:

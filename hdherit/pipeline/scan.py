@@ -12,6 +12,7 @@ from hdherit.errors import InputError
 from hdherit.estimators.associations import ESTIMATOR as ASSOCIATIONS
 from hdherit.estimators.estimator import Estimator
 from hdherit.estimators.learned.prior import prior_of_genes
+from hdherit.estimators.region_error import ESTIMATOR, INFLATION_COLUMNS
 from hdherit.estimators.registry import chosen_estimators
 from hdherit.inputs.load import load_study
 from hdherit.inputs.regions import in_regions
@@ -21,19 +22,47 @@ from hdherit.pipeline.chunks import Chunk
 from hdherit.pipeline.fitting import Work
 from hdherit.pipeline.job import Job
 from hdherit.pipeline.options import ScanOptions
-from hdherit.pipeline.regions import region_estimator, region_options
-from hdherit.pipeline.resources import allowed_memory
 from hdherit.pipeline.summary_scan import (
     check_source,
     require_room_for_windows,
     summary_options,
     summary_work,
 )
+from hdherit.pipeline.workers import allowed_memory
 from hdherit.relatedness.cohort import Cohort, cohort_of, kinship_finder
-from hdherit.windows.control import moved_far_away
-from hdherit.windows.plan import GeneRange, plan_windows, require_some_variants
+from hdherit.windows.leakage import leakage
+from hdherit.windows.plan import GeneRange, Plan, moved_far_away, plan_windows, require_some_variants
 
 log = logging.getLogger(__name__)
+
+
+def region_options(sources: Sources, options: ScanOptions) -> ScanOptions:
+    """A region is a window without flanks."""
+    if sources.regions is None:
+        return options
+    refused = {
+        "--annotation": sources.annotation is not None,
+        "--window": options.window not in (0, ScanOptions().window),
+        "--anchor": options.anchor != "gene",
+        "--negative-control": options.negative_control,
+        "--prior": options.prior is not None,
+        "--phenotype-groups": sources.phenotype_groups not in ("auto", "none"),
+    }
+    if given := [flag for flag, applies in refused.items() if applies]:
+        raise InputError(
+            f"{given[0]} is about genes and their cis windows, which --regions replaces. Leave it out."
+        )
+    return replace(options, window=0)
+
+
+def region_estimator(study: Study, plan: Plan, options: ScanOptions, has_panel: bool) -> Estimator:
+    """It gives each region's standard error, and records what the total needs."""
+    columns = ESTIMATOR.columns + INFLATION_COLUMNS * has_panel
+    return replace(
+        ESTIMATOR,
+        columns=columns,
+        settings={"region_leakage": round(leakage(study, plan.ranges, options.maf), 2)},
+    )
 
 
 @dataclass(frozen=True)

@@ -14,14 +14,11 @@ from hdherit.estimators.fitting import GeneFit
 from hdherit.estimators.in_sample import fit_statistics, trait_sd
 from hdherit.estimators.published.t_tests import Genotyped, Meaning, Published, TTests
 from hdherit.estimators.reference.absent import STRONG, Absent
-from hdherit.estimators.reference.analysis import ReferenceAnalysis
-from hdherit.estimators.reference.estimates import SUMMARY_COLUMNS, PanelGene
+from hdherit.estimators.reference.analysis import SUMMARY_COLUMNS, PanelGene, ReferenceAnalysis
 from hdherit.estimators.reference.gene import FEWEST_PEOPLE, ReferenceGene, usual_size
-from hdherit.estimators.reference.panel import Panel, unit_rows
-from hdherit.estimators.reference.shared_products import SharedProducts
+from hdherit.estimators.reference.panel import Panel, SharedProducts, unit_rows
 from hdherit.inputs.sumstats.load import SummaryStudy
-from hdherit.model.marginal import EXPLAINED, Marginal
-from hdherit.model.statistic import Statistic
+from hdherit.model.marginal import EXPLAINED, Marginal, Statistic
 from hdherit.model.status import Status
 from hdherit.model.trait import MIN_DIMENSIONS
 from hdherit.pipeline.fitting import Work

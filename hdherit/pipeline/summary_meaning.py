@@ -1,20 +1,28 @@
 """Settles what a file's statistics are: from the options, its format, and what its standard errors imply."""
 
 import logging
+from collections.abc import Iterator, Sequence
+from contextlib import closing
 from dataclasses import replace
+from itertools import islice
 from math import isnan, sqrt
 from typing import Any
 
+import numpy as np
+
 from hdherit.errors import InputError
-from hdherit.estimators.published.liability import Liability
+from hdherit.estimators.learned.prior import default_prior
+from hdherit.estimators.published.binary import Liability
 from hdherit.estimators.published.t_tests import Meaning
 from hdherit.inputs.study import Sources
 from hdherit.inputs.sumstats.load import SummaryStudy, unknown_trait
-from hdherit.model.statistic import Statistic
-from hdherit.pipeline.summary_pilot import Pilot
+from hdherit.model.marginal import Statistic
+from hdherit.pipeline.summary_fitting import Matched, SummaryWork, SummaryWorker
+from hdherit.windows.plan import GeneRange, plan_windows
 
 log = logging.getLogger(__name__)
 
+_GENES, _MOST_VARIANTS = 16, 10_000
 # With a share φ of cases, the standard errors of a 0/1 trait imply the variance φ(1 − φ), which is at most ¼.
 # Those of log odds imply its inverse. Both limits leave room for the errors of frequencies.
 _MOST_OF_0_1, _LEAST_OF_LOG_ODDS = 0.3, 3.0
@@ -24,6 +32,66 @@ _AS_GOOD_AS_1 = 0.05
 _LEFT_BY_A_KINSHIP = 0.9
 # The effective sample size over the stated one. Cohorts with other shares of cases can only lower it.
 _EFFECTIVE, _EFFECTIVE_OF_CASES = (0.2, 2.0), (0.2, 1.3)
+
+
+class Pilot:
+    """Genes with statistics, evenly spaced along the genome, whatever --genes and the order of the rows."""
+
+    def __init__(self, work: SummaryWork) -> None:
+        whole = work.summary
+        study = replace(whole.study, genes=whole.pilot_genes)
+        summary = replace(whole, study=study, traits=whole.pilot_traits)
+        plan = plan_windows(study, work.options)
+        placed = [_middle(each) for each in plan.ranges if each.n_variants]
+
+        def has_rows(each: GeneRange) -> bool:
+            return bool(
+                len(whole.statistics.read(summary.traits[each.gene], each.chrom or "", each.first, each.stop))
+            )
+
+        groups = np.array_split(np.arange(len(placed)), _GENES)
+        chosen = [
+            each for group in groups for each in islice(filter(has_rows, map(placed.__getitem__, group)), 1)
+        ]
+        if placed and not chosen:
+            raise InputError(
+                "No gene has a statistic in its window. Check that --annotation or --regions is on the "
+                "genome build of --sumstats, and that the file has the genes' own (cis) variants."
+            )
+        chroms = list(study.genotypes.positions)
+        chosen.sort(key=lambda each: (chroms.index(each.chrom or ""), each.first, each.stop))
+        self.work = replace(work, summary=summary, plan=replace(plan, ranges=chosen), prior=default_prior)
+
+    def genes(self, meaning: Meaning) -> Iterator[tuple[SummaryWorker, Matched]]:
+        worker = SummaryWorker(work := replace(self.work, meaning=meaning))
+        with closing(work.source()) as source:
+            for neighbours in source.along(work.ranges):
+                yield from ((worker, each) for each in worker.matched(neighbours) if not worker.lacking(each))
+
+    def implied_variance(self, meaning: Meaning) -> float:
+        """The trait's, in a typical window."""
+        found = np.array([matched.published.implied_variance for _, matched in self.genes(meaning)])
+        return float(np.median(known)) if len(known := found[~np.isnan(found)]) else np.nan
+
+    def variance_in_everyone(self, meaning: Meaning) -> float | None:
+        """That of the windows in which some SNPs have all the people. A few may be low by mistake."""
+        genes = (each for _, each in self.genes(meaning) if not self.work.is_on_x(each.wanted))
+        found = [each.published.implied_variance for each in genes if each.published.implied_variance > 0]
+        return float(np.quantile(found, 0.25, method="higher")) if found else None
+
+
+def _middle(each: GeneRange) -> GeneRange:
+    excess = max(each.n_variants - _MOST_VARIANTS, 0) // 2
+    return each._replace(first=each.first + excess, stop=each.stop - excess, unseen=each.first + excess)
+
+
+def distinct_loci(ranges: Sequence[GeneRange]) -> float:
+    """Each window counts as 1 over the number of windows that its average variant is in."""
+
+    def shared(one: GeneRange, other: GeneRange) -> int:
+        return max(min(one.stop, other.stop) - max(one.first, other.first), 0) * (one.chrom == other.chrom)
+
+    return sum(one.n_variants / sum(shared(one, other) for other in ranges) for one in ranges)
 
 
 def settle_meaning(sources: Sources, summary: SummaryStudy, pilot: Pilot) -> tuple[Meaning, dict[str, Any]]:

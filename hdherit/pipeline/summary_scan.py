@@ -23,18 +23,17 @@ from hdherit.estimators.reference.panel import SMALLEST_PANEL
 from hdherit.estimators.registry import DEFAULT, FURTHER
 from hdherit.inputs.study import Sources, Study
 from hdherit.inputs.sumstats.formats import OWN_FORMAT
-from hdherit.inputs.sumstats.freedom import Covariates
 from hdherit.inputs.sumstats.load import SummaryStudy
 from hdherit.inputs.sumstats.options import OF_SUMSTATS
+from hdherit.inputs.sumstats.plausibility import Covariates
 from hdherit.inputs.tables.text import counted
 from hdherit.pipeline.fitting import Work
 from hdherit.pipeline.memory import require_room
 from hdherit.pipeline.options import ScanOptions
 from hdherit.pipeline.summary_fitting import SummaryWork, WorkWithoutTraits
-from hdherit.pipeline.summary_meaning import settle_meaning
-from hdherit.pipeline.summary_pilot import Pilot, distinct_loci
+from hdherit.pipeline.summary_meaning import Pilot, distinct_loci, settle_meaning
+from hdherit.relatedness.ancestry import require_one_ancestry
 from hdherit.relatedness.cohort import Cohort
-from hdherit.relatedness.panel_structure import require_one_ancestry
 from hdherit.windows.plan import plan_windows
 
 log = logging.getLogger(__name__)

@@ -11,9 +11,14 @@ import numpy as np
 from scipy.special import chdtrc
 
 from hdherit.arrays import Booleans, Floats
-from hdherit.model.adjustment import covariate_basis
-from hdherit.relatedness.kernels import Components, Halves
-from hdherit.relatedness.shift import BY_CHANCE
+from hdherit.errors import InputError
+from hdherit.inputs.genotypes.interface import Genotypes
+from hdherit.inputs.preparation.scores import evenly
+from hdherit.inputs.study import Study
+from hdherit.model.adjustment import adjust_for, covariate_basis
+from hdherit.model.filters import filter_variants
+from hdherit.relatedness.kernels import BY_CHANCE, Components, Halves
+from hdherit.seeding import labelled_rng
 
 _MOST = 10
 # Of the SNPs' variance. Continents take a fifth; more is families, or the haplotypes of a cross.
@@ -28,6 +33,14 @@ _FEWEST_FAMILIES, _CLOSE_KIN = 4, 0.2
 _IN_BOTH_HALVES = 1 / 3
 # A component of a few samples, with no larger an eigenvalue than a repeated sample gives, is kinship.
 _FEW_SAMPLES, _REPEATED_SAMPLE = 20, 2.25
+_MARKERS, _FEWEST_MARKERS, _MAF, _MISSING = 1000, 100, 0.01, 0.1
+# Of the SNPs' variance, beyond chance. Europe's populations have a third of this, and differ too little
+# for unequal noise to pass for an effect.
+_LEAST_SHARE = 0.005
+_PANEL_MARKERS, _PEOPLE = 2000, 600
+_SHORTEST = 10_000_000  # base pairs; within less, LD alone links the two halves
+# The leading component holds 0.3% of the variance among Europeans, and over 5% across continents.
+_MOST_STRUCTURE = 0.02
 
 
 def leading_components(halves: Halves, covariates: Floats, count: int) -> Floats:
@@ -107,3 +120,51 @@ def _are_families(values: Floats, dimensions: int) -> bool:
     groups = len(values) + 1
     within = (values - 1).sum() / dimensions * groups / len(values)
     return bool(groups >= _FEWEST_FAMILIES and within > _CLOSE_KIN)
+
+
+def ancestry_axes(genotypes: Genotypes, covariates: Floats) -> Floats:
+    """Samples × combinations of the covariates. Shuffling the samples shows how much chance would explain."""
+    basis = covariate_basis(covariates)[:, 1:]
+    if not basis.shape[1]:
+        return basis
+    both = np.column_stack([basis, labelled_rng(0, "ancestry axes").permutation(basis)])
+    loadings = [np.empty((0, both.shape[1]))]
+    for block in genotypes.markers(_MARKERS).blocks():
+        snps = filter_variants(block, _MAF, _MISSING)
+        loadings.append(snps.centred @ both / snps.sd[:, None])
+    real, shuffled = np.hsplit(np.concatenate(loadings), 2)
+    if len(real) < _FEWEST_MARKERS:
+        return basis[:, :0]
+    by_chance = np.linalg.eigvalsh(shuffled.T @ shuffled)[-1] / (len(real) * len(basis))
+    axes = np.linalg.eigh(real.T @ real)[1]
+    # A SNP among the covariates explains much of one half of a short file, and little of the other.
+    shares = np.min([np.mean((half @ axes) ** 2, axis=0) for half in np.array_split(real, 2)], axis=0) / len(
+        basis
+    )
+    return np.asarray(basis @ axes[:, shares > by_chance + max(by_chance, _LEAST_SHARE)])
+
+
+def require_one_ancestry(study: Study) -> None:
+    if (share := structure(study)) > _MOST_STRUCTURE:
+        raise InputError(
+            f"The reference seems to mix ancestries: one component holds {share:.0%} of its genotypes' "
+            "variance. Choose the people of the study's ancestry with --keep. If the study has the same "
+            "mixture, give the number of components that it fitted with --genotype-pcs, which may be 0."
+        )
+
+
+def structure(study: Study) -> float:
+    """The share of the variance in the genome's second half along the first half's leading component."""
+    markers = study.genotypes.markers(_PANEL_MARKERS)
+    if len(markers) < _FEWEST_MARKERS or (
+        len(markers.chromosomes) == 1 and np.ptp(markers.positions) < _SHORTEST
+    ):
+        return 0.0
+    people = evenly(len(study.samples), _PEOPLE)
+    adjustment = adjust_for(study.covariates[people])
+    filtered = filter_variants(np.vstack([block[:, people] for block in markers.blocks()]), 0.05, 0.1)
+    first, second = np.array_split(adjustment.apply(filtered.centred / filtered.sd[:, None]), 2)
+    if 2 * len(second) < _FEWEST_MARKERS:
+        return 0.0
+    component = np.linalg.eigh(first.T @ first)[1][:, -1]
+    return float(np.sum((second @ component) ** 2) / np.sum(second**2)) - 1 / adjustment.dimensions

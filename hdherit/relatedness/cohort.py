@@ -20,19 +20,29 @@ from hdherit.inputs.tables.text import counted
 from hdherit.model import families
 from hdherit.model.adjustment import Adjustment, adjust_for
 from hdherit.model.families import Kinship, Sparse, among, pairs_of
-from hdherit.model.nuisances import NoiseGroups, Nuisances
+from hdherit.model.nuisances import NoiseGroups, Nuisances, weighting_for
 from hdherit.model.trait import require_dimensions
-from hdherit.model.weighting import weighting_for
-from hdherit.relatedness import saved
-from hdherit.relatedness.copies import name_identical, refuse_copies
+from hdherit.relatedness.ancestry import ancestry_axes
 from hdherit.relatedness.decision import Decider, Decision
-from hdherit.relatedness.donors import donors_of, first_samples, of_donors, same_donor
-from hdherit.relatedness.evidence import ENOUGH_GENOME, Listed, bytes_needed, measure_whole, require_memory
-from hdherit.relatedness.kernels import HalvesBySample
-from hdherit.relatedness.noise_groups import ancestry_axes
+from hdherit.relatedness.donors import (
+    donors_of,
+    first_samples,
+    name_identical,
+    of_donors,
+    refuse_copies,
+    same_donor,
+)
+from hdherit.relatedness.evidence import (
+    ENOUGH_GENOME,
+    Listed,
+    bytes_needed,
+    load_kinship,
+    measure_whole,
+    require_memory,
+)
+from hdherit.relatedness.kernels import LARGEST_IDLE_SHIFT, USUAL_FLANK, HalvesBySample
 from hdherit.relatedness.options import CorrectionOptions
 from hdherit.relatedness.sexes import in_the_expressing_sex, males_of
-from hdherit.relatedness.shift import LARGEST_IDLE_SHIFT, USUAL_FLANK
 
 log = logging.getLogger(__name__)
 
@@ -223,7 +233,7 @@ def kinship_to_simulate(cohort: Cohort, options: CorrectionOptions, memory: int)
     if cohort.kinship is not None:
         return cohort.kinship
     genotypes = cohort.study.genotypes
-    read = saved.load(options.files[0], genotypes, memory) if options.files else None
+    read = load_kinship(options.files[0], genotypes, memory) if options.files else None
     if isinstance(read, Listed):
         return read.kinship
     require_memory(len(cohort.study.samples), memory, "leave out --background")

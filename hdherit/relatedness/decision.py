@@ -14,26 +14,32 @@ from hdherit.model import families
 from hdherit.model.adjustment import adjust_for
 from hdherit.model.families import Kinship, pairs_of
 from hdherit.model.trait import MIN_DIMENSIONS
-from hdherit.relatedness import ancestry, saved
-from hdherit.relatedness.copies import name_identical
+from hdherit.relatedness import ancestry
+from hdherit.relatedness.donors import name_identical
 from hdherit.relatedness.evidence import (
     Evidence,
     Listed,
     fewer_snps,
+    load_kinship,
     measure,
     measure_whole,
     require_memory,
 )
 from hdherit.relatedness.families import find_families, sharing_in
-from hdherit.relatedness.far_effects import far_shift
 from hdherit.relatedness.genome import FEWEST_TO_CORRECT, Extent, MarkerGenome, short_genome
-from hdherit.relatedness.kernels import HalvesBySample, HalvesBySnp, Sharing
+from hdherit.relatedness.kernels import (
+    LARGEST_IDLE_SHIFT,
+    HalvesBySample,
+    HalvesBySnp,
+    Sharing,
+    matters,
+    shift,
+)
 from hdherit.relatedness.linkage import as_if_unlinked
 from hdherit.relatedness.local import count_genome_wide, z_of_populations
 from hdherit.relatedness.options import CorrectionOptions
 from hdherit.relatedness.pairs import IDENTICAL
-from hdherit.relatedness.resemblance import Resemblance, some_traits
-from hdherit.relatedness.shift import LARGEST_IDLE_SHIFT, matters, shift
+from hdherit.relatedness.resemblance import Resemblance, far_shift, some_traits
 
 # The limit of the shift that the traits show, of which a background is only a part.
 _OF_TRAITS = LARGEST_IDLE_SHIFT / 2
@@ -80,7 +86,7 @@ class Decider:
     def decide(self) -> Decision:
         if not isinstance(self.options.kinship, Path):
             evidence = self._measured(for_kinship=self.options.kinship == "auto")
-        elif isinstance(read := saved.load(self.options.kinship, self.genotypes, self.memory), Listed):
+        elif isinstance(read := load_kinship(self.options.kinship, self.genotypes, self.memory), Listed):
             return self._from_list(read)
         else:
             evidence = read

@@ -8,9 +8,8 @@ import numpy as np
 from hdherit.arrays import Floats, Integers
 from hdherit.model.adjustment import covariate_basis
 from hdherit.model.families import Sparse, pairs_of
-from hdherit.relatedness.kernels import HalvesBySnp, Sharing
+from hdherit.relatedness.kernels import HalvesBySnp, Sharing, matters
 from hdherit.relatedness.pairs import Relatives
-from hdherit.relatedness.shift import matters
 
 # Every pair of samples is compared on this many SNPs. The first finds parents and sibs, the second cousins.
 _SEARCHES = (256, 1_000)

@@ -2,22 +2,27 @@
 
 In a short file, relatives look like strangers who share a haplotype. But strangers are only as alike in a
 trait as the file's SNPs make them, while relatives share the rest of the genome and their home too.
+
+Its few haplotypes are shared by relatives and strangers alike, so the closest pairs in a short file tell
+little. But a background shows in the SNPs beyond a gene's window as it does in those within.
 """
 
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
-from scipy.special import chdtri
+from scipy.linalg import pinvh
+from scipy.special import chdtri, ndtri
 
 from hdherit.arrays import Floats, Integers
 from hdherit.inputs.genotypes.interface import Genotypes, Markers
 from hdherit.inputs.preparation.scores import evenly, informative, normal_scores, some_samples, unit_residuals
+from hdherit.inputs.study import Genes
 from hdherit.model.adjustment import covariate_basis
 from hdherit.model.filters import filter_variants
-from hdherit.relatedness.genome import KINSHIP_MARKERS
-from hdherit.relatedness.kernels import HalvesBySnp, Sharing
-from hdherit.relatedness.shift import BY_CHANCE
+from hdherit.relatedness.genome import KINSHIP_MARKERS, MarkerGenome
+from hdherit.relatedness.kernels import BY_CHANCE, USUAL_FLANK, HalvesBySnp, Sharing
+from hdherit.relatedness.linkage import adjusted_section
 
 _TRAITS, _PEOPLE = 200, 1000
 _MAF, _MISSING = 0.01, 0.1
@@ -25,6 +30,7 @@ _MAF, _MISSING = 0.01, 0.1
 _UNTAGGED = 1.5
 _TAGS = 4  # neighbours, of which any may tag a variant
 _QTL, _MOST_QTLS = 25, 2  # χ², and how many are removed from a trait
+_COLLINEAR = 1e-4
 
 
 def some_traits(values: Floats, covariates: Floats) -> tuple[Integers, Floats]:
@@ -133,3 +139,26 @@ def _best_snps(traits: Floats, markers: Markers, basis: Floats) -> Floats:
 def _without(rows: Floats, others: Floats) -> Floats:
     """What each unit row of `others` leaves of its own row, with a length of 1."""
     return unit_residuals(rows - np.sum(rows * others, axis=1, keepdims=True) * others, rows[:0].T)
+
+
+def far_shift(genes: Genes, covariates: Floats, genome: MarkerGenome, flank: int) -> float:
+    """The traits' mean score, in null standard errors, for the SNPs beyond their windows; 0 within chance."""
+    basis, flank = covariate_basis(covariates), max(flank, USUAL_FLANK)
+    sections = [adjusted_section(genome, each, basis) for each in range(3) if len(genome.sections[each])]
+    snps, codes, positions = map(np.concatenate, zip(*sections, strict=True))
+    chroms, gram = np.array(genome.sections[0].chromosomes)[codes], np.asarray(snps @ snps.T, dtype=float)
+    chosen, traits = some_traits(genes.values, covariates)
+    found = []
+    for gene, scores in zip(chosen, traits.astype(snps.dtype) @ snps.T, strict=True):
+        near = (genes.start[gene] - flank <= positions) & (positions <= genes.end[gene] + flank)
+        near &= chroms == genes.genotyped_chrom[gene]
+        if near.any() and not near.all():
+            inverse, rank = pinvh(gram[np.ix_(near, near)], rtol=_COLLINEAR, return_rank=True)
+            across = gram[np.ix_(~near, near)]
+            far = gram[np.ix_(~near, ~near)] - (slopes := across @ inverse) @ across.T
+            m = len(basis) - basis.shape[1] - rank
+            noise = max(1 - scores[near] @ inverse @ scores[near], _COLLINEAR) / max(m, 1)
+            squares = np.sum((scores[~near] - slopes @ scores[near]) ** 2) / noise
+            found.append((squares - far.trace()) / max(np.sqrt(2) * np.linalg.norm(far), 1))
+    mean, count = sum(found) / max(len(found), 1), min(independent_traits(traits), len(found))
+    return float(mean) if mean * np.sqrt(count) > -ndtri(BY_CHANCE) else 0.0

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from hdherit.analyses.effects.orthogonalization import orthogonalize
+from hdherit.analyses.effects.battey_reid import orthogonalize
 from hdherit.arrays import Floats
 from hdherit.estimators.intervals import critical_value
-from hdherit.results.formatting import aligned
+from hdherit.results.text import aligned
 
 _SIGNALS = 5
 _DRAWS = 1000  # of the errors, for each design

@@ -14,7 +14,7 @@ from hdherit.model.adjustment import adjust_for
 from hdherit.model.trait import prepare_trait
 from hdherit.reproduce.table_s1 import identity_moments
 from hdherit.results.figures import GREY, METHOD_COLOURS, paper_figure, save_figure
-from hdherit.results.formatting import aligned, decimal
+from hdherit.results.text import aligned, decimal
 from hdherit.stats.marchenko_pastur import limiting_variances
 from hdherit.windows.window import window_of_predictors
 

@@ -9,7 +9,7 @@ import pyarrow as pa
 from hdherit.api.one_window import fit
 from hdherit.arrays import Floats
 from hdherit.results.figures import BLUE, GREY, INK, METHOD_COLOURS, SKY, paper_figure, save_figure
-from hdherit.results.formatting import aligned
+from hdherit.results.text import aligned
 
 N, P, SIGMA2, ETA2 = 500, 1000, 1.0, 4.0
 SPARSITIES = (10.0, 40.0, 90.0, 99.8)  # percent of β that is 0

@@ -23,8 +23,8 @@ from tempfile import mkdtemp
 
 from hdherit.errors import HdheritError, InputError
 from hdherit.results.atomic import STAGING, UNFINISHED, explaining_write_errors, file_checksum, replacing
-from hdherit.results.privacy import PRIVATE_ENDING, private_folder
 from hdherit.results.protection import check_writable, is_among, record_file, written_by
+from hdherit.results.provenance import PRIVATE_ENDING, private_folder
 
 _FILE_ENDINGS = (".tsv", ".gz", ".parquet", ".html")
 _MARKER_TEXT = "hdherit stopped while it put these files in place. Run the same command again."

@@ -14,9 +14,9 @@ from scipy.special import stdtr, stdtrit
 
 from hdherit.arrays import Booleans, Floats, Integers
 from hdherit.inputs.chromosomes import plain_chromosome
-from hdherit.results.formatting import ABSENT, decimal
 from hdherit.results.rows import numbers
 from hdherit.results.schema import CONTROL_CHROM, GROUP_ID
+from hdherit.results.text import ABSENT, decimal
 
 _FEWEST_BLOCKS, _MOST_BLOCKS = 5, 200
 # LD and co-expression reach this far however small the windows are.

@@ -16,9 +16,8 @@ import pyarrow as pa
 from scipy.special import ndtr, ndtri
 
 from hdherit.arrays import Floats, Integers
-from hdherit.results.fdr import benjamini_hochberg
 from hdherit.results.jackknife import Estimate, block_sums, genome_blocks, jackknife, jackknife_difference
-from hdherit.results.rows import is_ok, numbers, ok_rows
+from hdherit.results.rows import benjamini_hochberg, is_ok, numbers, ok_rows
 
 RARE_COLUMNS = ("rare_excess", "rare_rate", "rare_missed")
 # The share of the mean by which the LD of causal SNPs still moves it, however many genes there are.

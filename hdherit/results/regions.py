@@ -18,8 +18,8 @@ from hdherit.inputs.sumstats.formats import FORMATS
 from hdherit.inputs.tables.text import counted
 from hdherit.model.status import Status
 from hdherit.results.files import Results
-from hdherit.results.formatting import aligned, decimal, printable
 from hdherit.results.rows import numbers
+from hdherit.results.text import aligned, decimal, printable
 
 # Where regions count an effect more often than 1 + this, dividing that out is not to be trusted.
 MOST_LEAKAGE = 1.5

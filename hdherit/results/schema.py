@@ -9,7 +9,7 @@ import pyarrow as pa
 from hdherit.columns import GENE_ID, Column
 from hdherit.estimators.estimator import Estimator
 from hdherit.estimators.finemap.columns import GENE_COLUMNS
-from hdherit.estimators.reference.estimates import SUMMARY_COLUMNS
+from hdherit.estimators.reference.analysis import SUMMARY_COLUMNS
 from hdherit.estimators.region_error import INFLATION_COLUMNS, SE_FOR_MEAN
 from hdherit.estimators.registry import FURTHER, chosen_estimators
 

@@ -25,9 +25,8 @@ from hdherit.results.atomic import (
     require_finished,
 )
 from hdherit.results.folder import OutputFolder
-from hdherit.results.privacy import WHY_PRIVATE, private_folder
 from hdherit.results.protection import check_writable, require_ending
-from hdherit.results.provenance import STREAMED
+from hdherit.results.provenance import STREAMED, WHY_PRIVATE, private_folder
 
 log = logging.getLogger(__name__)
 

@@ -11,9 +11,9 @@ import pyarrow as pa
 
 from hdherit.arrays import Floats
 from hdherit.results.files import Results
-from hdherit.results.formatting import ABSENT, decimal
 from hdherit.results.rows import numbers, ok_rows, significant
 from hdherit.results.schema import COLUMNS, CONTROL_CHROM
+from hdherit.results.text import ABSENT, decimal
 
 METHOD_HEADER = ("Method", "Genes", "r²", "Interval length")
 CONTROL_NOTICE = (

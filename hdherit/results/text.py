@@ -1,7 +1,8 @@
-"""A result table as text."""
+"""Numbers, rows and result tables as text."""
 
 import csv
 import io
+import math
 import re
 from collections.abc import Iterable, Sequence
 from itertools import chain, islice
@@ -10,10 +11,31 @@ import pyarrow as pa
 
 from hdherit.columns import Column, as_array
 from hdherit.inputs.tables.cells import MISSING, plain_word
-from hdherit.results.schema import CONTROL_CHROM, READABLE_COLUMNS
+from hdherit.results.schema import CONTROL_CHROM, READABLE_COLUMNS, split_ids
 
+ABSENT = "NA"
 _NEEDS_QUOTES = re.compile(r'[\t\n\r"]')
 _LINES_ABOVE_HEADER = 30
+
+
+def decimal(value: float | None, places: int = 3) -> str:
+    return ABSENT if value is None or math.isnan(value) else f"{value:z.{places}f}"
+
+
+def printable(text: str | None) -> str:
+    """An ID from the user's files, without characters that would steer a terminal or break an SVG file."""
+    return "".join(letter if letter.isprintable() else "?" for letter in text or "")
+
+
+def lead_snp_label(lead_snps: str | None) -> str:
+    first, *others = map(printable, split_ids(lead_snps) or [""])
+    return f"{first} +{len(others)}" if others else first
+
+
+def aligned(rows: Sequence[Sequence[str]]) -> str:
+    """Rows of cells as columns of text."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
 
 
 def as_tsv(table: pa.Table) -> bytes:

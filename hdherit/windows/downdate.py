@@ -13,7 +13,7 @@ from hdherit.arrays import Booleans, Floats
 from hdherit.model.adjustment import Adjustment, adjust_for
 from hdherit.model.design import Design, squared_norms
 from hdherit.model.filters import outcomes_of
-from hdherit.windows.options import WindowOptions
+from hdherit.windows.plan import WindowOptions
 from hdherit.windows.prepare import Dosages, divisors_of, prepare_snps, shapes_from_moments
 from hdherit.windows.stretch import Stretch
 from hdherit.windows.variants import LdGroups, Variants
@@ -57,15 +57,11 @@ def downdated(
 ) -> tuple[Variants, LdGroups, Design]:
     """For the variants first to stop − 1."""
     as_read, present = stretch.dosages_between(first, stop), adjustment.present
-    variants, rows = (
-        stretch.variants[stretch.variants.places(first, stop)],
-        stretch.groups.places(first, stop),
-    )
+    variants = stretch.variants[stretch.variants.places(first, stop)]
+    rows = stretch.groups.places(first, stop)
     groups, n_all, n = stretch.groups[rows], len(present), adjustment.n_samples
-    row_of, leader_of = (
-        groups.indices.searchsorted(variants.group),
-        variants.indices.searchsorted(groups.indices),
-    )
+    row_of = groups.indices.searchsorted(variants.group)
+    leader_of = variants.indices.searchsorted(groups.indices)
 
     # Moments of each group's first variant, in units that gave it a variance of 1 over all the samples.
     units = variants.sd * np.sqrt((n_all - 1) / n_all)

@@ -11,8 +11,7 @@ from hdherit.model.adjustment import Adjustment
 from hdherit.model.nuisances import Nuisances
 from hdherit.model.trait import Normalization, Trait, prepare_trait
 from hdherit.relatedness.cohort import Cohort
-from hdherit.windows.options import WindowOptions
-from hdherit.windows.plan import plan_windows, unplaced_status
+from hdherit.windows.plan import WindowOptions, plan_windows, unplaced_status
 from hdherit.windows.prepare import Dosages
 from hdherit.windows.window import Window, build_window
 

@@ -11,14 +11,11 @@ from hdherit.model.adjustment import Adjustment
 from hdherit.model.design import Design
 from hdherit.model.families import nbytes
 from hdherit.relatedness.cohort import Cohort
-from hdherit.windows.buffer import block_rows, buffer_rows
 from hdherit.windows.downdate import MOST_ABSENT, AmongSamples, downdated
-from hdherit.windows.gram import SlidingGram
-from hdherit.windows.options import WindowOptions
-from hdherit.windows.plan import GeneRange, widest_window
+from hdherit.windows.plan import GeneRange, WindowOptions, widest_window
 from hdherit.windows.prepare import Dosages
 from hdherit.windows.source import Held, Neighbours, WindowSource
-from hdherit.windows.stretch import Stretch, StretchReader, WindowEdges
+from hdherit.windows.stretch import SlidingGram, Stretch, StretchReader, WindowEdges, block_rows, buffer_rows
 from hdherit.windows.variants import LdGroups, Variants
 from hdherit.windows.window import HeldBySample, Window, build_window
 
@@ -111,11 +108,9 @@ class SlidingWindows(WindowSource):
         """With `own_windows`, some genes have their own SNPs or samples. `adjust` replaces the cohort's."""
         super().__init__(cohort, ranges, options)
         self.adjust, self.gram = adjust or cohort.adjustment, SlidingGram()
-        self._own_windows, self._keeps, self._widest = (
-            own_windows,
-            own_windows or keep_as_read,
-            widest_window(ranges),
-        )
+        self._own_windows = own_windows
+        self._keeps = own_windows or keep_as_read
+        self._widest = widest_window(ranges)
         self._capacity = buffer_rows(self._widest, self.n_samples)
         self._chromosome: WindowEdges | None = None
         self._last: GeneRange | None = None

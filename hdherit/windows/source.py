@@ -11,8 +11,7 @@ from hdherit.arrays import Booleans, Floats, Integers
 from hdherit.inputs.genotypes.interface import GenotypeReader
 from hdherit.model.filters import OUTCOMES
 from hdherit.relatedness.cohort import Cohort
-from hdherit.windows.options import WindowOptions
-from hdherit.windows.plan import GeneRange
+from hdherit.windows.plan import GeneRange, WindowOptions
 from hdherit.windows.window import Window
 
 

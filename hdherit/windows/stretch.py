@@ -3,14 +3,59 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg import blas
 
 from hdherit.arrays import Floats, Integers
 from hdherit.inputs.genotypes.interface import GenotypeReader
 from hdherit.model.adjustment import Adjustment
-from hdherit.windows.buffer import RowBuffer, block_rows
-from hdherit.windows.options import WindowOptions
+from hdherit.model.design import smaller_gram
+from hdherit.windows.plan import GeneRange, WindowOptions
 from hdherit.windows.prepare import Dosages, prepare_snps
 from hdherit.windows.variants import LdGroups, Variants
+
+# Rows read, and moved, at a time: few enough for the cache, enough for matrix products to be fast.
+_BLOCK_VALUES = 2**17
+_FEWEST_ROWS = 32
+# Subtraction leaves rounding error behind, so start again after this many times the SNPs that remain.
+_MOST_TURNOVER = 100
+
+
+def block_rows(n_samples: int) -> int:
+    return max(_BLOCK_VALUES // max(n_samples, 1), _FEWEST_ROWS)
+
+
+def buffer_rows(window: int, n_samples: int) -> int:
+    """Room for a window of this many variants to move on by half its length."""
+    return window + window // 2 + block_rows(n_samples)
+
+
+class RowBuffer:
+    def __init__(self, capacity: int, width: int) -> None:
+        self._rows = np.empty((capacity, width))
+        self._start = self._end = 0
+
+    @property
+    def rows(self) -> Floats:
+        return self._rows[self._start : self._end]
+
+    def drop(self, count: int) -> None:
+        self._start = min(self._start + count, self._end)
+
+    def append(self, rows: Floats) -> None:
+        # Moving early keeps the memory touched near the size of the current window, not the widest.
+        if self._end + len(rows) > len(self._rows) or 2 * self._start > self._end - self._start:
+            self._move_to_front()
+        self._rows[self._end : self._end + len(rows)] = rows
+        self._end += len(rows)
+
+    def _move_to_front(self) -> None:
+        count = self._end - self._start
+        # In steps, because numpy would copy a whole overlapping range to a temporary array.
+        step = block_rows(self._rows.shape[1])
+        for done in range(0, count, step):
+            upto = min(done + step, count)
+            self._rows[done:upto] = self._rows[self._start + done : self._start + upto]
+        self._start, self._end = 0, count
 
 
 @dataclass(frozen=True)
@@ -95,3 +140,54 @@ class StretchReader:
             None if self._as_read is None else self._as_read.rows,
         )
         return self._held
+
+
+class SlidingGram:
+    """Right for any order of calls: it updates the last window's matrix only where the stretch allows."""
+
+    def __init__(self) -> None:
+        self._matrix: Floats = np.empty((0, 0))
+        self._last: GeneRange | None = None
+        self._by_snp = True
+        self._subtracted = 0
+
+    def of(self, stretch: Stretch, wanted: GeneRange) -> Floats:
+        """`smaller_gram` of the wanted SNPs, in an array that the next call may overwrite."""
+        window = stretch.snps_between(wanted.first, wanted.stop)
+        by_snp, last = len(window) < window.shape[1], self._last
+        can_update = (
+            last is not None
+            and by_snp == self._by_snp
+            and last.first <= wanted.first
+            and stretch.holds(*last.variants)
+        )
+        if not (last and can_update and self._update(stretch, last, wanted)):
+            self._matrix = np.empty((0, 0))  # freed before its successor is made
+            self._matrix, self._subtracted = smaller_gram(window), 0
+        self._last, self._by_snp = wanted, by_snp
+        return self._matrix
+
+    def _update(self, stretch: Stretch, last: GeneRange, wanted: GeneRange) -> bool:
+        """False if starting again is cheaper or more accurate."""
+        staying = stretch.snps_between(wanted.first, min(last.stop, wanted.stop))
+        before = stretch.snps_between(last.first, wanted.first)
+        after = stretch.snps_between(wanted.stop, last.stop)
+        entering = stretch.snps_between(last.stop, wanted.stop)
+        if not len(staying):
+            return False
+        if self._by_snp:
+            old, size = len(staying), len(staying) + len(entering)
+            kept = slice(len(before), len(before) + old)
+            grown = np.zeros((size, size), order="F")
+            grown[:old, :old] = self._matrix[kept, kept]
+            grown[old:, :old] = entering @ staying.T
+            grown[old:, old:] = entering @ entering.T
+            self._matrix = grown
+            return True
+        self._subtracted += len(before) + len(after)
+        if len(before) + len(after) >= len(staying) or self._subtracted >= _MOST_TURNOVER * len(staying):
+            return False
+        for sign, snps in ((-1.0, before), (-1.0, after), (1.0, entering)):
+            if snps.size:
+                blas.dsyrk(sign, snps.T, 1.0, self._matrix, lower=True, overwrite_c=True)
+        return True

@@ -8,7 +8,7 @@ import pytest
 
 from hdherit import InputError, scan
 from hdherit.analyses.export.target_file import target_files
-from hdherit.inputs.by_chromosome import chromosome_paths
+from hdherit.inputs.chromosomes import chromosome_paths
 from tests.finemap.test_export import strong_cohort
 from tests.support import ROOT, as_arguments, refusal, succeed
 

@@ -4,10 +4,9 @@ import numpy as np
 import pytest
 from scipy import sparse
 
-from hdherit.analyses.compare.donors import Donors, TissueSamples
-from hdherit.analyses.compare.kernels import MatrixKernel, window_kernels
+from hdherit.analyses.compare.kernels import Donors, MatrixKernel, TissueSamples, window_kernels
 from hdherit.analyses.compare.moments import CovarianceModel
-from hdherit.analyses.compare.sliding_ld import SlidingLd
+from hdherit.analyses.compare.sliding import SlidingLd
 from hdherit.windows.variants import LdGroups
 from tests.compare import dense
 from tests.core.cohorts import linked_dosages
@@ -58,7 +57,7 @@ def test_it_matches_the_dense_version(n_snps, n_kernels, kinship, repeats):
 
 @pytest.mark.parametrize(("related", "beyond"), [(False, 100), (True, 0)])
 def test_sliding_ld_matches_the_dense_version_however_the_window_moves(related, beyond, monkeypatch):
-    monkeypatch.setattr("hdherit.analyses.compare.sliding_ld.SNPS_AT_ONCE", 7)
+    monkeypatch.setattr("hdherit.analyses.compare.sliding.SNPS_AT_ONCE", 7)
     rng = np.random.default_rng(1)
     chromosomes = {chrom: linked_dosages(rng, N, 100).T.astype(float) for chrom in "12"}
     kinship, strata = families(rng) if related else None, np.eye(2)[:, np.arange(100) % 2] + 0.1

@@ -82,7 +82,7 @@ def test_sliding_windows(
 
 
 def test_a_long_walk_through_many_blocks(tmp_path, monkeypatch):
-    monkeypatch.setattr("hdherit.windows.buffer._BLOCK_VALUES", 1)
+    monkeypatch.setattr("hdherit.windows.stretch._BLOCK_VALUES", 1)
     cohort = random_cohort(1, n=30, p=1200, n_genes=120, missing_calls=0.04, missing_values=0.1)
     sizes = [row["n_snps"] for row in scan_and_compare(cohort, tmp_path, 100)]
     assert min(sizes) < 27 < max(sizes)

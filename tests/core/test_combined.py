@@ -9,8 +9,7 @@ from hdherit.estimators.fitting import fit_gene
 from hdherit.estimators.modelling import model_gene
 from hdherit.estimators.prior import GeneContext
 from hdherit.estimators.registry import DEFAULT
-from hdherit.estimators.tests.combined import cauchy_p_value
-from hdherit.estimators.tests.single_snps import single_snp_p_values
+from hdherit.estimators.tests.combined import cauchy_p_value, single_snp_p_values
 from hdherit.model.adjustment import adjust_for
 from hdherit.model.trait import prepare_trait
 from hdherit.results.files import read_results

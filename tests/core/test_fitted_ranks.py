@@ -93,7 +93,7 @@ def test_a_gap_that_ranks_cannot_measure_is_taken_from_the_values(scale, monkeyp
     mean, coverage = mean_and_coverage(studies, 0.96, "fitted")
     assert mean == pytest.approx(0.96, abs=0.02)
     assert coverage >= 0.9
-    monkeypatch.setattr("hdherit.model.measured._APART", np.inf)
+    monkeypatch.setattr("hdherit.model.ranks._APART", np.inf)
     assert mean_and_coverage(studies, 0.96, "fitted")[0] < 0.92
 
 

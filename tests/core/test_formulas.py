@@ -5,14 +5,14 @@ import pytest
 from scipy import optimize, stats
 
 import hdherit
-from hdherit.estimators.realized.mixture import mixture_quantiles
+from hdherit.estimators.realized.posterior import mixture_quantiles
 from hdherit.estimators.roots import find_root
 from hdherit.estimators.rstar import LikelihoodRoot
-from hdherit.estimators.tests.quadratic_form import probability_positive
+from hdherit.estimators.tests.polygenic import probability_positive
 from hdherit.model.adjustment import adjust_for
 from hdherit.model.ranks import rank_normalize
-from hdherit.results.fdr import benjamini_hochberg
-from hdherit.windows.pruning import prune
+from hdherit.results.rows import benjamini_hochberg
+from hdherit.windows.prepare import prune
 from tests.core import dense
 from tests.core.cohorts import linked_dosages
 

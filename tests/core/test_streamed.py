@@ -8,7 +8,7 @@ import pytest
 from scipy import sparse
 
 import hdherit
-from hdherit.estimators.finemap import streamed_folds
+from hdherit.estimators.finemap import cross_validation
 from hdherit.estimators.finemap.cross_validation import Folds
 from hdherit.estimators.finemap.gene import FineMapper
 from hdherit.estimators.fitting import fit_gene
@@ -21,11 +21,11 @@ from hdherit.model.mixing import Mixing
 from hdherit.model.trait import prepare_trait
 from hdherit.pipeline import fitting, memory
 from hdherit.results.files import read_results
-from hdherit.windows.options import WindowOptions
+from hdherit.windows.plan import WindowOptions
 from hdherit.windows.prepare import Dosages
 from hdherit.windows.streamed import products
-from hdherit.windows.streamed.shared import SharedGram
-from hdherit.windows.streamed.store import CallStore
+from hdherit.windows.streamed.calls import CallStore
+from hdherit.windows.streamed.products import SharedGram
 from hdherit.windows.streamed.window import StreamedSamples, mixed_window, streamed_window
 from hdherit.windows.window import build_window
 from tests.core.cohorts import assert_same_tables, linked_dosages, random_cohort
@@ -214,7 +214,7 @@ def test_a_kernel_turned_in_blocks_gives_nearly_the_same(monkeypatch):
     folds = Folds(np.arange(len(values)) % 5)
     exact = FineMapper(gene)
     pip, accuracy = exact.pip, exact.cross_validate(folds)
-    monkeypatch.setattr(streamed_folds, "FOLD_BLOCK", 32)
+    monkeypatch.setattr(cross_validation, "FOLD_BLOCK", 32)
     monkeypatch.setattr("hdherit.estimators.finemap.data.BLOCK", 150)
     rough = FineMapper(gene)
     assert 0 < abs(rough.cross_validate(folds)["cv_r2"] - accuracy["cv_r2"]) < 0.003

@@ -15,8 +15,7 @@ from hdherit.estimators.registry import chosen_estimators
 from hdherit.model.adjustment import adjust_for
 from hdherit.model.priors import Priors
 from hdherit.model.trait import prepare_trait
-from hdherit.windows.from_ld import window_of_gram
-from hdherit.windows.window import window_of_predictors
+from hdherit.windows.window import window_of_gram, window_of_predictors
 from tests.core.cohorts import linked_dosages
 
 CONTEXT = GeneContext(span=(30_000, 40_000))

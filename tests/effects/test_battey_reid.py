@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 import hdherit
-from hdherit.analyses.effects import orthogonalization
-from hdherit.analyses.effects.orthogonalization import orthogonalize
+from hdherit.analyses.effects import battey_reid
+from hdherit.analyses.effects.battey_reid import orthogonalize
 from tests import support
 
 # Variable (from 1) and estimate, on the riboflavin slide of Reid's 2021 talk.
@@ -109,8 +109,8 @@ def test_bad_arguments_get_a_message(change, message):
 
 @pytest.mark.parametrize(("rows", "columns"), [(256, 2048), (7, 16), (8, 8), (1, 1)])
 def test_largest_theta_takes_the_first_of_ties_whatever_the_blocks(monkeypatch, rows, columns):
-    monkeypatch.setattr(orthogonalization, "_BLOCK_ROWS", rows)
-    monkeypatch.setattr(orthogonalization, "_BLOCK_COLUMNS", columns)
+    monkeypatch.setattr(battey_reid, "_BLOCK_ROWS", rows)
+    monkeypatch.setattr(battey_reid, "_BLOCK_COLUMNS", columns)
     rng = np.random.default_rng(5)
     X = rng.normal(size=(20, 35))[:, rng.integers(0, 35, 75)] * rng.choice([-1, 1], 75)
     theta = np.abs(one_solve_a_column(X, 1) @ X)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from hdherit.analyses.effects.sur_chen_candes import likelihood_ratio_scale
+from hdherit.analyses.effects.binary import likelihood_ratio_scale
 from tests import support
 from tests.effects.cohort import CAUSAL, MIRROR, RARE, N, P, invoke, numbers, read_columns, write_table
 

@@ -4,7 +4,7 @@ import shlex
 import pytest
 from click.testing import CliRunner
 
-from hdherit.analyses.effects import schema
+from hdherit.analyses.effects import runner
 from hdherit.cli import main
 from tests.effects.cohort import read_columns
 from tests.support import ROOT, SAMPLE
@@ -13,10 +13,10 @@ PAGE = (ROOT / "docs" / "effects.md").read_text(encoding="utf-8")
 
 
 @pytest.mark.parametrize(
-    "name", [name for name in vars(schema) if re.fullmatch("(?!VARIANT).*_COLUMNS", name)]
+    "name", [name for name in vars(runner) if re.fullmatch("(?!VARIANT).*_COLUMNS", name)]
 )
 def test_every_column_is_documented(name):
-    assert [column.name for column in getattr(schema, name) if f"`{column.name}`" not in PAGE] == []
+    assert [column.name for column in getattr(runner, name) if f"`{column.name}`" not in PAGE] == []
 
 
 def test_the_worked_example_gives_the_rows_shown(tmp_path, monkeypatch):

@@ -5,9 +5,8 @@ from itertools import product
 import numpy as np
 import pytest
 
-from hdherit.analyses.effects.leakage import UNFOUND_CHANCE, expected_bias, unfound_bias
+from hdherit.analyses.effects.battey_reid import UNFOUND_CHANCE, expected_bias, orthogonalize, unfound_bias
 from hdherit.analyses.effects.linear import snp_columns
-from hdherit.analyses.effects.orthogonalization import orthogonalize
 from hdherit.estimators.modelling import model_gene
 from hdherit.estimators.prior import GeneContext
 from hdherit.model.adjustment import adjust_for

@@ -3,9 +3,8 @@ import pytest
 from scipy import optimize, stats
 from scipy.special import expit
 
-from hdherit.analyses.effects.logistic import fit_logistic
-from hdherit.analyses.effects.logistic_rstar import fit_null, logistic_test
-from hdherit.analyses.effects.sur_chen_candes import likelihood_ratio_scale
+from hdherit.analyses.effects.binary import likelihood_ratio_scale
+from hdherit.analyses.effects.logistic_rstar import fit_logistic, fit_null, logistic_test
 
 
 def run_test(covariates, x, on, level=0.95):

@@ -12,10 +12,9 @@ import pytest
 from scipy.special import softmax
 
 import hdherit
-from hdherit.analyses.export.fit import read_fit
 from hdherit.analyses.export.fusion import _objects
-from hdherit.analyses.export.models import Filters, read_models
-from hdherit.analyses.export.proxies import replace_lost
+from hdherit.analyses.export.matching import replace_lost
+from hdherit.analyses.export.models import Filters, read_fit, read_models
 from tests.core.cohorts import Cohort
 from tests.finemap.test_export import exported, in_plink, matching, query, strong_cohort
 from tests.support import ROOT, SAMPLE, as_arguments, program, refusal, succeed

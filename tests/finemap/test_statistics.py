@@ -5,10 +5,8 @@ import pytest
 from scipy.linalg import null_space
 
 from hdherit import InputError, finemap
-from hdherit.estimators.finemap.credible_sets import credible_sets
-from hdherit.estimators.finemap.cross_validation import Folds, cv_p_value
-from hdherit.estimators.finemap.folds import assign_folds, relatives_apart
-from hdherit.estimators.finemap.posterior import fit_posterior
+from hdherit.estimators.finemap.cross_validation import Folds, assign_folds, cv_p_value, relatives_apart
+from hdherit.estimators.finemap.posterior import credible_sets, fit_posterior
 from hdherit.estimators.finemap.regression import HeldOut, Regression
 from hdherit.model.adjustment import adjust_for
 from tests.core.cohorts import linked_dosages

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from hdherit.inputs.annotation.spans import Span
-from hdherit.inputs.preparation.absent_genes import blank_absent_genes
+from hdherit.inputs.preparation.unmeasured import blank_absent_genes
 from tests.inputs.tiny import N_SAMPLES
 
 N_GENES, POOL, ABSENT = 300, np.arange(0, N_SAMPLES, 3), np.arange(0, 60, 5)

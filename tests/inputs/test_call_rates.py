@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from hdherit.inputs.genotypes.load import load_genotypes_alone
+from hdherit.inputs.genotypes.aligned import load_genotypes_alone
 from hdherit.inputs.sources import gather_sources
 from tests.inputs.test_markers import CHROMOSOMES, by_chromosome, spread
 from tests.inputs.tiny import N_SAMPLES, assert_same

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from hdherit.inputs.tables.categories import are_codes
+from hdherit.inputs.tables.covariates import are_codes
 from tests.inputs import test_covariates
 from tests.inputs.layouts import LAYOUTS
 from tests.inputs.tiny import N_SAMPLES, assert_differ, assert_same

@@ -8,8 +8,7 @@ import pytest
 from scipy.stats import binomtest, kstest
 
 import hdherit
-from hdherit.inputs.preparation.counts import are_counts, look_like_counts
-from hdherit.inputs.preparation.tmm import library_sizes, tmm_factors
+from hdherit.inputs.preparation.counts import are_counts, library_sizes, look_like_counts, tmm_factors
 from hdherit.inputs.preparation.unmeasured import refuse_empty_samples, refuse_zero_as_code
 from tests.inputs.layouts import LAYOUTS
 from tests.inputs.tiny import N_SAMPLES, assert_differ, assert_same, write

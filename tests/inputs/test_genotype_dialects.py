@@ -8,7 +8,7 @@ import pyarrow as pa
 import pytest
 
 from hdherit import InputError
-from hdherit.inputs.genotypes import seekable
+from hdherit.inputs.genotypes import vcf_text
 from tests.inputs.test_genotypes import one_record
 from tests.inputs.tiny import N_SAMPLES, all_calls, assert_same, plink2, run, transposed
 
@@ -177,7 +177,7 @@ def test_a_vcf_reads_backwards_past_accents_comments_and_blank_lines(tiny, name)
 
 def test_a_bgzipped_vcf_is_entered_at_the_block_that_is_needed(tiny, monkeypatch):
     reader = tiny.load(**tiny.genotypes("vcf.gz")).genotypes.open()
-    monkeypatch.delattr(seekable, "open_bytes")
+    monkeypatch.delattr(vcf_text, "open_bytes")
     for start in (360, 300):
         np.testing.assert_array_equal(reader.read("22", start, start + 5), tiny.calls[start : start + 5])
     reader.close()

@@ -5,7 +5,7 @@ import pytest
 
 from hdherit.inputs.chromosomes import Karyotype, Kind
 from hdherit.inputs.genotypes import plink
-from hdherit.inputs.genotypes.load import load_genotypes_alone
+from hdherit.inputs.genotypes.aligned import load_genotypes_alone
 from hdherit.inputs.sources import gather_sources
 from tests.inputs.tiny import N_SAMPLES
 
@@ -51,7 +51,7 @@ def test_markers_are_the_same_in_every_format_and_under_chr(tiny, form, split):
         assert_markers(genotypes.markers(20), tiny, AUTOSOMAL[8::17])
         assert list(genotypes.positions) == [chromosomes] or chromosomes is None
     markers = genotypes.markers(1000)
-    assert len(markers) == markers.n_available == 340
+    assert len(markers) == 340
     assert_markers(markers.subset(np.arange(5, 340, 50)), tiny, AUTOSOMAL[5::50])
 
 

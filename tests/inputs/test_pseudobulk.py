@@ -11,7 +11,6 @@ from scipy import sparse
 
 from hdherit.inputs import single_cells
 from hdherit.inputs.tissue_sheet import read_tissues
-from hdherit.pseudobulk import sums
 from tests.support import hdherit, refusal, succeed
 
 COLUMNS = ("--donor", "person", "--cell-type", "kind")
@@ -48,7 +47,7 @@ def assert_sums(folder, counts, obs):
 @pytest.mark.parametrize("storage", [np.array, sparse.csr_matrix, sparse.csc_matrix])
 def test_sums_in_many_blocks_and_passes(cells, tmp_path, monkeypatch, storage):
     monkeypatch.setattr(single_cells, "VALUES_IN_A_BLOCK", 2000)
-    monkeypatch.setattr(sums, "SUMS_BYTES", 4 * 40 * 80)
+    monkeypatch.setattr("hdherit.pseudobulk.tables.SUMS_BYTES", 4 * 40 * 80)
     counts, cells.X = cells.X, storage(cells.X)
     log = succeed(*arguments(cells, tmp_path, *COLUMNS)).stderr
     assert "'rare' (3 donors)" in log

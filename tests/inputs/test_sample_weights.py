@@ -4,7 +4,7 @@ import numpy as np
 import pyarrow.parquet as pq
 import pytest
 
-from hdherit.model.weighting import Weighting
+from hdherit.model.nuisances import Weighting
 from tests.inputs.planted import N_SNPS, planted, scan, standardized
 from tests.support import as_arguments, refusal, succeed
 

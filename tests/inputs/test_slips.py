@@ -5,8 +5,8 @@ import pytest
 
 from hdherit import InputError
 from hdherit.inputs.gene_sets import read_gene_sets
-from hdherit.inputs.renamed_ids import r_name
-from hdherit.inputs.tables.thousands import refuse_thousands_points
+from hdherit.inputs.samples import r_name
+from hdherit.inputs.tables.cells import refuse_thousands_points
 from tests.inputs.tiny import N_SAMPLES, assert_same, run, transposed, write
 
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from hdherit.inputs.splicing.shares import _fit, _quantiles, depth_free_shares
+from hdherit.inputs.splicing import _fit, _quantiles, depth_free_shares
 from hdherit.model.ranks import rank_normalize
 from tests.inputs.tiny import N_SAMPLES, transposed
 

@@ -8,8 +8,7 @@ import numpy as np
 import pytest
 
 from hdherit.errors import InputError
-from hdherit.inputs.set_build import require_build_of_genes
-from hdherit.inputs.snp_sets import SnpSets, read_snp_sets
+from hdherit.inputs.snp_sets import SnpSets, read_snp_sets, require_build_of_genes
 from tests.support import refusal, succeed
 
 

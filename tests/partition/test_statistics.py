@@ -5,9 +5,9 @@ import csv
 import numpy as np
 import pytest
 
-from hdherit.analyses.partition.rows import distance_rows
-from hdherit.analyses.partition.sampling import draw
-from hdherit.analyses.partition.scores import Scores
+from hdherit.analyses.partition.gene import draw
+from hdherit.analyses.partition.own_ld import Scores
+from hdherit.analyses.partition.shares import distance_rows
 from hdherit.estimators.learned.features import GeneSite, distance_features
 from tests.core.cohorts import Cohort
 from tests.support import as_arguments, succeed

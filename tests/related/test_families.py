@@ -6,7 +6,7 @@ from scipy.linalg import block_diag
 from scipy.sparse import csr_array
 
 import hdherit
-from hdherit.estimators.finemap.folds import assign_folds
+from hdherit.estimators.finemap.cross_validation import assign_folds
 from hdherit.estimators.fitting import fit_gene
 from hdherit.estimators.prior import GeneContext
 from hdherit.estimators.registry import chosen_estimators
@@ -19,7 +19,7 @@ from hdherit.pipeline.options import ScanOptions
 from hdherit.relatedness.cohort import cohort_of
 from hdherit.relatedness.donors import same_donor
 from hdherit.results.files import read_results
-from hdherit.windows.options import WindowOptions
+from hdherit.windows.plan import WindowOptions
 from hdherit.windows.prepare import Dosages
 from hdherit.windows.streamed.calls import Block, Calls
 from hdherit.windows.streamed.window import streamed_window

@@ -12,7 +12,7 @@ from hdherit.model.status import Status
 from hdherit.results.files import write_table
 from hdherit.results.mean import mean_r2
 from hdherit.results.report.charts import CONTROL_MARK
-from hdherit.results.report.statuses import MEANINGS
+from hdherit.results.report.gene_data import MEANINGS
 from hdherit.results.summary import CONTROL_NOTICE
 from tests import support
 from tests.core.cohorts import random_cohort

@@ -10,7 +10,7 @@ from hdherit.results.files import Results, read_results
 from hdherit.results.jackknife import Estimate
 from hdherit.results.mean import MeanR2
 from hdherit.results.report import charts, page
-from hdherit.results.report.credible_sets import sets_by_gene
+from hdherit.results.report.gene_data import sets_by_gene
 from hdherit.results.report.methods import methods_paragraph
 from tests.report.tables import gene, table_of
 from tests.support import succeed

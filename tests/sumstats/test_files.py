@@ -12,7 +12,7 @@ from scipy import stats
 
 import hdherit
 from hdherit.inputs.sumstats import blocks, store
-from hdherit.inputs.sumstats.freedom import Freedom
+from hdherit.inputs.sumstats.plausibility import Freedom
 from tests.sumstats.studies import genotypes, position, scan, write_genotypes, write_table
 from tests.support import program
 

@@ -12,7 +12,7 @@ from scipy import stats
 
 import hdherit
 from hdherit.estimators.published import binary
-from hdherit.estimators.published.liability import Lead, Liability
+from hdherit.estimators.published.binary import Lead, Liability
 from hdherit.estimators.published.standard_errors import ImpliedVariances
 from hdherit.results.files import read_results
 from hdherit.results.regions import totals

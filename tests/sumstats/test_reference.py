@@ -14,8 +14,7 @@ from hdherit.estimators.reference.cohorts import spreads
 from hdherit.estimators.reference.finemap import PanelEffects
 from hdherit.estimators.reference.gene import ReferenceGene
 from hdherit.estimators.reference.moments import form_for_mean
-from hdherit.estimators.reference.panel import Panel, unit_rows
-from hdherit.estimators.reference.shared_products import SharedProducts
+from hdherit.estimators.reference.panel import Panel, SharedProducts, unit_rows
 from hdherit.model.adjustment import adjust_for
 from tests.sumstats.studies import genotypes, t_statistics, trait
 

@@ -23,7 +23,7 @@ from hdherit.inputs.tables.text import require_file
 from hdherit.inputs.tissue_sheet import Tissue, read_tissues
 from hdherit.pipeline.options import ScanOptions, resolve_options
 from hdherit.results.files import folder_files
-from hdherit.results.privacy import private_folder
+from hdherit.results.provenance import private_folder
 
 _HERE = Path(__file__).parent
 _SAMPLE = {"tissues": _HERE / "sample_tissues.tsv", "bfile": _HERE.parents[1] / "data/sample/genotypes"}

@@ -18,9 +18,9 @@ from scipy.spatial.distance import squareform
 from hdherit.analyses.compare.pooling import Comparison
 from hdherit.arrays import Floats
 from hdherit.results.figures import BLUE, GREY, INK, ORANGE
-from hdherit.results.formatting import ABSENT, decimal, printable
 from hdherit.results.jackknife import Estimate
 from hdherit.results.report.charts import chart_figure
+from hdherit.results.text import ABSENT, decimal, printable
 
 _MOST_WITH_NUMBERS, _MOST_WITH_ERRORS = 12, 6
 _LONGEST_LABEL, _LONGEST_LINE, _LONGEST_NARROW_LINE = 44, 26, 18

@@ -8,12 +8,11 @@ from typing import Any
 import numpy as np
 
 from hdherit.analyses.compare.ancestry import Populations
-from hdherit.analyses.compare.donors import Donors, TissueSamples
 from hdherit.analyses.compare.genes import ABSENT, MatchedGenes
-from hdherit.analyses.compare.ld import SNPS_AT_ONCE
+from hdherit.analyses.compare.kernels import Donors, TissueSamples
+from hdherit.analyses.compare.ld import SNPS_AT_ONCE, streamed_kernels
 from hdherit.analyses.compare.moments import CovarianceModel
 from hdherit.analyses.compare.sliding import SlidingKernels
-from hdherit.analyses.compare.streamed import streamed_kernels
 from hdherit.arrays import Booleans, Floats
 from hdherit.estimators.fitting import GeneFit
 from hdherit.model.adjustment import adjust_for
@@ -23,12 +22,12 @@ from hdherit.model.trait import prepare_trait, without_leads
 from hdherit.pipeline.fitting import GeneResult, Work
 from hdherit.relatedness.cohort import Cohort
 from hdherit.sizes import MEBIBYTE
-from hdherit.windows.buffer import block_rows
 from hdherit.windows.plan import GeneRange, unplaced_status, widest_window
 from hdherit.windows.sliding import SlidingWindows
 from hdherit.windows.source import Neighbours, WindowSource
 from hdherit.windows.streamed.products import SAMPLES_AT_A_TIME
 from hdherit.windows.streamed.windows import InOneStore
+from hdherit.windows.stretch import block_rows
 
 POSITIONS_DIFFER = "positions_differ"
 _FIGURE_BYTES = 140 * MEBIBYTE  # with matplotlib

@@ -12,8 +12,7 @@ from hdherit.arrays import Booleans, Integers
 from hdherit.inputs.annotation.gene_ids import without_version
 from hdherit.inputs.study import Genes
 from hdherit.inputs.tables.text import counted, examples
-from hdherit.windows.options import WindowOptions
-from hdherit.windows.plan import anchors
+from hdherit.windows.plan import WindowOptions, anchors
 
 log = logging.getLogger(__name__)
 

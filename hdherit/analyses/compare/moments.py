@@ -16,8 +16,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import sparse
 
-from hdherit.analyses.compare.donors import Donors
-from hdherit.analyses.compare.kernels import Kernel, MatrixKernel
+from hdherit.analyses.compare.kernels import Donors, Kernel, MatrixKernel
 from hdherit.arrays import Floats
 
 # Of the largest squared norm that a kernel's diagonal allows; below this, what is left is rounding error.

@@ -9,8 +9,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from hdherit.analyses.compare.gene_table import GeneTable
-from hdherit.analyses.compare.pair_tables import mean_rows, pair_rows, set_rows
-from hdherit.analyses.compare.pooling import Comparison
+from hdherit.analyses.compare.pooling import Comparison, mean_rows, pair_rows, set_rows
 from hdherit.columns import table_of_rows
 from hdherit.inputs.tables.text import quoted
 from hdherit.pipeline.chunks import Chunk

@@ -17,6 +17,7 @@ from hdherit.analyses.compare.gene_table import GeneTable
 from hdherit.arrays import Floats, Integers
 from hdherit.results.jackknife import Estimate, WindowPlaces, block_sums, jackknife, jackknife_difference
 from hdherit.results.mean import MeanR2, average, mean_r2, means_of
+from hdherit.results.rows import benjamini_hochberg
 from hdherit.results.summary import level_of
 
 FEWEST_GENES = 20
@@ -25,6 +26,7 @@ HERITABLE_P = 0.01
 # The share of a mean by which the LD of causal SNPs moves the method of moments, in all tissues alike.
 # It is for tables of format 2, which have no better estimate.
 _LD_ERROR = 0.05
+Row = dict[str, object]
 
 
 class PairStatus(StrEnum):
@@ -172,3 +174,68 @@ def _against_others(inside: Floats, everything: Floats, level: float, distant: b
     ):
         comparable = own.status is others.status is PairStatus.OK
         yield SetPooled(own, others.rg, difference if comparable else Estimate())
+
+
+def pair_rows(comparison: Comparison) -> list[Row]:
+    return [
+        _row(comparison, pair, pair.pooled) | _remarks(comparison, pair, pair.pooled)
+        for pair in comparison.pairs
+    ]
+
+
+def set_q_values(comparison: Comparison) -> list[tuple[str, Pair, float]]:
+    """Each set with each pair, and the q-value of its difference from the other genes."""
+    found = [(name, pair) for name in comparison.pairs[0].sets for pair in comparison.pairs]
+    q_values = benjamini_hochberg(np.array([pair.sets[name].rg_difference.p_value for name, pair in found]))
+    return [(*each, q_value) for each, q_value in zip(found, q_values.tolist(), strict=True)]
+
+
+def set_rows(comparison: Comparison) -> list[Row]:
+    """By set, then by pair."""
+    return [
+        {"set": name}
+        | _row(comparison, pair, (own := pair.sets[name]).inside)
+        | {"rg_others": own.rg_others.value, **_tested(own.rg_difference, "rg_difference")}
+        | {"rg_difference_q": q_value}
+        | _remarks(comparison, pair, own.inside)
+        for name, pair, q_value in set_q_values(comparison)
+    ]
+
+
+def mean_rows(comparison: Comparison) -> Iterator[Row]:
+    genes = comparison.genes
+    for tissue, mean in enumerate(comparison.means):
+        yield {
+            "tissue": genes.names[tissue],
+            "n_samples": genes.n_samples(tissue),
+            "n_genes": mean.n_genes,
+            **mean.r2.columns("r2_mean"),
+            **(mean.of_total or Estimate()).columns("of_total"),
+        }
+
+
+def _row(comparison: Comparison, pair: Pair, pooled: Pooled) -> Row:
+    genes = comparison.genes
+    return {
+        "tissue_a": genes.names[pair.a],
+        "tissue_b": genes.names[pair.b],
+        "n_genes": pooled.n_genes,
+        "n_shared_samples": genes.shared_samples(pair.a, pair.b),
+        **pooled.rg.columns("rg"),
+        "status": pooled.status.value,
+        **_mean_columns(pooled.r2, "r2"),
+        **_mean_columns(pooled.of_total, "of_total"),
+    }
+
+
+def _remarks(comparison: Comparison, pair: Pair, pooled: Pooled) -> Row:
+    return {"fst": comparison.genes.fst(pair.a, pair.b), "reason": comparison.reason(pair, pooled)}
+
+
+def _mean_columns(means: Means, name: str) -> dict[str, float]:
+    each = {f"{name}_a": means.a, f"{name}_b": means.b}
+    return each | _tested(means.difference, f"{name}_difference")
+
+
+def _tested(estimate: Estimate, name: str) -> dict[str, float]:
+    return estimate.columns(name) | {f"{name}_p": estimate.p_value}

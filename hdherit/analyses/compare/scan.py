@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from hdherit.analyses.compare.ancestry import COMMON, Populations, differ_in_ancestry
-from hdherit.analyses.compare.donors import TissueSamples
 from hdherit.analyses.compare.fitting import ComparisonWork, TissueValues, TissueWork
 from hdherit.analyses.compare.genes import ABSENT, MatchedGenes, match_genes
+from hdherit.analyses.compare.kernels import TissueSamples
 from hdherit.arrays import Floats
 from hdherit.errors import InputError
 from hdherit.estimators import for_mean, rare_snps
@@ -25,9 +25,8 @@ from hdherit.pipeline.job import Job
 from hdherit.pipeline.options import ScanOptions
 from hdherit.pipeline.provenance import describe_run, table_digests
 from hdherit.relatedness.cohort import Cohort, cohort_of, kinship_finder
-from hdherit.results.privacy import without_names
-from hdherit.windows.options import WindowOptions
-from hdherit.windows.plan import plan_windows, require_some_variants
+from hdherit.results.provenance import without_names
+from hdherit.windows.plan import WindowOptions, plan_windows, require_some_variants
 
 log = logging.getLogger(__name__)
 

@@ -6,11 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from hdherit.analyses.effects.battey_reid import BIASED_BY_LD
 from hdherit.analyses.effects.binary import SEPARATED_BY_COVARIATES, BinaryEffects
-from hdherit.analyses.effects.leakage import BIASED_BY_LD
 from hdherit.analyses.effects.linear import LinearEffects, credible_set_rows
-from hdherit.analyses.effects.model_sets import LARGEST_MODEL, SIGNIFICANCE
-from hdherit.analyses.effects.models import SnpModels
+from hdherit.analyses.effects.model_sets import LARGEST_MODEL, SIGNIFICANCE, SnpModels
 from hdherit.analyses.effects.window import NamedLocus
 from hdherit.inputs.tables.text import counted
 from hdherit.model.status import Status

@@ -5,9 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from hdherit.analyses.effects.battey_reid import intervals_of, residual_variance, unexplained
-from hdherit.analyses.effects.leakage import BIASED_BY_LD, MOST_LEAKAGE, expected_bias, unfound_bias
-from hdherit.analyses.effects.orthogonalization import Orthogonalization, orthogonalize
+from hdherit.analyses.effects.battey_reid import (
+    BIASED_BY_LD,
+    MOST_LEAKAGE,
+    Orthogonalization,
+    expected_bias,
+    intervals_of,
+    orthogonalize,
+    residual_variance,
+    unexplained,
+    unfound_bias,
+)
 from hdherit.analyses.effects.window import EXPLAINED_BY_COVARIATES, NamedLocus, require_estimate
 from hdherit.arrays import Booleans, Floats, Integers
 from hdherit.estimators.finemap.gene import FineMapper

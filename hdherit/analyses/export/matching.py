@@ -1,5 +1,7 @@
 """Each model, expressed in the SNPs of a target and under its IDs."""
 
+import logging
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -9,13 +11,59 @@ import pyarrow as pa
 
 from hdherit.analyses.export.models import GeneModel, LeftOut, Snp
 from hdherit.analyses.export.panel import ExportPanel, ModelCalls, centred
-from hdherit.analyses.export.proxies import replace_lost
 from hdherit.analyses.export.target import Target
-from hdherit.analyses.export.variants import NAMING, keys_of, shows_its_strand, signs
+from hdherit.analyses.export.variants import NAMING, full_name, keys_of, shows_its_strand, signs
 from hdherit.arrays import Floats, Integers
+from hdherit.inputs.tables.text import examples
+from hdherit.model.stepwise import Stepwise, ridge_weights
 from hdherit.results.streamed import RowsByGene
 
+log = logging.getLogger(__name__)
+
+MOST_PROXIES = 30
+LEAST_GAIN = 0.001  # share of the whole prediction's variance that a further proxy must add
+RIDGE = 0.01  # keeps two proxies in tight LD from taking large opposite weights
+FOLDS = 5
 _MOST_SAMPLES = 2000  # enough for LD between common SNPs
+
+
+def replace_lost(snps: Floats, staying: Floats, lost: Floats) -> tuple[Floats, float]:
+    """Weights on `snps` that predict `lost`, and the share of the prediction's variance that is then kept.
+
+    `snps` is candidates × samples, standardized. The prediction is `staying + lost`. The share is its squared
+    correlation with the new one in samples that had no part in choosing the proxies: with more candidates
+    than samples, any share could be reached in the others.
+    """
+    whole = staying + lost
+    least_gain = LEAST_GAIN * float(whole @ whole) / len(whole)
+    folds, new = np.arange(len(whole)) % FOLDS, staying.copy()
+    for fold in range(FOLDS):
+        held = folds == fold
+        new[held] += _forward_ridge(snps[:, ~held], lost[~held], least_gain) @ snps[:, held]
+    product = max(float(new @ whole), 0)
+    kept = product**2 / float((new @ new) * (whole @ whole)) if product else 0.0
+    return _forward_ridge(snps, lost, least_gain), min(kept, 1.0)
+
+
+def _forward_ridge(snps: Floats, target: Floats, least_gain: float) -> Floats:
+    """A SNP must also add more than the best of so many would add by chance."""
+    n_snps, n_samples = snps.shape
+    weights = np.zeros(n_snps)
+    if not n_snps:
+        return weights
+    squares, ridge, left = np.einsum("ij,ij->i", snps, snps), RIDGE * n_samples, float(target @ target)
+    selection = Stepwise(
+        snps, (snps @ target.astype(snps.dtype)).astype(np.float64), squares, MOST_PROXIES, ridge
+    )
+    for _ in range(MOST_PROXIES):
+        gains = selection.gains()
+        best = int(gains.argmax())
+        if gains[best] <= max(least_gain * n_samples, left * 2 * np.log(n_snps) / n_samples):
+            break
+        left -= selection.choose(best) ** 2
+        selection.take_out()
+    weights[selection.chosen] = ridge_weights(snps[selection.chosen], target, ridge)
+    return weights
 
 
 @dataclass(frozen=True)
@@ -110,3 +158,32 @@ class Matcher:
             for row, weight, sd in zip(listed.to_pylist(), totals.tolist(), sds[firsts].tolist(), strict=True)
         ]
         return sorted(snps, key=lambda snp: snp.position)
+
+
+def with_distinct_ids(models: Sequence[GeneModel], by_allele: bool) -> list[GeneModel | LeftOut]:
+    """`by_allele` is for a client that tells the alleles of one site apart by the effect allele."""
+    variants: dict[str, set[Snp]] = defaultdict(set)
+    for snp in (snp for model in models for snp in model.snps):
+        variants[snp.snp].add(snp._replace(twas_weight=0, sd=0))
+    shared = {name: own for name, own in variants.items() if len(own) > 1}
+    scattered = {name for name, own in shared.items() if len({(snp.chrom, snp.position) for snp in own}) > 1}
+    renamed = {
+        name
+        for name, own in shared.items()
+        if name not in scattered and not (by_allele and len({snp.effect_allele for snp in own}) == len(own))
+    }
+    if renamed:
+        log.warning(
+            f"The alleles of a site share an ID ({examples(sorted(renamed))}), so they are written as "
+            "chrom:pos:other:effect. The client will drop them unless it has those IDs; --match avoids that."
+        )
+
+    def distinct(model: GeneModel) -> GeneModel | LeftOut:
+        # A record that the genotypes repeat is one variant with two weights.
+        repeats = len({snp[:5] for snp in model.snps}) < len(model.snps)
+        if repeats or not scattered.isdisjoint(snp.snp for snp in model.snps):
+            return LeftOut(model.gene["gene_id"], "id_names_several_variants")
+        snps = [snp._replace(snp=full_name(*snp[1:5])) if snp.snp in renamed else snp for snp in model.snps]
+        return replace(model, snps=snps)
+
+    return [distinct(model) for model in models]

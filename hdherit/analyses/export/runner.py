@@ -12,27 +12,32 @@ from statistics import median
 from typing import Any
 
 import hdherit
-from hdherit.analyses.export.fit import FinemapFolder, read_fit
 from hdherit.analyses.export.fusion import write_fusion
-from hdherit.analyses.export.matching import Matcher
-from hdherit.analyses.export.models import Filters, GeneModel, LeftOut, filtered_columns, read_models
-from hdherit.analyses.export.panel import ExportPanel
+from hdherit.analyses.export.matching import Matcher, with_distinct_ids
+from hdherit.analyses.export.models import (
+    Filters,
+    FinemapFolder,
+    GeneModel,
+    LeftOut,
+    filtered_columns,
+    read_fit,
+    read_models,
+)
+from hdherit.analyses.export.panel import ExportPanel, check_population
 from hdherit.analyses.export.plink import write_plink
-from hdherit.analyses.export.population import check_population
 from hdherit.analyses.export.predictdb import write_predictdb
-from hdherit.analyses.export.shared_ids import with_distinct_ids
 from hdherit.analyses.export.susie import SIGNALS, study_variants, write_susie
 from hdherit.analyses.export.target import Target
 from hdherit.analyses.export.target_file import target_files
 from hdherit.errors import InputError
-from hdherit.inputs.genotypes.load import load_genotypes_alone
+from hdherit.inputs.genotypes.aligned import load_genotypes_alone
 from hdherit.inputs.in_memory import as_given
-from hdherit.inputs.paths import input_files
+from hdherit.inputs.sources import input_files
 from hdherit.inputs.study import Sources
 from hdherit.inputs.tables.text import counted
 from hdherit.results.atomic import explaining_write_errors
 from hdherit.results.folder import output_folder
-from hdherit.results.privacy import WHY_PRIVATE
+from hdherit.results.provenance import WHY_PRIVATE
 from hdherit.results.text import tsv_lines
 
 log = logging.getLogger(__name__)

@@ -11,8 +11,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 from scipy.special import softmax
 
-from hdherit.analyses.export.fit import Gene
-from hdherit.analyses.export.models import SPLITS
+from hdherit.analyses.export.models import SPLITS, Gene
 from hdherit.analyses.export.target import Target
 from hdherit.analyses.export.variants import NAMING, full_name
 from hdherit.arrays import Booleans

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hdherit.errors import InputError
-from hdherit.inputs.by_chromosome import PLACEHOLDER, chromosome_paths
+from hdherit.inputs.chromosomes import PLACEHOLDER, chromosome_paths
 from hdherit.inputs.tables.delimited import filled, first_lines, separator_of, split
 from hdherit.inputs.tables.text import quoted, read_lines, require_file
 

@@ -1,4 +1,8 @@
-"""The weights under which the genes' scores match their expectations: the source of shares and enrichments.
+"""The weights exp(θ′a): from the genes' clear effects for the prior, and from their scores for shares.
+
+An effect is at SNP j with the probability pⱼ = exp(θ′aⱼ) / Σ exp(θ′a), if it is there at all. With BFⱼ its
+Bayes factor there and π the chance that it exists, it adds log(1 − π + π Σ pⱼBFⱼ) to the log likelihood.
+A gene's first effect has one π, and those after it another.
 
 SNP j should explain the share pⱼ = exp(θ′aⱼ) / Σ exp(θ′a) of its gene's r². At the true θ, the probes'
 contrasts (see `gene.py`) weighted by p have a mean of 0 in every gene. So θ solves U(θ) = 0 for their sum
@@ -16,15 +20,69 @@ import numpy as np
 import pyarrow as pa
 from scipy.sparse import csr_array
 
-from hdherit.analyses.partition.samples import SampledSnps, flat
-from hdherit.arrays import Booleans, Floats, Integers
-from hdherit.estimators.finemap.regression import Singles
-from hdherit.estimators.learned.features import FREQUENCY, coefficient_precision
+from hdherit.analyses.partition.samples import SampledSnps, flat, lengths
+from hdherit.arrays import Booleans, Floats, Integers, Singles
+from hdherit.estimators.learned.features import FREQUENCY, coefficient_precision, expected_coefficients
 
+_MOST_CLIMBS, _AT_THE_TOP = 100, 0.02  # in log likelihood
+_STEPS_OF_PI = 20
 _MOST_STEPS, _SETTLED = 50, 0.01  # in χ²
 # Features can add up to others. Σ then has eigenvalues that are rounding alone, and this lies above them.
 _LEAST_VARIANCE = 1e-5
 _FREED = 0.01
+
+
+@dataclass(frozen=True)
+class Locations:
+    windows: SampledSnps
+    effects: SampledSnps
+    genes: Integers  # of each effect
+    logs: Floats  # of what each effect's Bayes factors were divided by
+
+    @classmethod
+    def of(cls, parts: pa.Table, windows: SampledSnps, members: csr_array) -> "Locations":
+        effects = SampledSnps.of(parts, "effect", members, flat(parts, "effect_sizes"))
+        genes = np.repeat(np.arange(parts.num_rows), lengths(parts, "effect_sizes"))
+        return cls(windows, effects, genes, flat(parts, "effect_logs").astype(np.float64))
+
+    def fit(self, used: Booleans | None = None, start: Floats | None = None) -> Floats:
+        """The posterior mode of θ from these genes, by scoring with the outer products of the gradients."""
+        n_sets = self.windows.members.shape[1]
+        expected, precision = expected_coefficients(n_sets), coefficient_precision(n_sets)
+        counted = np.ones(len(self.genes)) if used is None else used[self.genes].astype(np.float64)
+
+        def at(coefficients: Floats) -> tuple[float, Floats]:
+            likelihood, present = self._likelihood(coefficients, counted)
+            apart = coefficients - expected
+            return likelihood - float(apart @ precision @ apart) / 2, present
+
+        coefficients = expected if start is None else start
+        value, present = at(coefficients)
+        for _ in range(_MOST_CLIMBS):
+            found, anywhere = (
+                each.means(each.weighted(coefficients)) for each in (self.effects, self.windows)
+            )
+            scores = (counted * present)[:, None] * (found - anywhere[self.genes])
+            gradient = scores.sum(axis=0) - precision @ (coefficients - expected)
+            step = np.linalg.solve(scores.T @ scores + precision, gradient)
+            while (trial := at(coefficients + step))[0] < value and step @ gradient > _AT_THE_TOP:
+                step /= 2
+            if step @ gradient <= _AT_THE_TOP:
+                break
+            coefficients, (value, present) = coefficients + step, trial
+        return coefficients
+
+    def _likelihood(self, coefficients: Floats, counted: Floats) -> tuple[float, Floats]:
+        """At the best π, with the chance that each effect exists."""
+        found, anywhere = (each.totals(each.weighted(coefficients)) for each in (self.effects, self.windows))
+        logs = self.logs + np.log(found / anywhere[self.genes])
+        is_further = np.append(False, self.genes[1:] == self.genes[:-1]).astype(np.int64)
+        odds, chances = np.exp(np.clip(logs, -30, 30)), np.full(len(logs), 0.5)
+        for _ in range(_STEPS_OF_PI):
+            present = chances * odds / (chances * odds + 1 - chances)
+            sums = (np.bincount(is_further, each) for each in (counted * present, counted))
+            chances = ((next(sums) + 1) / (next(sums) + 2))[is_further]
+        return float(counted @ np.logaddexp(np.log(chances) + logs, np.log1p(-chances))), present
 
 
 @dataclass(frozen=True)
@@ -45,10 +103,8 @@ class Moments:
     @classmethod
     def of(cls, parts: pa.Table, windows: SampledSnps, fitted: Booleans, blocks: Integers) -> "Moments":
         """`fitted` marks the sets that have a coefficient."""
-        probes, used = (
-            SampledSnps.of(parts, "probe", windows.members),
-            np.append([True] * FREQUENCY.stop, fitted),
-        )
+        probes = SampledSnps.of(parts, "probe", windows.members)
+        used = np.append([True] * FREQUENCY.stop, fitted)
         contrasts = np.empty((len(probes.weights), used.sum()), np.float32)
         for first, stop in pairwise(blocks.tolist()):  # all at once would take twice the memory
             stored = flat(parts[first:stop], "contrasts").view(np.float16).reshape(-1, len(used))

@@ -6,8 +6,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from hdherit.analyses.partition.pooling import ShareRow
-from hdherit.analyses.partition.result import Partition
-from hdherit.analyses.partition.wording import remarks, too_few_genes
+from hdherit.analyses.partition.result import Partition, remarks, too_few_genes
 from hdherit.columns import as_array
 from hdherit.results.files import write_table
 
@@ -27,8 +26,7 @@ FILES = (
 
 def write_partition(found: Partition, folder: Path) -> None:
     # matplotlib takes long to import, and a chunk needs none of it.
-    from hdherit.analyses.partition.figure import partition_figure
-    from hdherit.analyses.partition.page import partition_page
+    from hdherit.analyses.partition.page import partition_figure, partition_page
     from hdherit.results.figures import save_figure
     from hdherit.results.report.markup import Drawing
 

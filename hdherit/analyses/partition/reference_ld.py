@@ -10,7 +10,7 @@ import numpy as np
 from hdherit.analyses.partition.gene import Part, Sampler, contrasts, for_the_mean
 from hdherit.estimators.learned.features import Annotator
 from hdherit.estimators.realized.lead_snps import log_bayes_factor
-from hdherit.estimators.reference.estimates import PanelGene
+from hdherit.estimators.reference.analysis import PanelGene
 
 
 def reference_part(given: PanelGene, annotator: Annotator) -> tuple[Part, float]:

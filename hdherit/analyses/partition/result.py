@@ -1,27 +1,35 @@
-"""What `hdherit partition` finds."""
+"""What `hdherit partition` finds, and the sentences about it that the log and the page share."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from hdherit.analyses.partition import refitting
 from hdherit.analyses.partition.parts import Parts, in_order
-from hdherit.analyses.partition.pooling import Pool, RowStatus, ShareRow
+from hdherit.analyses.partition.pooling import MOST_GENES, Pool, RowStatus, ShareRow, with_refitted_errors
 from hdherit.arrays import Integers
 from hdherit.estimators.learned.prior import LearnedPrior, landmark_name
 from hdherit.inputs.chromosomes import plain_chromosome
 from hdherit.inputs.snp_sets import SnpSets
-from hdherit.results.fdr import benjamini_hochberg
+from hdherit.inputs.tables.text import counted, examples
 from hdherit.results.jackknife import Estimate, genome_blocks
-from hdherit.results.rows import FDR, numbers
+from hdherit.results.report.sumstats import uses_reference
+from hdherit.results.rows import FDR, benjamini_hochberg, numbers
 from hdherit.results.summary import level_of
 
 # At different places, in at least so many blocks of the jackknife.
 # A reference panel cannot tell SNPs in LD apart, so there a few large blocks of LD would decide.
 _FEWEST_HERITABLE, _FEWEST_WITH_REFERENCE, _FEWEST_BLOCKS = 20, 100, 4
 _FOLDS, _LANDMARKS = 10, 1000
+_MEANINGS = {
+    RowStatus.EMPTY: "No SNP of any window lies in {}",
+    RowStatus.EVERYWHERE: "Every SNP lies in {}, so there is no enrichment",
+    RowStatus.REPEATED: "Another set has nearly the same SNPs as {}, and carries the enrichment of both",
+    RowStatus.BASELINE: "Smaller sets add up to {}, or to what lies outside it, so their enrichments are "
+    "measured against it or include it",
+}
 
 
 @dataclass(frozen=True)
@@ -48,10 +56,6 @@ class Partition:
         return bool(len(self.prior.coefficients))
 
 
-def uses_reference(provenance: dict[str, Any]) -> bool:
-    return bool(provenance["options"].get("ld") == "reference")
-
-
 def fewest_heritable(provenance: dict[str, Any]) -> int:
     return _FEWEST_WITH_REFERENCE if uses_reference(provenance) else _FEWEST_HERITABLE
 
@@ -71,8 +75,8 @@ def pool_parts(parts: Parts) -> Partition:
         rows = [replace(row, status=RowStatus.TOO_FEW_GENES) for row in pool.rows]
         return Partition(_occupied(rows), nothing, *counts, parts.provenance)
     rows, means = pool.partition(level_of(parts.provenance))
-    if uses_reference(parts.provenance) and table.num_rows <= refitting.MOST_GENES:
-        rows = refitting.with_refitted_errors(rows, table, blocks, parts.sets)
+    if uses_reference(parts.provenance) and table.num_rows <= MOST_GENES:
+        rows = with_refitted_errors(rows, table, blocks, parts.sets)
     return Partition(_occupied(rows), _prior(pool, parts, table, blocks), *counts, parts.provenance, means)
 
 
@@ -101,3 +105,17 @@ def _prior(pool: Pool, parts: Parts, table: pa.Table, blocks: Integers) -> Learn
     every = -(-len(genes) // _LANDMARKS)
     landmarks = {landmark_name(gene["gene_id"]): gene["start"] for gene in genes[::every]}
     return LearnedPrior(parts.sets, np.round(coefficients, 4), starts, landmarks)
+
+
+def too_few_genes(found: Partition) -> str:
+    return (
+        f"There are no estimates: {found.n_heritable:,} of {counted(found.n_genes, 'gene')} are heritable "
+        f"at FDR 5%, and it takes {fewest_heritable(found.provenance)} that are spread along the genome. "
+        "Give more genes. With this prior.json, SNPs are weighted as by default."
+    )
+
+
+def remarks(found: Partition) -> Iterator[str]:
+    for status, meaning in _MEANINGS.items():
+        if names := [row.name for row in found.rows if row.status is status]:
+            yield f"{meaning.format(examples(names))} (status {status})."

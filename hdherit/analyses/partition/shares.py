@@ -1,28 +1,61 @@
 """From the fitted weights to shares, enrichments and the mean r², each with its error."""
 
 from dataclasses import dataclass
+from functools import cache
 from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
 
 from hdherit.analyses.partition.moments import Moments, Solution
-from hdherit.analyses.partition.rows import distance_rows, place_rows
 from hdherit.analyses.partition.samples import SampledSnps, flat
 from hdherit.arrays import Floats
 from hdherit.estimators.learned.features import (
     DISTANCE,
     FREQUENCY,
+    FREQUENCY_EDGES,
     N_FREQUENCIES,
+    SIDES,
     distance_features,
     place_features,
+    site_descriptions,
 )
 from hdherit.results.jackknife import Estimate, jackknife_variance, t_estimates
 from hdherit.results.mean import ld_error
 from hdherit.results.rows import numbers
 
+_KILOBASES = (0, 10, 30, 100, 300)
 # The mean's estimate is not scaled up by more than the inverse of this.
 _LEAST_RESPONSE = 0.1
+
+
+@cache
+def distance_rows() -> dict[str, Floats]:
+    """By name, in order along the gene's strand: 1 at each site that the row holds."""
+    sides, beyond = site_descriptions()
+    ranges = [(f"{low}-{high} kb", low, high) for low, high in pairwise(_KILOBASES)]
+    ranges.append((f"over {_KILOBASES[-1]} kb", _KILOBASES[-1], 10**9))
+    rows = {}
+    for side, name in enumerate(SIDES):
+        if name == "inside":
+            rows["inside the gene"] = 1.0 * (sides == side)
+            continue
+        for label, low, high in ranges[:: -1 if name == "upstream" else 1]:
+            rows[f"{label} {name}"] = 1.0 * (sides == side) * (1000 * low <= beyond) * (beyond < 1000 * high)
+    return rows
+
+
+def frequency_rows() -> list[str]:
+    return [f"MAF {100 * low:g}-{100 * high:g}%" for low, high in pairwise([0, *FREQUENCY_EDGES, 0.5])]
+
+
+@cache
+def place_rows() -> Floats:
+    """Places × the rows for distance and then for frequency."""
+    sites = np.column_stack(list(distance_rows().values()))
+    return np.hstack(
+        [np.repeat(sites, N_FREQUENCIES, axis=0), np.tile(np.eye(N_FREQUENCIES), (len(sites), 1))]
+    )
 
 
 @dataclass(frozen=True)

@@ -11,10 +11,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit, logsumexp
 
-from hdherit.arrays import Floats, Integers
-from hdherit.estimators.finemap.credible_sets import PURITY
-from hdherit.estimators.finemap.posterior import Posterior
-from hdherit.estimators.finemap.regression import Rotated, Singles
+from hdherit.arrays import Floats, Integers, Singles
+from hdherit.estimators.finemap.posterior import PURITY, Posterior
+from hdherit.estimators.finemap.regression import Rotated
 from hdherit.estimators.gene import Gene
 from hdherit.estimators.prior import GeneContext
 from hdherit.inputs.genotypes.interface import GenotypeReader, Genotypes

@@ -7,15 +7,13 @@ from functools import lru_cache
 
 import numpy as np
 
-from hdherit.arrays import Booleans
+from hdherit.arrays import Booleans, Floats, Integers
 from hdherit.estimators.estimator import Estimates, Estimator
 from hdherit.estimators.finemap.columns import GENE_COLUMNS, LOG_BAYES_FACTORS, SNPS, WINDOWS
-from hdherit.estimators.finemap.cross_validation import Folds
-from hdherit.estimators.finemap.folds import assign_folds, relatives_apart
+from hdherit.estimators.finemap.cross_validation import Folds, assign_folds, relatives_apart
 from hdherit.estimators.finemap.gene import FineMapper, Mapper
-from hdherit.estimators.finemap.split_sites import needed_alleles, split_sites
 from hdherit.estimators.gene import Gene
-from hdherit.estimators.reference.estimates import PanelGene
+from hdherit.estimators.reference.analysis import PanelGene
 from hdherit.estimators.reference.finemap import PanelMapper
 from hdherit.inputs.genotypes.interface import Genotypes, Screened
 from hdherit.inputs.tables.text import counted
@@ -33,6 +31,20 @@ _WINDOW_COPIES = 10
 # In single precision: each fold's Gram matrix, the SNPs, their kernel and its decomposition.
 _SNP_MATRICES = 5
 _TABLE_BYTES = 45_000
+
+
+def split_sites(screened: Mapping[str, Screened], positions: Mapping[str, Integers]) -> dict[str, Booleans]:
+    """The variants with fit alleles that share their position with another."""
+    found = {}
+    for chrom, own in screened.items():
+        same = np.diff(positions[chrom]) == 0
+        found[chrom] = own.alleles_pass & (np.append(same, False) | np.append(False, same))
+    return found
+
+
+def needed_alleles(credible_set: Floats, allowed: Booleans, split: Booleans) -> Booleans:
+    """Those of split sites in a credible set that has no other variant that the model may use."""
+    return np.asarray(split & ~np.isnan(credible_set) & ~np.isin(credible_set, credible_set[allowed]))
 
 
 def finemap_estimator(cohort: Cohort, seed: int, cv_max_p: float) -> Estimator:

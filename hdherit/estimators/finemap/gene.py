@@ -8,10 +8,8 @@ import numpy as np
 from hdherit.arrays import Booleans, Floats, Integers
 from hdherit.estimators.finemap.beyond_window import BeyondWindow
 from hdherit.estimators.finemap.cross_validation import Folds
-from hdherit.estimators.finemap.data import data_of
-from hdherit.estimators.finemap.distinct import DistinctSnps
-from hdherit.estimators.finemap.exposure import expose_nobody
-from hdherit.estimators.finemap.model import Model, fit_model
+from hdherit.estimators.finemap.data import DistinctSnps, data_of
+from hdherit.estimators.finemap.model import Model, expose_nobody, fit_model
 from hdherit.estimators.gene import Gene, GeneData
 from hdherit.estimators.prior import SnpWeights
 from hdherit.inputs.genotypes.interface import Genotypes

@@ -9,12 +9,9 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.linalg import eigh, lapack, qr
 
-from hdherit.arrays import Floats
-
-Singles = NDArray[np.float32]
+from hdherit.arrays import Floats, Singles
 
 # SNPs that do not fit in the cache are worth picking out, where an effect rests on a few of them.
 _LARGE, _NEGLIGIBLE = 2**22, 1e-10

@@ -1,12 +1,31 @@
-"""Tests of cases against controls. The score test is the one that is linear in LD, but it is skewed."""
+"""Binary traits: tests of cases against controls, and the r² of their liability.
+
+The estimators work on the 0/1 trait. For small effects the scales differ by one factor.
+A lead SNP is converted exactly, since a rare allele can raise the risk by far more than it can lower it.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from math import exp, pi, sqrt
+from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit, logit, xlog1py
+from scipy.special import expit, logit, ndtr, ndtri, xlog1py
 
 from hdherit.arrays import Floats
+from hdherit.estimators.intervals import Interval
+from hdherit.model.priors import PRIORS
 
 # Beyond this, an allele is nearly absent from the cases or the controls, and a Wald test says little.
 _LARGEST_LOG_ODDS = 3.0
+# A lead's correlation with the liability is sought within these multiples of what the one factor gives.
+_COARSE, _FINE = np.geomspace(0.05, 8, 60), np.geomspace(0.05, 8, 2000)
+_LARGEST = 0.9
+_FREQUENCIES = np.linspace(-2.4, 2.4, 9)[:, None]  # in standard errors from the panel's
+_RARE = 0.05
+_BESIDE_OTHERS = 0.7  # of what a conversion changes. Set by simulation
+_LEAST_NOISE = 0.2  # of a count that is expected to be near 0
 
 
 def skews(frequencies: Floats, case_share: float, dimensions: Floats) -> Floats:
@@ -42,3 +61,146 @@ def wald_variances(beta: Floats, frequencies: Floats, case_share: float) -> Floa
     cases, controls = (expit(logit(f) + each * beta) for each in (1 - case_share, -case_share))
     inverses = (1 - case_share) / (cases * (1 - cases)) + case_share / (controls * (1 - controls))
     return np.asarray(f * (1 - f) * inverses)
+
+
+class Lead(NamedTuple):
+    correlation: float  # with the 0/1 trait, beside the leads before it
+    variance: float  # of that, from the study and without any effect
+    further_variance: float  # from the panel's error on those leads
+    frequency: float
+    n_people: int  # from whom the frequency is
+
+
+class LeadPosterior(NamedTuple):
+    """Of a lead's r²."""
+
+    mean: float
+    sd: float
+    median: float
+    below: float  # from the median to the ends of the interval
+    above: float
+
+
+@dataclass(frozen=True)
+class Converted:
+    """The liability's scale for one gene. Each lead has its exact posterior, and that by the one factor."""
+
+    factor: float = 1.0
+    leads: Sequence[tuple[LeadPosterior, LeadPosterior]] = ()
+    doubtful: float = 0.0  # what the exact scale would add for the candidates that may be leads
+    protective: float = 1.0  # an unseen effect may be this many times what the one factor gives
+
+    def mean(self, value: float, rest: float) -> float:
+        """The value's own error is in proportion to the leads, beside which there is this `rest`."""
+        exact, plain = (self.factor * rest + sum(pair[at].mean for pair in self.leads) for at in (0, 1))
+        return self.factor * value * (exact / plain if self.leads else 1)
+
+    def error(self, value: float, name: str = "sd") -> float:
+        exact, plain = (sum(getattr(pair[at], name) ** 2 for pair in self.leads) for at in (0, 1))
+        rest = max((self.factor * value) ** 2 - plain, 0)
+        return sqrt(exact + self._strain**2 + rest * (self.protective**2 if name == "above" else 1))
+
+    @property
+    def _strain(self) -> float:
+        """Each lead is converted as if the rest of the liability were normal, which the other leads belie."""
+        total = sum(exact.median for exact, _ in self.leads)
+        changes = (
+            abs(exact.median - plain.median) * (1 - exact.median / total) for exact, plain in self.leads
+        )
+        return _BESIDE_OTHERS * sum(changes)
+
+    def estimate(self, median: float, interval: Interval, missed: float) -> tuple[float, Interval]:
+        """What may have been `missed` counts again for a liability, since a strong risk masks weaker ones."""
+        if self == Converted():
+            return median, Interval(interval.low, min(interval.high + missed, 1.0))
+        middle = self.factor * median + sum(exact.median - plain.median for exact, plain in self.leads)
+        low = middle - self.error(median - interval.low, "below") if interval.low else 0.0
+        high = middle + self.error(interval.high + missed - median, "above") + self.doubtful
+        high += self.factor * self.protective * missed
+        ends = np.clip([low, middle, high], 0, 1).tolist()
+        return ends[1], Interval(ends[0], ends[2])
+
+
+@dataclass(frozen=True)
+class Liability:
+    prevalence: float
+    case_share: float  # of the study
+
+    @cached_property
+    def factor(self) -> float:
+        """The liability's r² over that of the 0/1 trait, for small effects."""
+        k, share = self.prevalence, self.case_share
+        density = exp(-(ndtri(k) ** 2) / 2) / sqrt(2 * pi)
+        return (k * (1 - k) / density) ** 2 / (share * (1 - share))
+
+    def in_population(self, correlations: Floats, frequencies: Floats) -> Floats:
+        """Over the SNP's SD in the population. A study with many cases has more of a risk allele."""
+        half = self._enrichment(frequencies) * correlations / 2
+        return np.asarray(correlations * (half + np.sqrt(1 + half**2)))
+
+    def _enrichment(self, frequencies: Floats | float) -> Floats:
+        """By how much a SNP's variance in the study grows with that correlation."""
+        f, share = np.asarray(frequencies), self.case_share
+        return np.asarray(
+            (share - self.prevalence) * (1 - 2 * f) / np.sqrt(2 * f * (1 - f) * share * (1 - share))
+        )
+
+    def converted(self, leads: Sequence[Lead], n_clear: int, last: Lead, level: float) -> Converted:
+        """`last` is the candidate that was too weak to go on with. An unseen effect is about as strong."""
+        unseen = last._replace(correlation=-abs(last.correlation), frequency=_RARE)
+        exact, plain = self._posteriors(unseen, level)
+        protective = max(exact.median / plain.median, 1.0)
+        pairs = [self._posteriors(lead, level) for lead in leads]
+        doubtful = sum(max(exact.median - plain.median, 0) for exact, plain in pairs[n_clear:])
+        return Converted(self.factor, pairs[:n_clear], doubtful, protective)
+
+    def _posteriors(self, lead: Lead, level: float) -> tuple[LeadPosterior, LeadPosterior]:
+        r, f = lead.correlation, lead.frequency
+        coarse, fine = ((r * sqrt(self.factor) * each).clip(-_LARGEST, _LARGEST) for each in (_COARSE, _FINE))
+        frequencies = expit(logit(f) + _FREQUENCIES / sqrt(2 * lead.n_people * f * (1 - f)))
+        means, noise = self._observed(coarse, frequencies)
+        slopes, noise = (
+            np.array([np.interp(np.abs(fine), np.abs(coarse), row) for row in each])
+            for each in (means / coarse, noise)
+        )
+        variances = lead.variance * np.maximum(noise, _LEAST_NOISE) + lead.further_variance
+        in_study = r / sqrt(max(1 + float(self._enrichment(f)) * r, 0.01))
+        exact = -((in_study - slopes * fine) ** 2 / variances + np.log(variances) + _FREQUENCIES**2) / 2
+        plain = -((r - fine / sqrt(self.factor)) ** 2) / (lead.variance + lead.further_variance) / 2
+        return _posterior(fine, exact, level), _posterior(fine, plain[None], level)
+
+    def _observed(self, effects: Floats, frequencies: Floats) -> tuple[Floats, Floats]:
+        """Frequencies × effects: the correlation with the 0/1 trait, and m times its variance."""
+        f, k, share = frequencies, self.prevalence, self.case_share
+        genotypes = np.array([(1 - f) ** 2, 2 * f * (1 - f), f * f])
+        x = (np.arange(3)[:, None, None] - 2 * f) / np.sqrt(2 * f * (1 - f))
+        genetic, noise = effects * x, np.sqrt(1 - effects**2)
+        low, high = np.full_like(genetic[0], -20), np.full_like(genetic[0], 20)
+        for _ in range(24):
+            risks = ndtr((genetic - (threshold := (low + high) / 2)) / noise)
+            too_many = (genotypes * risks).sum(axis=0) > k
+            low, high = np.where(too_many, threshold, low), np.where(too_many, high, threshold)
+        groups = np.array([genotypes * risks / k, genotypes * (1 - risks) / (1 - k)])
+        cases, controls = means = (groups * x).sum(axis=1)
+        in_cases, in_controls = (groups * x * x).sum(axis=1) - means**2
+        between = share * (1 - share) * (cases - controls) ** 2
+        total = share * in_cases + (1 - share) * in_controls + between
+        return np.sign(effects) * np.sqrt(between / total), (
+            (1 - share) * in_cases + share * in_controls
+        ) / total
+
+
+def _posterior(effects: Floats, log_likelihoods: Floats, level: float) -> LeadPosterior:
+    """On an increasing grid of sizes, with a row of likelihoods for each value of what is not known."""
+    prior = (1 + (effects / PRIORS.liability_scale) ** 2 / PRIORS.liability_freedom) ** (
+        -(PRIORS.liability_freedom + 1) / 2
+    )
+    weights = (
+        np.exp(log_likelihoods - log_likelihoods.max()).sum(axis=0)
+        * prior
+        * (np.abs(np.gradient(effects)) + 1e-12)
+    )
+    weights, r2 = weights / weights.sum(), effects**2
+    low, median, high = np.interp([(1 - level) / 2, 0.5, (1 + level) / 2], weights.cumsum() - weights / 2, r2)
+    mean = float(weights @ r2)
+    return LeadPosterior(mean, sqrt(weights @ (r2 - mean) ** 2), median, median - low, high - median)

@@ -8,12 +8,11 @@ import numpy as np
 
 from hdherit.arrays import Floats
 from hdherit.estimators.published import binary
-from hdherit.estimators.published.liability import Liability
+from hdherit.estimators.published.binary import Liability
 from hdherit.estimators.published.standard_errors import ImpliedVariances
 from hdherit.inputs.sumstats.rounding import Roundings
 from hdherit.inputs.sumstats.store import Records
-from hdherit.model.marginal import Marginal
-from hdherit.model.statistic import Statistic
+from hdherit.model.marginal import Marginal, Statistic
 
 # A SNP's variance is 2f(1 − f) to within about this share, in a large study.
 _HARDY_WEINBERG = 0.012

@@ -3,33 +3,147 @@
 The model is y = (lead SNPs) + (polygenic term with share h) + noise. The posterior averages over the
 number of lead SNPs, none included, and over a grid of h, 0 included. No lead and h = 0 is r² = 0,
 which lets the interval reach 0. Given both, ‖g‖²/σ² has a known mean and variance, so nothing is drawn.
+
+They add variance on the scale s = √(r² / (1 − r²)), where the interval is nearly symmetric.
 """
 
-from math import hypot, log, sqrt
+from collections.abc import Sequence
+from dataclasses import dataclass
+from math import hypot, log, pi, sqrt
 
 import numpy as np
-from scipy.special import expit, logit
+from scipy.special import expit, logit, ndtr, ndtri
 
 from hdherit.arrays import Floats
 from hdherit.columns import Column, interval_columns
 from hdherit.estimators.estimator import Estimates, Estimator
 from hdherit.estimators.gene import Gene
 from hdherit.estimators.intervals import Interval, critical_value
-from hdherit.estimators.realized.allowances import (
-    PosteriorMeans,
-    background_variance,
-    non_gaussian_variance,
-    own_noise_factor,
-    trait_variances,
-    unwhitening_factor,
-)
 from hdherit.estimators.realized.averaging import Likely, likely_models
 from hdherit.estimators.realized.lead_snps import CLEAR_SUPPORT
-from hdherit.estimators.realized.mixture import mixture_quantiles
 from hdherit.model.priors import PRIORS
 
+# A sample that happens to lack outliers overstates r² and also understates its own kurtosis. Skewness
+# still shows, so a share of it counts as kurtosis, and the sum is raised. Both were set by simulation.
+_KURTOSIS_PER_SQUARED_SKEWNESS = 3
+_TAIL_INFLATION = 1.5
+_NEGLIGIBLE = 1e-9
 # Each model takes its lead SNPs as known. This allows for their being uncertain; it was set by simulation.
 _VARIANCE_INFLATION = 1.15
+
+
+@dataclass(frozen=True)
+class PosteriorMeans:
+    """Averages over all the models."""
+
+    genetic: Floats  # g = Hy, in the gene's m dimensions
+    signal: float  # ‖g‖²/σ²
+    noise_variance: float  # σ²
+    trace_h: float
+    trace_h2: float
+
+
+def unwhitening_factor(gene: Gene, means: PosteriorMeans) -> float:
+    """‖g‖² over its whitened value: the mean of the variances d, weighted by each dimension's E[g²]."""
+    if gene.background is None:
+        return 1.0
+    known = means.genetic**2 / means.noise_variance
+    uncertain = max(means.signal - float(known.sum()), 1e-12)
+    weighted = gene.background.variances @ known + gene.background.variance_where_uncertain * uncertain
+    return float(weighted / (known.sum() + uncertain))
+
+
+def background_variance(gene: Gene, s: float) -> float:
+    """From the uncertain total of background and noise, whose root divides s."""
+    return 0.0 if gene.background is None else (s * gene.background.noise_level_se / 2) ** 2
+
+
+def trait_variances(gene: Gene, s: float) -> tuple[float, ...]:
+    """Below and above: from fitted ranks, unequal noise, and an overall level that is measured with error."""
+    if gene.samples is None:
+        return 0.0, 0.0
+    (below, above), of_noise = gene.trait.signal_errors, (s * gene.trait.noise_error) ** 2
+    # Without a lead the scale is that of the normal scores, and the upper end needs no allowance.
+    return below**2 + of_noise, float(gene.likely.weights[:, 1:].sum()) * above**2 + of_noise
+
+
+def own_noise_factor(gene: Gene, odds: float) -> float:
+    """The response's noise over the gene's own, at these odds r² / (1 − r²)."""
+    return 1 / max((1 + odds) / gene.r2_factor - odds, 0.05)
+
+
+def non_gaussian_variance(gene: Gene, means: PosteriorMeans, s: float) -> float:
+    """What the samples' influence on s has beyond its Gaussian variance.
+
+    With a sample's genetic value f and noise e each on a unit scale, its influence is fe − s(e² − 1)/2.
+    The Gaussian variance of that lacks s²·(excess kurtosis of e)/4 − s·E[fe³]. Ranking makes the trait
+    Gaussian, but not the noise, and gives the second term.
+    """
+    m, n = gene.window.adjustment.dimensions, gene.window.adjustment.n_samples
+    trace_p, trace_p2 = m - means.trace_h, m - 2 * means.trace_h + means.trace_h2
+    residual = gene.response - means.genetic
+    # A fitted value holds some of its own sample's noise; this takes out the average share.
+    left_out = means.genetic - residual * (means.trace_h / trace_p)
+    f, e = (_on_unit_scale(gene.window.adjustment.residuals(each)) for each in (left_out, residual))
+    cubes = e * e * e
+    kurtosis = float(cubes @ e) / n - 3 + _KURTOSIS_PER_SQUARED_SKEWNESS * (float(cubes.sum()) / n) ** 2
+    crossed = float(f @ cubes - 3 * (f @ e)) / n
+    # A residual mixes the noise of many samples, which keeps only this share of their fourth cumulants.
+    kept = (trace_p**2 / (n * trace_p2)) ** 2
+    return _TAIL_INFLATION * max(s * s * kurtosis / 4 - s * crossed, 0.0) / (kept * n)
+
+
+def _on_unit_scale(values: Floats) -> Floats:
+    return values / (sqrt(values @ values / len(values)) or 1.0)
+
+
+def mixture_quantiles(
+    weights: Floats, means: Floats, variances: Floats, probabilities: Sequence[float]
+) -> list[float]:
+    """For increasing probabilities. Each part is the square of a normal variable; a mean of 0 is an atom."""
+    at_zero = float(weights[means == 0].sum())
+    targets = [probability - at_zero for probability in probabilities if probability > at_zero]
+    roots: list[float] = []
+    if targets:
+        used = (weights > _NEGLIGIBLE) & (means > 0)
+        means = means[used]
+        squared_centres = np.sqrt(np.maximum(means * means - variances[used] / 2, 0.0))
+        spreads = np.sqrt(np.maximum(means - squared_centres, 1e-12 * means))
+        roots = _folded_normal_quantiles(weights[used], np.sqrt(squared_centres), spreads, targets)
+    return [0.0] * (len(probabilities) - len(roots)) + [root * root for root in roots]
+
+
+def _folded_normal_quantiles(
+    weights: Floats, centres: Floats, spreads: Floats, targets: list[float]
+) -> list[float]:
+    """Newton's method within a bracket, for all the targets at once."""
+    mass = float(weights.sum())
+    centre = float(weights @ centres) / mass
+    spread = sqrt(weights @ ((centres - centre) ** 2 + spreads * spreads) / mass)
+    # Each part has a mirror image, which matters only if it reaches above 0.
+    mirrored = centres < 7 * spreads
+    offset = float(weights[~mirrored].sum()) - mass
+    weights, spreads = (np.concatenate([values, values[mirrored]]) for values in (weights, spreads))
+    centres = np.concatenate([centres, -centres[mirrored]])
+    heights = weights / (spreads * sqrt(2 * pi))
+
+    lows, highs = [0.0] * len(targets), [float((centres + 8 * spreads).max())] * len(targets)
+    points = [max(centre + spread * float(ndtri(min(t / mass, 0.999))), spread * t) for t in targets]
+    for _ in range(100):
+        scores = (np.array(points)[:, None] - centres) / spreads
+        excesses = (ndtr(scores) @ weights + offset - targets).tolist()
+        densities = (np.exp(-0.5 * np.minimum(scores * scores, 1000.0)) @ heights).tolist()
+        settled = True
+        for place, (excess, density) in enumerate(zip(excesses, densities, strict=True)):
+            (lows if excess < 0 else highs)[place] = points[place]
+            step = excess / density
+            settled &= abs(step) < 1e-6 * spread
+            points[place] -= step
+            if not lows[place] <= points[place] <= highs[place]:
+                points[place] = (lows[place] + highs[place]) / 2
+        if settled:
+            break
+    return points
 
 
 def _fit(gene: Gene) -> Estimates:

@@ -1,21 +1,30 @@
 """A gene's columns from a reference panel, once it is known how well the panel fits."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from math import hypot, log, sqrt
 from typing import Any
 
 import numpy as np
 
+from hdherit.columns import Column
+from hdherit.estimators.estimator import Estimator
+from hdherit.estimators.finemap.beyond_window import Flanks
+from hdherit.estimators.fitting import GeneFit, run_estimators
+from hdherit.estimators.gene import GeneData
 from hdherit.estimators.intervals import Interval
-from hdherit.estimators.published.liability import Converted, Lead, Liability
+from hdherit.estimators.prior import GeneContext
+from hdherit.estimators.published.binary import Converted, Lead, Liability
 from hdherit.estimators.realized.posterior import named_leads
 from hdherit.estimators.reference.absent import FEWEST, STRONG
 from hdherit.estimators.reference.gene import Leftover, ReferenceGene
 from hdherit.estimators.reference.leads import ReferenceLeads
 from hdherit.estimators.reference.moments import Form, by_moments, form_for_mean, p_values, responses
 from hdherit.estimators.reference.realized import Realized, fit_realized
+from hdherit.model.marginal import Marginal
 from hdherit.model.status import Status
+from hdherit.windows.variants import Variants
 
 # Of the mismatch: above the first the model allows for it, and above the second it gives no numbers.
 NOTABLE_MISMATCH, LARGEST_MISMATCH = 1.2, 3.0
@@ -35,6 +44,10 @@ _NOISE_OFF = 0.5  # standard deviations
 # The estimate is at least this share of what both the moments and the leads with such a Bayes factor show.
 _OF_THE_EVIDENT, _EVIDENT = 0.9, log(100)
 _RUN_AWAY = 2  # times the larger of those two
+SUMMARY_COLUMNS = (
+    Column("ld_mismatch", "How badly the LD fits the statistics; about 1 or less if it fits, and at most 3"),
+    Column("n_snps_mended", "Variants whose z contradicted their neighbours' and was corrected", "integer"),
+)
 
 
 class ReferenceAnalysis:
@@ -237,3 +250,31 @@ def estimate_independence(leftovers: Sequence[Leftover], overlap: float) -> floa
     chance = np.median([each.spread for each in telling]) / sqrt(len(telling))
     error = hypot(chance, _SHARED_BY_ALL) * np.median([each.seen / each.if_independent for each in telling])
     return float(np.clip(0.5 + (found - 0.5) / (1 + (error / _EITHER_WAY) ** 2), 0, 1))
+
+
+@dataclass(frozen=True)
+class PanelGene(GeneData):
+    analysis: ReferenceAnalysis
+    snps: Variants  # the panel's, with its frequencies
+    tests: Marginal  # as they were published
+    context: GeneContext
+    unit: float = 1.0  # the trait's SD
+    flanks: Flanks | None = None
+
+    @property
+    def variants(self) -> Variants:
+        return self.snps
+
+    @property
+    def marginal(self) -> Marginal:
+        """With any wrong sign mended."""
+        r = self.tests.correlations
+        return Marginal(np.where(self.analysis.gene.reconciled.flipped, -r, r), self.tests.dimensions)
+
+    def fit(self, estimators: Sequence[Estimator] = ()) -> GeneFit:
+        """The columns of `run`, and those of the further estimators that take a panel."""
+        row = self.analysis.row(self.context.level)
+        if row["status"] is not Status.OK:
+            return GeneFit(row)
+        row["lead_snps"] = tuple(self.variants.indices[list(row["lead_snps"])].tolist())
+        return run_estimators(self, [each for each in estimators if each.takes_a_panel], row)

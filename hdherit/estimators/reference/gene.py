@@ -20,7 +20,7 @@ from hdherit.estimators.reference.agreement import Reconciled, reconcile
 from hdherit.estimators.reference.cohorts import Spread, spreads, unlike_cohorts
 from hdherit.estimators.reference.leads import ReferenceLeads, select_leads
 from hdherit.estimators.reference.panel import Expected, Panel
-from hdherit.model.statistic import Statistic
+from hdherit.model.marginal import Statistic
 
 _USUAL_SIZE = 0.9  # the quantile of the SNPs' sample sizes that counts as the study's
 FEWEST_PEOPLE = 0.2  # a SNP with less than this share of that is left out

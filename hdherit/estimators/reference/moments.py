@@ -13,9 +13,8 @@ import numpy as np
 from hdherit.arrays import Floats, Integers
 from hdherit.estimators.reference.gene import ReferenceGene
 from hdherit.estimators.reference.panel import Expected
-from hdherit.estimators.tests.combined import cauchy_rule
-from hdherit.estimators.tests.quadratic_form import probability_positive
-from hdherit.estimators.tests.size_correction import size_corrected
+from hdherit.estimators.tests.combined import cauchy_rule, size_corrected
+from hdherit.estimators.tests.polygenic import probability_positive
 from hdherit.model.marginal import Marginal
 
 # The two ridges, as multiples of the number of SNPs for each person.
@@ -111,10 +110,8 @@ def p_values(gene: ReferenceGene, mismatch: float) -> tuple[float, float]:
     observed -= max(form.null_mean - float(form.parts.sum()), 0.0)
     observed /= max(mismatch, 1.0) ** 0.5 * min(form.null_mean / float(form.parts.sum()), 1.0)
     # The scores are not quite independent, which acts as an error in their common scale.
-    weights, counts = (
-        np.append(form.parts, -observed / panel.size),
-        np.append(np.ones(panel.n_leading), panel.size),
-    )
+    weights = np.append(form.parts, -observed / panel.size)
+    counts = np.append(np.ones(panel.n_leading), panel.size)
     p_polygenic = max(probability_positive(weights, counts), sys.float_info.min) if observed > 0 else 1.0
 
     single = Marginal(gene.normalized(gene.z) / sqrt(m), m * gene.shares).p_values

@@ -14,9 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import blas, eigh
 
-from hdherit.arrays import Floats, Integers
-
-Singles = NDArray[np.float32]
+from hdherit.arrays import Floats, Integers, Singles
 
 SMALLEST_PANEL = 50
 # An eigenvalue of R below this is no larger than the errors that real statistics have.
@@ -24,6 +22,7 @@ _SMALLEST_KEPT = 0.05
 _ROUNDING = 1e-6
 _FEW_SNPS = 128
 _LEAST_ERROR = 0.25  # over N, since its estimate is a difference
+_LEAST_BLOCK = 400
 
 
 class Expected(NamedTuple):
@@ -212,3 +211,22 @@ class Panel:
     @cached_property
     def _squared_snps(self) -> Singles:
         return np.square(self.snps)
+
+
+class SharedProducts:
+    """The blocks are fixed on the chromosome, so a sum does not depend on which genes came before."""
+
+    def __init__(self) -> None:
+        self._held: dict[tuple[str | None, bytes], Singles] = {}
+
+    def of(self, snps: Singles, chrom: str | None, indices: Integers) -> Singles:
+        """The lower triangle of snps'·snps, for the variants at these increasing indices."""
+        size = snps.shape[1]
+        edges = np.flatnonzero(np.diff(indices // max(size, _LEAST_BLOCK))) + 1
+        held, self._held = self._held, {}
+        total = np.zeros((size, size), dtype=np.float32, order="F")
+        for rows, own in zip(np.split(snps, edges), np.split(indices, edges), strict=True):
+            key = chrom, own.tobytes()
+            self._held[key] = held[key] if key in held else blas.ssyrk(1.0, rows.T, lower=True)
+            total += self._held[key]
+        return total

@@ -5,19 +5,32 @@ genotypes is the log ratio of that value's density given those genotypes to its 
 over the leads. The evidence against a sample is the likelihood ratio of "somebody else's" to "its own".
 "Its own" allows for eQTLs that are off, as far as the other samples show that such a thing happens.
 In a right sample that has a mean of at most 1, which bounds the false discovery rate.
+
+In another condition, cell type or ancestry, some eQTLs are off. Such samples are many, and usually differ in
+a covariate or in their expression as a whole. Wrong IDs fall on any sample alike.
+
+They weaken every eQTL, so that a wrong sample hardly contradicts what is left. But the eQTLs then come
+from the right samples alone: those that show little of the other leads show little of this one too.
+Wrong samples still vary by somebody's eQTLs, unlike right ones in which the eQTLs are off.
 """
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import logsumexp
+from scipy.special import chdtri, logsumexp, softmax
 
 from hdherit.arrays import Booleans, Floats, Integers
-from hdherit.inputs.checks.shares import SHARES, chances_of_shares, of_another_condition
 from hdherit.inputs.gene_map import centre
-from hdherit.inputs.preparation.scores import residuals
+from hdherit.inputs.preparation.scores import residuals, some_samples, unit_residuals
+from hdherit.model.adjustment import covariate_basis
 
+SHARES = np.array([1, 0.5, 0.25, 0])  # of the eQTLs that are on
+_BY_CHANCE = 0.01
+_CLEARLY_LESS = 2 / 3
+# This share of the samples may be of people who were not genotyped, and so vouch for nobody.
+_STRANGERS = 0.02
+_LEAST_CHANCE, _ROUNDS_OF_EM = 1e-4, 50
 FALSE_DISCOVERY_RATE = 0.05
 MOST_MISMATCHED = 0.2
 _FREEDOM = 6  # of the t distribution of the noise
@@ -25,6 +38,42 @@ _SUSPECTS, _PAIRS, _ROUNDS = 500, 5_000_000, 6
 _CACHED_TERMS = 2**15
 _NO_CHANGE = 0.002  # of the samples: leaving out fewer hardly moves the effects
 _LEAST_FREEDOM = 1e-3
+_LEAST_LEADS = 3
+_WORST = 1 / 3  # of the samples
+_ABLE = 0.5  # a sample that is sure of less of an effect than this is noisy or shallow, and is not judged
+# Right samples show over 0.7, even if half of them lack most of the eQTLs.
+_LITTLE = 0.6
+_STANDARD_ERRORS = 3
+
+
+def of_another_condition(shown: Floats, features: Floats) -> Booleans:
+    """The samples of a kind that shows clearly less than the others, as samples × features tell kinds."""
+    chosen, n = features[:, :0], len(shown)
+    while True:
+        basis = covariate_basis(chosen)
+        r2 = (unit_residuals(features.T, basis) @ unit_residuals(shown[None], basis)[0]) ** 2
+        if (n - basis.shape[1]) * r2.max() < chdtri(1, _BY_CHANCE / len(r2)):
+            break
+        chosen = np.column_stack([chosen, features[:, r2.argmax()]])
+    # Each sample is predicted from the others, or a feature that singles it out would excuse it.
+    errors = (shown - basis @ (basis.T @ shown)) / np.maximum(1 - np.sum(basis**2, axis=1), 1e-3)
+    predicted = shown - errors if chosen.size else np.ones(n)
+    return np.asarray(predicted < _CLEARLY_LESS * np.quantile(predicted, 0.75))
+
+
+def chances_of_shares(as_own: Floats, as_other: Floats) -> Floats:
+    """The chance of each of `SHARES` in a right sample, from log likelihoods of shares × samples.
+
+    The samples are a mixture of those shares and of other people's genotypes, whose weights are fitted by EM.
+    """
+    likelihoods = softmax(np.vstack([as_own, as_other]), axis=0)
+    weights = np.full(len(likelihoods), 1 / len(likelihoods))
+    for _ in range(_ROUNDS_OF_EM):
+        weights *= likelihoods @ (1 / (weights @ likelihoods)) / len(as_other)
+    weaker = weights[1:-1]
+    weaker = np.maximum(weaker - max(_STRANGERS, 1 / len(as_other)), 0) + _LEAST_CHANCE
+    chances = np.r_[weights[0] + _LEAST_CHANCE, weaker]
+    return np.asarray(chances / chances.sum())
 
 
 @dataclass(frozen=True)
@@ -103,11 +152,9 @@ class _Model:
         self._noise = total(errors, errors) / np.maximum(used @ freedom, 1)[:, None] + 1e-12
         self._predicted = self._slopes * centred
         self._genetic = self._slopes**2 * centred.var(axis=1, keepdims=True)
-        self._least_effect, self._most_effect, self._freedom = (
-            traits.least_effect,
-            traits.most_effect,
-            freedom,
-        )
+        self._least_effect = traits.least_effect
+        self._most_effect = traits.most_effect
+        self._freedom = freedom
         # Dividing by 1 − leverage gives the error under covariates that were fitted without the sample.
         self._implied = self._predicted + errors / freedom
 
@@ -173,3 +220,38 @@ def _log_density(errors: Floats, variances: Floats) -> Floats:
 def _blocks(samples: Integers, size: int) -> Iterator[Integers]:
     size = max(size, 1)
     return (samples[first : first + size] for first in range(0, len(samples), size))
+
+
+@dataclass(frozen=True)
+class WorstThird:
+    effect: float  # of the leads in those samples, as a share of that in all
+    standard_error: float
+    varies_less: bool  # than the other samples, at the leads
+
+    @property
+    def seems_mismatched(self) -> bool:
+        shows_little = self.effect < min(_LITTLE, 1 - _STANDARD_ERRORS * self.standard_error)
+        return shows_little and not self.varies_less
+
+
+def worst_third(traits: LeadTraits, calls: Floats, trusted: Booleans) -> WorstThird | None:
+    """For each lead the samples are ranked by the other leads, so that the choice biases nothing."""
+    able = np.flatnonzero(trusted & (traits.least_effect > _ABLE))
+    judged = able[some_samples(len(able))]
+    if len(calls) < _LEAST_LEADS or not len(judged):
+        return None
+    centre(centred := calls.copy())
+    snps = unit_residuals(centred, traits.basis)[:, judged] * traits.known[:, judged]
+    products, squares = snps * traits.residuals[:, judged], snps**2
+    slopes = products.sum(axis=1, keepdims=True) / np.maximum(squares.sum(axis=1, keepdims=True), 1e-12)
+    shown, expected = slopes * products, slopes**2 * squares
+    by_others = (shown.sum(axis=0) - shown) / np.maximum(expected.sum(axis=0) - expected, 1e-12)
+    worst = by_others < np.quantile(by_others, _WORST, axis=1, keepdims=True)
+    if not (total := expected[worst].sum()):
+        return None
+    # Each two leads choose samples for one another, which can double the variance.
+    variance = 2 * np.sum((shown - expected)[worst] ** 2)
+    spreads = traits.residuals[:, judged] ** 2
+    excess = (slopes**2 * (spreads - spreads.mean(axis=1, keepdims=True)))[worst]
+    varies_less = bool(excess.sum() < -_STANDARD_ERRORS * np.linalg.norm(excess))
+    return WorstThird(float(shown[worst].sum() / total), float(np.sqrt(variance) / total), varies_less)

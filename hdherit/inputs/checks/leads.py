@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import bdtrc
 
 from hdherit.arrays import Booleans, Floats, Integers
 from hdherit.inputs.gene_map import GeneMap, Scanner, chi_squared
@@ -16,6 +17,13 @@ _NEAR_VARIANTS, _NEAR_ONE_GENE = 150_000, 200
 _FAR_VARIANTS, _FAR_SPACING = 40_000, 4000
 # χ² of a lead, of one that is not near its gene, and of a sign that a gene is heritable at all.
 _LEAD, _FAR_LEAD, _SIGN = 25, 30, 20
+# A smaller shift leaves a gene's eQTLs well inside the usual window.
+_SHIFTS = np.array([shift for shift in range(-FAR, FAR + 1, 10_000) if abs(shift) >= 4 * NEAR])
+_TIMES_AS_MANY = 4  # as beside their genes
+_LEAST_SHARE = 0.4  # of the leads; in real data with one build, about 80% are near their gene
+_BY_CHANCE, _AS_LIKELY_IN_PLACE = 1e-3, 1e-2
+# Causal SNPs that are merely anywhere within this distance must not pass for a shift.
+_ANYWHERE = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -68,10 +76,8 @@ def best_snps(
         far_best, far_r2 = _best(scanner, chrom, far, ends, FAR, traits[own])
         near_chi2, far_chi2 = chi_squared(np.array([near_r2, far_r2]), len(scanner.places) - 2)
         is_far = far_chi2 > np.maximum(near_chi2, _FAR_LEAD)
-        variants[own], chi2[own] = (
-            np.where(is_far, far_best, near_best),
-            np.where(is_far, far_chi2, near_chi2),
-        )
+        variants[own] = np.where(is_far, far_best, near_best)
+        chi2[own] = np.where(is_far, far_chi2, near_chi2)
         offsets[:, own] = chrom.positions[variants[own]] - ends[::-1]
     return BestSnps([chrom for chrom, _ in probed], codes, variants, chi2, offsets)
 
@@ -107,3 +113,29 @@ def _best(
         better = r2.max(axis=1) > highest[genes]
         best[genes[better]], highest[genes[better]] = block[r2[better].argmax(axis=1)], r2[better].max(axis=1)
     return best, highest
+
+
+@dataclass(frozen=True)
+class Shift:
+    distance: int  # from the genes to their SNPs
+    n_shifted: int
+    n_in_place: int
+    n_leads: int
+
+
+def find_shift(offsets: Integers) -> Shift | None:
+    """From the offsets of independent leads."""
+    counts = lies_at(offsets, _SHIFTS[:, None]).sum(axis=1)
+    fitting = _SHIFTS[counts == counts.max()]
+    distance = int(fitting[len(fitting) // 2])
+    there, here = lies_at(offsets, distance), lies_at(offsets, 0)
+    # A lead of a long gene may fit both.
+    n_there, n_here = int(np.sum(there & ~here)), int(np.sum(here & ~there))
+    if n_there < max(_LEAST_SHARE * len(there), _TIMES_AS_MANY * n_here, 1):
+        return None
+    chance = min(float(np.mean(offsets[1] - offsets[0] + 2 * NEAR)) / (2 * _ANYWHERE), 1)
+    against_anywhere = bdtrc(n_there - 1, len(there), chance) * _ANYWHERE / NEAR
+    against_in_place = bdtrc(n_there - 1, n_there + n_here, 0.5)
+    if against_anywhere > _BY_CHANCE or against_in_place > _AS_LIKELY_IN_PLACE:
+        return None
+    return Shift(distance, int(there.sum()), int(here.sum()), len(there))

@@ -9,10 +9,15 @@ import numpy as np
 
 from hdherit.arrays import Floats, Integers
 from hdherit.errors import InputError
-from hdherit.inputs.checks.build import find_shift
-from hdherit.inputs.checks.identity import MOST_MISMATCHED, LeadTraits, find_mismatches, unlike_the_rest
-from hdherit.inputs.checks.leads import FAR, BestSnps, best_snps
-from hdherit.inputs.checks.mixture import WorstThird, worst_third
+from hdherit.inputs.checks.identity import (
+    MOST_MISMATCHED,
+    LeadTraits,
+    WorstThird,
+    find_mismatches,
+    unlike_the_rest,
+    worst_third,
+)
+from hdherit.inputs.checks.leads import FAR, BestSnps, best_snps, find_shift
 from hdherit.inputs.cohort import MatchedSamples
 from hdherit.inputs.gene_map import GeneMap, centre
 from hdherit.inputs.preparation.hidden_factors import count_factors, leading

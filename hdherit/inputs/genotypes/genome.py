@@ -12,11 +12,10 @@ from hdherit.inputs.chromosomes import (
     plain_chromosome,
     possible_names,
 )
-from hdherit.inputs.genotypes.catalogue import Catalogue, Chromosome
+from hdherit.inputs.genotypes.catalogue import Catalogue, Chromosome, VariantLists
 from hdherit.inputs.genotypes.filesets import genotype_files, sample_places
 from hdherit.inputs.genotypes.records import CallReader
 from hdherit.inputs.genotypes.sites import GenotypeFile
-from hdherit.inputs.genotypes.variant_lists import VariantLists
 from hdherit.inputs.study import Sources
 from hdherit.inputs.tables.text import counted
 

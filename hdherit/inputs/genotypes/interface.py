@@ -50,10 +50,6 @@ class Markers(Protocol):
     @property
     def positions(self) -> Integers: ...
 
-    @property
-    def n_available(self) -> int:
-        """The number of autosomal variants that these were taken from."""
-
     def __len__(self) -> int: ...
 
     def blocks(self, size: int | None = None) -> Iterator[Floats]:

@@ -11,9 +11,8 @@ import pgenlib
 
 from hdherit.arrays import Floats, Integers
 from hdherit.errors import InputError
-from hdherit.inputs.genotypes.alleles import SplitAlleles
 from hdherit.inputs.genotypes.plink_text import read_samples, read_variants
-from hdherit.inputs.genotypes.sites import Site, Sites, pick_sites
+from hdherit.inputs.genotypes.sites import Site, Sites, SplitAlleles, pick_sites
 from hdherit.inputs.samples import SampleId
 from hdherit.inputs.tables.text import counted, damaged, first_bytes
 

@@ -1,6 +1,9 @@
-"""What every genotype format provides. A record is a variant's number in its file, from 0."""
+"""What every genotype format provides. A record is a variant's number in its file, from 0.
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+Their effects may differ even in sign, so that their sum can explain nothing.
+"""
+
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, Protocol
@@ -87,3 +90,61 @@ def pick_sites(batches: Iterable[Sites], records: Integers) -> list[Site]:
         if len(found) == len(records):
             break
     return found
+
+
+class SplitAlleles:
+    """Turns a file's entries, which may each list several alleles, into records of one allele, and back."""
+
+    def __init__(self) -> None:
+        # Of each allele after a site's first alternative: its record, and its number at the site.
+        self._further = self._numbers = np.empty(0, dtype=np.int64)
+
+    def __bool__(self) -> bool:
+        return bool(len(self._further))
+
+    def split(self, entries: Iterable[Sites]) -> Iterator[Sites]:
+        """The pass over the whole file, which comes before any other use."""
+        further, numbers, first = [self._further[:0]], [self._numbers[:0]], 0
+        for batch in entries:
+            if "," in "".join(listed := list(batch.counted_alleles)):
+                batch, number = _one_allele_each(batch, listed)
+                further.append(first + np.flatnonzero(number > 1))
+                numbers.append(number[number > 1])
+            first += len(batch)
+            yield batch
+        self._further, self._numbers = np.concatenate(further), np.concatenate(numbers)
+
+    def locate(self, records: Integers) -> tuple[Integers, Integers]:
+        """Each record's entry in the file, and its allele's number there: 1 for the first alternative."""
+        if not self:
+            return records, np.ones_like(records)
+        before = np.searchsorted(self._further, records, side="right")
+        is_further = self._further[before - 1] == records
+        return records - before, np.where(is_further, self._numbers[before - 1], 1)
+
+    def sites(self, records: Integers, read_entries: Callable[[Integers], list[Site]]) -> list[Site]:
+        entries, numbers = self.locate(records)
+        distinct, places = np.unique(entries, return_inverse=True)
+        found = read_entries(distinct)
+        return [
+            found[place]._replace(counted_allele=found[place].counted_allele.split(",")[number - 1])
+            for place, number in zip(places.tolist(), numbers.tolist(), strict=True)
+        ]
+
+    def allele_offsets(self, n_entries: int) -> Integers:
+        """The number of alleles, the reference included, before each entry and after the last."""
+        extra = np.bincount(self.locate(self._further)[0], minlength=n_entries)
+        return np.append(0, np.cumsum(2 + extra))
+
+
+def _one_allele_each(batch: Sites, listed: list[str]) -> tuple[Sites, Integers]:
+    counts = np.array([alleles.count(",") + 1 for alleles in listed])
+    entries = np.repeat(np.arange(len(batch)), counts)
+    ids, others = (
+        np.array(list(column), dtype=object)[entries].tolist() for column in (batch.ids, batch.other_alleles)
+    )
+    alleles = ",".join(listed).split(",")
+    split = Sites(
+        batch.chrom_names, batch.chrom_codes[entries], batch.positions[entries], ids, alleles, others
+    )
+    return split, 1 + np.arange(len(entries)) - (np.cumsum(counts) - counts)[entries]

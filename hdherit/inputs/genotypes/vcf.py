@@ -11,9 +11,8 @@ from cyvcf2 import Variant
 
 from hdherit.arrays import Floats, Integers
 from hdherit.errors import InputError
-from hdherit.inputs.genotypes.alleles import SplitAlleles
 from hdherit.inputs.genotypes.bcf import BcfRecords
-from hdherit.inputs.genotypes.sites import Site, Sites
+from hdherit.inputs.genotypes.sites import Site, Sites, SplitAlleles
 from hdherit.inputs.genotypes.vcf_calls import NO_CALLS, BadCall, CallBlock, as_message, preferred_field
 from hdherit.inputs.genotypes.vcf_text import VcfRecords
 from hdherit.inputs.samples import SampleId

@@ -1,17 +1,31 @@
-"""Telling read counts from other values, and dividing counts by each sample's depth."""
+"""Telling read counts from other values, and dividing counts by each sample's depth.
 
+Most genes are taken to be expressed alike in two samples. A sample's factor is then a mean of the
+log ratios M of its genes' shares to those in a reference sample, without the 30% of genes at each
+end of M and the 5% at each end of abundance, and weighted by the inverse of M's binomial variance.
+
+Dividing by the depth evens out a count's mean but not its rank: a gene with few reads is more often 0 in a
+shallow sample. Such genes would look heritable beside that SNP.
+"""
+
+import math
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import product
 from pathlib import Path
 
 import numpy as np
 
-from hdherit.arrays import Floats
+from hdherit.arrays import Booleans, Floats
 from hdherit.errors import InputError
-from hdherit.inputs.preparation.tmm import library_sizes, tmm_factors
+from hdherit.inputs.preparation.hotspots import Guard, Hotspot
+from hdherit.inputs.preparation.scores import normal_scores, reproducible
 from hdherit.inputs.tables.text import counted, examples
+from hdherit.model.nuisances import weighting_for
 
+_RATIO_TRIM, _ABUNDANCE_TRIM = 0.3, 0.05
+_SAMPLES_AT_ONCE = 16
+_ROUNDING = 1e-12
 # With fewer, the genes' own variation adds over 1% to each gene's variance.
 LEAST_GENES = 100
 _HIGHEST_CODE = 2  # of a binary trait or a genotype
@@ -26,6 +40,90 @@ _NO_GENE = re.compile(
     r"|(__|n_)?(no_?feature|ambiguous|too_low_aqual|not_aligned|alignment_not_unique|unmapped|multimapping)",
     re.IGNORECASE,
 )
+# Weights are used where they are worth at least this many more samples.
+LEAST_GAIN = 0.05
+# Below this share of the median library, values are nearly all noise, and would only dilute r².
+HARDLY_ANY_READS = 0.01
+
+
+def library_sizes(counts: Floats) -> Floats:
+    """Of genes × samples. Here and below a missing count is as a zero, which is in no ratio."""
+    totals = counts.sum(axis=0)
+    return np.array([sample.sum() for sample in _samples(counts)]) if np.isnan(totals).any() else totals
+
+
+def tmm_factors(counts: Floats, sizes: Floats) -> Floats:
+    """Times the library sizes, these are the depths. Their geometric mean is 1."""
+    reference = _reference(counts, sizes)
+    typical = np.nan_to_num(counts[:, reference])
+    logs = [
+        _trimmed_mean(sample, size, typical, sizes[reference])
+        for sample, size in zip(_samples(counts), sizes, strict=True)
+    ]
+    factors: Floats = np.exp2(np.array(logs) - np.mean(logs))
+    return factors
+
+
+def _samples(counts: Floats) -> Iterator[Floats]:
+    for first in range(0, counts.shape[1], _SAMPLES_AT_ONCE):
+        block = counts[:, first : first + _SAMPLES_AT_ONCE].copy()  # turning a compact copy is faster
+        yield from np.fmax(block.T, 0, order="C")
+
+
+def _reference(counts: Floats, sizes: Floats) -> int:
+    """The sample whose upper quartile is nearest the mean one; the fullest if most of those are 0."""
+    seen = np.fmax.reduce(counts, axis=1) > 0
+    # Sorting copes with many ties better than selecting does.
+    places = np.arange(np.count_nonzero(seen))
+    quartiles = [np.interp(0.75 * places[-1], places, np.sort(sample[seen])) for sample in _samples(counts)]
+    shares = quartiles / sizes
+    if np.median(shares[sizes > 0]) == 0:
+        return int(np.argmax([np.sqrt(sample).sum() for sample in _samples(counts)]))
+    return int(np.argmin(np.abs(shares - shares.mean())))
+
+
+def _trimmed_mean(sample: Floats, size: float, reference: Floats, reference_size: float) -> float:
+    both = np.flatnonzero((sample > 0) & (reference > 0))
+    if not len(both):
+        return 0.0
+    share, reference_share = sample[both] / size, reference[both] / reference_size
+    ratio = share / reference_share
+    kept = _middle(ratio, _RATIO_TRIM, lambda near: _log2(ratio[near])) & _middle(
+        share * reference_share,
+        _ABUNDANCE_TRIM,
+        lambda near: _log2(share[near]) + _log2(reference_share[near]),
+    )
+    kept_genes = np.flatnonzero(kept)
+    share, reference_share = share[kept_genes], reference_share[kept_genes]
+    variance = (1 / share - 1) / size + (1 / reference_share - 1) / reference_size
+    if not len(variance) or not variance.all():
+        return 0.0
+    return float(np.average(np.log2(ratio[kept_genes]), weights=1 / variance))
+
+
+def _middle(values: Floats, trim: float, logs: Callable[[Booleans], Floats]) -> Booleans:
+    """The values whose rank, averaged over ties, is not among the lowest or highest share `trim`.
+
+    Small counts tie in their thousands, and edgeR ranks logarithms, whose rounding splits some ties.
+    That moves a factor by up to a tenth, so the values at a cut are ranked by `logs` too.
+    """
+    lowest = math.floor(len(values) * trim) + 1
+    highest = len(values) + 1 - lowest
+    cuts = np.sort(values)[[lowest - 1, highest - 1]]
+    kept: Booleans = (values > cuts[0]) & (values < cuts[1])
+    for cut in cuts:
+        below = values < cut * (1 - _ROUNDING)
+        near = ~below & (values <= cut * (1 + _ROUNDING))
+        _, tie, tied = np.unique(logs(near), return_inverse=True, return_counts=True)
+        ranks = np.count_nonzero(below) + (np.cumsum(tied) - (tied - 1) / 2)[tie]
+        kept[near] = (lowest <= ranks) & (ranks <= highest)
+    return kept
+
+
+def _log2(values: Floats) -> Floats:
+    """The C library's, which R uses. NumPy's own differs in the last bit, and only on some processors."""
+    distinct, place = np.unique(values, return_inverse=True)
+    return np.array([math.log2(value) for value in distinct])[place]
 
 
 def look_like_counts(values: Floats) -> bool:
@@ -112,3 +210,28 @@ def correct_for_depth(counts: Floats, sizes: Floats) -> Floats:
     depths = (sizes * tmm_factors(counts, sizes)).astype(np.float32).astype(np.float64)
     counts /= depths / 1e6
     return depths
+
+
+def with_heritable_depth(
+    depths: Floats, panel: Floats, covariates: Floats, guard: Guard
+) -> tuple[Floats, list[Hotspot]]:
+    """The covariates with the log depth if it is needed, and the SNPs that make it so."""
+    # Where the noise does not follow the depth, neither do the ranks, and the scan is saved.
+    if gain(depths, panel, covariates) < LEAST_GAIN:
+        return covariates, []
+    column = reproducible(np.log(depths / depths.mean())[:, None])
+    column -= column.mean()
+    if not (snps := guard.protect(column, covariates)[1]):
+        return covariates, []
+    return np.column_stack([covariates, column]), snps
+
+
+def with_hardly_any_reads(library_sizes: Floats) -> Booleans:
+    return np.asarray((library_sizes > 0) & (library_sizes < HARDLY_ANY_READS * np.median(library_sizes)))
+
+
+def gain(weights: Floats, genes: Floats, covariates: Floats) -> float:
+    """How much more precise genes × samples are with weights than without, as a share of the samples."""
+    if not len(genes) or (weighting := weighting_for(weights, covariates)) is None:
+        return 0.0
+    return float(np.mean(1 / weighting.weights_for(normal_scores(genes))) - 1)

@@ -1,4 +1,8 @@
-"""Hidden factors: principal components of the expression that the known covariates leave."""
+"""Hidden factors: principal components of the expression that the known covariates leave.
+
+Where LD is long, as in a cross, the genes of a whole chromosome arm follow one haplotype. That makes a
+principal component, and adjusting for it would erase those genes' own signals.
+"""
 
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -10,6 +14,9 @@ from threadpoolctl import threadpool_limits
 
 from hdherit.arrays import Floats
 from hdherit.errors import InputError
+from hdherit.inputs.checks.leads import best_snps
+from hdherit.inputs.gene_map import centre
+from hdherit.inputs.preparation.hotspots import Guard
 from hdherit.inputs.preparation.scores import informative, normal_scores, unit_residuals
 from hdherit.inputs.tables.text import counted
 from hdherit.model.adjustment import Adjustment, adjust_for, covariate_basis
@@ -139,3 +146,25 @@ def _require_room(wanted: int | Literal["auto"], n_genes: int, dimensions: int, 
             f"--expression-pcs {wanted} leaves too few samples: after the covariates, there is room for "
             f"{counted(max(dimensions - MIN_DIMENSIONS, 0), 'factor')}. Ask for fewer, or drop covariates."
         )
+
+
+def left_without_leads(factors: Floats, covariates: Floats, guard: Guard) -> Floats:
+    """Each factor's share of the variance once every gene's lead SNP is taken out, over its share before."""
+    gene_map, basis = guard.gene_map, covariate_basis(covariates)
+    on_each = ((c, np.intersect1d(gene_map.genes_on(c), guard.panel)) for c in gene_map.genome.autosomes())
+    if not (probed := [(chrom, genes) for chrom, genes in on_each if len(genes)]):
+        return np.ones(factors.shape[1])
+    traits = unit_residuals(normal_scores(guard.read(np.concatenate([own for _, own in probed]))), basis)
+    best = best_snps(gene_map, probed, traits, guard.samples)
+
+    def shares() -> Floats:
+        return np.asarray(np.sum((traits @ factors) ** 2, axis=0) / np.vdot(traits, traits))
+
+    before = shares()
+    for code in np.unique(best.codes[best.shows_signs]):
+        genes = np.flatnonzero(best.shows_signs & (best.codes == code))
+        variants, row = np.unique(best.variants[genes], return_inverse=True)
+        centre(calls := gene_map.calls(best.chromosomes[code], variants, guard.samples))
+        snps = unit_residuals(calls, basis)[row]
+        traits[genes] -= np.sum(traits[genes] * snps, axis=1, keepdims=True) * snps
+    return np.asarray(shares() / before)

@@ -4,7 +4,7 @@ import logging
 from collections.abc import Mapping
 from typing import Any
 
-from hdherit.inputs.preparation.weights import HARDLY_ANY_READS
+from hdherit.inputs.preparation.counts import HARDLY_ANY_READS
 from hdherit.inputs.tables.text import counted, examples, quoted
 
 logger = logging.getLogger(__name__)

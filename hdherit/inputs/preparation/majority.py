@@ -2,6 +2,9 @@
 
 Depth and loading move every gene. A hotspot moves its targets, and if they go one way, so does the mean of
 all genes. Adjusting for that mean would give every other gene the opposite effect.
+
+TMM trims 30% of the genes at each end, so some of theirs stay in, and pass for depth. Every other gene then
+seems to move the opposite way. If more than half of the genes follow a factor by one amount, that is depth.
 """
 
 from math import ceil
@@ -10,7 +13,9 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from hdherit.arrays import Floats
-from hdherit.inputs.preparation.hidden_factors import by_chance, leading
+from hdherit.inputs.preparation.counts import LEAST_GENES
+from hdherit.inputs.preparation.hidden_factors import by_chance, leading, principal_components
+from hdherit.inputs.preparation.scores import evenly
 
 _MOST_FACTORS, _GENES_A_FACTOR, _DIMENSIONS_A_FACTOR = 20, 8, 3
 _FEWEST_GENES = 5  # for a majority and a minority of two
@@ -19,6 +24,9 @@ _MOVES_ALL = 25  # a χ² that is less likely by chance than a SNP that moves ev
 # A group that is twice as large is then 32 times as likely to be the unmoved one.
 _LIKING_FOR_MANY = 4
 _ALIKE = 1.5  # standard errors
+_FACTORS = 3
+_ENOUGH_READS = 10  # in a typical sample. With fewer, a gene's ranks follow the depth through its zeros
+_MOST_GENES, _FEWEST_SAMPLES = 500, 10
 
 
 def closest_half(values: Floats) -> tuple[float, float]:
@@ -86,3 +94,21 @@ def clear_factors(genes: Floats, weights: Floats, dimensions: int) -> Floats:
     edges = [by_chance(n_genes - 1 - earlier, dimensions - earlier) for earlier in range(most)]
     vectors = vectors[:, np.logical_and.accumulate(shares > (1 - shares.cumsum() + shares) * edges)]
     return np.asarray(np.linalg.qr(rows.T @ vectors)[0] if is_wide else vectors)
+
+
+def missed_depths(panel: Floats, depths: Floats) -> Floats | None:
+    """What the depths are to be multiplied by, if anything. The panel has counts per million."""
+    genes = panel[np.mean(panel * depths / 1e6 >= _ENOUGH_READS, axis=1) > 0.5]
+    if len(genes) < LEAST_GENES or len(depths) < _FEWEST_SAMPLES:
+        return None
+    genes, nothing = genes[evenly(len(genes), _MOST_GENES)], np.empty((len(depths), 0))
+    with threadpool_limits(1):
+        factors = principal_components(genes, list(range(len(genes))), nothing, _FACTORS)[1].T
+    logs = np.log(genes + 0.5e6 / np.median(depths))
+    logs, missed = np.nan_to_num(logs - np.nanmean(logs, axis=1, keepdims=True)), np.zeros(len(depths))
+    for factor in factors:
+        low, high = closest_half(logs @ factor / (factor @ factor))
+        if low * high > 0:
+            missed += (low + high) / 2 * factor
+    # Few decimals, so that chunks from different machines merge.
+    return np.exp(missed).round(4) if missed.any() else None

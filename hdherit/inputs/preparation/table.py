@@ -9,10 +9,13 @@ from hdherit.errors import InputError
 from hdherit.inputs.annotation.spans import Span
 from hdherit.inputs.cohort import MatchedSamples
 from hdherit.inputs.preparation import counts
-from hdherit.inputs.preparation.absent_genes import blank_absent_genes
+from hdherit.inputs.preparation.counts import library_sizes
 from hdherit.inputs.preparation.scores import evenly, panel_size, some_samples
-from hdherit.inputs.preparation.tmm import library_sizes
-from hdherit.inputs.preparation.unmeasured import refuse_empty_samples, refuse_zero_as_code
+from hdherit.inputs.preparation.unmeasured import (
+    blank_absent_genes,
+    refuse_empty_samples,
+    refuse_zero_as_code,
+)
 from hdherit.inputs.study import Sources
 from hdherit.inputs.tables.expression import Expression
 

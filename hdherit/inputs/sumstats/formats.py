@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from math import inf
 
 from hdherit.inputs.sumstats.options import TraitKind
-from hdherit.model.statistic import Statistic
+from hdherit.model.marginal import Statistic
 
 
 @dataclass(frozen=True)

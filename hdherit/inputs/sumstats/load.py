@@ -13,9 +13,9 @@ from hdherit.inputs.annotation.gene_ids import listed_genes
 from hdherit.inputs.annotation.positions import Annotation
 from hdherit.inputs.annotation.spans import Phenotypes
 from hdherit.inputs.cohort import assemble_cohort
-from hdherit.inputs.genotypes.call_rates import called_samples
+from hdherit.inputs.genotypes.aligned import load_genotypes
 from hdherit.inputs.genotypes.genome import GenotypeFiles
-from hdherit.inputs.genotypes.load import load_genotypes
+from hdherit.inputs.genotypes.markers import called_samples
 from hdherit.inputs.phenotype_groups import phenotype_groups
 from hdherit.inputs.regions import in_regions, read_regions
 from hdherit.inputs.samples import GenotypedSamples

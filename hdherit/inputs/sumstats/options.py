@@ -8,7 +8,7 @@ from typing import Any, Literal, TypeVar, get_args
 from hdherit.errors import InputError
 from hdherit.inputs.tables.cells import is_number
 from hdherit.inputs.tables.text import quoted
-from hdherit.model.statistic import Statistic
+from hdherit.model.marginal import Statistic
 
 Ld = Literal["reference", "in-sample"]
 TraitKind = Literal["quantitative", "binary"]

@@ -10,8 +10,7 @@ import pyarrow as pa
 
 from hdherit.arrays import Booleans, Floats, Integers
 from hdherit.errors import InputError
-from hdherit.inputs.by_chromosome import chromosome_paths
-from hdherit.inputs.chromosomes import plain_chromosome
+from hdherit.inputs.chromosomes import chromosome_paths, plain_chromosome
 from hdherit.inputs.sumstats.blocks import MISSING, WORDS, Block, open_table
 from hdherit.inputs.sumstats.layout import Layout, find_layout
 from hdherit.inputs.sumstats.options import TraitKind

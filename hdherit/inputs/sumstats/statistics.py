@@ -12,9 +12,8 @@ from hdherit.errors import InputError
 from hdherit.inputs.allele_pairs import Match
 from hdherit.inputs.genotypes.interface import Genotypes
 from hdherit.inputs.study import Sources
-from hdherit.inputs.sumstats.freedom import Covariates, Freedom
 from hdherit.inputs.sumstats.matching import VariantIndex
-from hdherit.inputs.sumstats.plausibility import Plausibility
+from hdherit.inputs.sumstats.plausibility import Covariates, Freedom, Plausibility
 from hdherit.inputs.sumstats.rows import Rows, SumstatsFiles
 from hdherit.inputs.sumstats.store import RECORD, Records, StatisticStore
 from hdherit.inputs.tables.text import counted, examples, remarks_on

@@ -18,25 +18,57 @@ from hdherit.inputs.annotation.spans import (
     find_symbol_column,
     named_span_columns,
 )
-from hdherit.inputs.repeats import match_expression
-from hdherit.inputs.samples import GenotypedSamples
-from hdherit.inputs.splicing.counts import are_numerators, are_ratios, to_shares, with_totals
-from hdherit.inputs.splicing.introns import Introns
+from hdherit.inputs.samples import GenotypedSamples, SampleId
+from hdherit.inputs.splicing import Introns, are_numerators, are_ratios, to_shares, with_totals
 from hdherit.inputs.tables import cells
+from hdherit.inputs.tables.cells import find_heading, refuse_thousands_points
 from hdherit.inputs.tables.delimited import InputTable, TextTable
+from hdherit.inputs.tables.id_map import match_expression
 from hdherit.inputs.tables.missing_codes import MissingCodes
 from hdherit.inputs.tables.orientation import SampleColumns, SampleRows, locate_samples
-from hdherit.inputs.tables.other_tables import (
-    refuse_long_table,
-    refuse_single_cells,
-    refuse_summary_statistics,
-)
 from hdherit.inputs.tables.text import examples, first_bytes, quoted
-from hdherit.inputs.tables.thousands import refuse_thousands_points
 
+_PSEUDOBULK = "`hdherit pseudobulk FILE.h5ad --donor COLUMN --cell-type COLUMN --out DIR`"
+_OTHER_CELL_FILES = {".rds", ".rdata", ".loom", ".h5seurat", ".mtx", ".zarr"}
+_EFFECT = r"beta|slope|z(score)?"
+_ITS_ERROR = r"se|standarderror|slopese|p(val(ue)?)?(nominal)?|log10p"
 logger = logging.getLogger(__name__)
 
 _BYTES_PER_GENE = 1500  # its labels, in this table and in the annotation
+
+
+def refuse_single_cells(path: Path) -> None:
+    if _OTHER_CELL_FILES.intersection(suffix.lower() for suffix in path.suffixes[-2:]):
+        raise InputError(
+            f"{path} is not a text or Parquet table. Write it as one, with gene IDs and sample IDs. If it "
+            f"holds single cells, save it as .h5ad and sum them by donor with {_PSEUDOBULK}."
+        )
+    if first_bytes(path, 4) == b"\x89HDF":
+        raise InputError(
+            f"{path} is an HDF5 file, such as an .h5ad of single cells. Sum the cells by donor with "
+            f"{_PSEUDOBULK}, and give one of its tables as --expression."
+        )
+
+
+def refuse_summary_statistics(path: Path, header: Sequence[str]) -> None:
+    if all(find_heading(header, [heading]) is not None for heading in (_EFFECT, _ITS_ERROR)):
+        raise InputError(
+            f"{path} has summary statistics, not a value for each sample. Give it as --sumstats, in place "
+            "of --expression."
+        )
+
+
+def refuse_long_table(path: Path, ids: Sequence[SampleId]) -> None:
+    """A few repeats are a slip, and get their own error when the samples are matched."""
+    repeats = Counter(ids)
+    if len(ids) >= 2 * len(repeats):
+        (_, name), count = repeats.most_common(1)[0]
+        raise InputError(
+            f"{path} has its samples many times over: {quoted(name)} {count:,} times. If these are single "
+            f"cells, sum them by donor, as {_PSEUDOBULK} does. If there is a line for each sample and gene "
+            "or assay, pivot the table to a column for each gene. If they are repeated samples of a donor, "
+            "give each its own ID, and name the donors in --id-map."
+        )
 
 
 class Expression:

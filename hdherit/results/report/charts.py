@@ -17,10 +17,10 @@ from scipy.special import betaincinv
 
 from hdherit.arrays import Floats
 from hdherit.results.figures import BLUE, GREY, INK, METHOD_COLOURS, VERMILION, paper_figure
-from hdherit.results.formatting import lead_snp_label, printable
-from hdherit.results.report.subject import row_noun
+from hdherit.results.report.notices import row_noun
 from hdherit.results.rows import FDR, gene_names, numbers, significant, strongest
 from hdherit.results.summary import methods_in
+from hdherit.results.text import lead_snp_label, printable
 
 TOP_GENES = 15
 CONTROL_MARK = "Negative control: distant SNPs"
@@ -128,10 +128,8 @@ def _mark_chromosomes(axes: Axes, layout: GenomeLayout) -> None:
     ticks, labels, free_from = [], [], -np.inf
     for index in wide:
         label = _short(_bare(names[index]))
-        centre, half_width = (
-            starts[index] + lengths[index] / 2,
-            total * (len(label) + 0.3) / letters_across / 2,
-        )
+        centre = starts[index] + lengths[index] / 2
+        half_width = total * (len(label) + 0.3) / letters_across / 2
         if centre - half_width >= free_from:
             ticks.append(centre)
             labels.append(label)

@@ -12,7 +12,7 @@ from hdherit.results.figures import save_figure
 from hdherit.results.files import Results
 from hdherit.results.report import charts
 from hdherit.results.report.markup import Drawing, html_figure, note
-from hdherit.results.report.subject import row_noun
+from hdherit.results.report.notices import row_noun
 from hdherit.results.rows import ok_rows
 from hdherit.results.summary import is_control
 

@@ -19,7 +19,7 @@ from matplotlib.text import Text
 
 from hdherit import __version__
 from hdherit.results.figures import figure_bytes
-from hdherit.results.formatting import ABSENT, decimal
+from hdherit.results.text import ABSENT, decimal
 
 # As in page.css. Below this width, the labels of a figure that spans the page would be too small.
 _NARROW_SCREEN = "screen and (max-width: 879px)"

@@ -11,9 +11,13 @@ from hdherit.inputs.tables.text import counted
 from hdherit.results.files import Results
 from hdherit.results.groups import group_methods
 from hdherit.results.mean import mean_r2
-from hdherit.results.report.notices import change_since_run
-from hdherit.results.report.preparation import preparation_methods
-from hdherit.results.report.subject import Subject, has_introns, row_noun
+from hdherit.results.report.notices import (
+    Subject,
+    change_since_run,
+    has_introns,
+    preparation_methods,
+    row_noun,
+)
 from hdherit.results.report.sumstats import region_methods, sumstats_methods, uses_reference
 from hdherit.results.rows import numbers, ok_rows
 from hdherit.results.summary import interval_name, records_control

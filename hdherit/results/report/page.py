@@ -10,24 +10,47 @@ import pyarrow as pa
 
 from hdherit.inputs.tables.text import counted
 from hdherit.results.files import Results
-from hdherit.results.formatting import ABSENT, decimal
-from hdherit.results.groups import GroupSummary
+from hdherit.results.groups import TOP_HEADER, GroupSummary
 from hdherit.results.mean import mean_r2
 from hdherit.results.regions import has_regions, total_figures
 from hdherit.results.report.gallery import page_figures
-from hdherit.results.report.gene_data import gene_data
-from hdherit.results.report.group_section import group_sections
-from hdherit.results.report.markup import Section, asset, closing_sections, headline, html_table, note, page
+from hdherit.results.report.gene_data import MEANINGS, gene_data
+from hdherit.results.report.markup import (
+    Cell,
+    Number,
+    Section,
+    asset,
+    closing_sections,
+    data_table,
+    headline,
+    html_table,
+    note,
+    page,
+)
 from hdherit.results.report.methods import methods_paragraph
-from hdherit.results.report.notices import notices
-from hdherit.results.report.statuses import MEANINGS
-from hdherit.results.report.subject import Subject, row_noun
+from hdherit.results.report.notices import Subject, notices, row_noun
 from hdherit.results.rows import FDR, numbers, significant
+from hdherit.results.summaries import frequency_remark
 from hdherit.results.summary import METHOD_HEADER, Summary, interval_name, is_control, level_of, summarize
-from hdherit.results.summary_text import frequency_remark
+from hdherit.results.text import ABSENT, decimal
 
+# All of a genome's 40,000 clusters would make the page slow to open.
+_MOST_SHOWN = 500
 # They share one scope, and each uses those before it.
 _SCRIPTS = ("data.js", "search.js", "table.js", "downloads.js", "genome.js")
+
+
+def group_sections(results: Results) -> list[Section]:
+    if not (groups := GroupSummary.of(results, level_of(results.provenance))):
+        return []
+    rows: list[list[Cell]] = [
+        [name, Number.count(size), top, Number.decimal(r2), Number.probability(p), Number.probability(q)]
+        for name, size, top, r2, p, q, _ in map(dict.values, groups.tested[:_MOST_SHOWN].to_pylist())
+    ]
+    text = f"{groups.sentences()} A group's r² is the mean of its phenotypes' realized r²."
+    if len(groups.tested) > _MOST_SHOWN:
+        text += f" These {_MOST_SHOWN} have the smallest p-values; the run's groups.tsv has them all."
+    return [Section("groups", "Groups", note(text) + data_table(TOP_HEADER, rows, filter_by="group"))]
 
 
 def report_page(results: Results, title: str, snps: pa.Table | None = None) -> str:

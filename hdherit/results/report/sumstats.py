@@ -5,7 +5,7 @@ from typing import Any
 
 from hdherit.estimators.reference.analysis import LARGEST_MISMATCH, NOTABLE_MISMATCH
 from hdherit.inputs.tables.text import counted
-from hdherit.model.statistic import Statistic
+from hdherit.model.marginal import Statistic
 from hdherit.model.status import Status
 
 Record = Mapping[str, Any]

@@ -2,16 +2,15 @@
 
 Genotypes are counted from a whole number, their `centre`. Hard calls then have whole products, which are
 exact. Dosages are multiplied in single precision, which leaves errors of about SINGLE_ROUNDING.
+
+A gene's own is that matrix less the products of the samples that lack its value.
 """
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.linalg import blas
 
-from hdherit.arrays import Floats, Integers
+from hdherit.arrays import Booleans, Floats, Integers, Singles
 from hdherit.windows.streamed.calls import Calls
-
-Singles = NDArray[np.float32]
 
 SINGLE_ROUNDING = 1e-6
 SAMPLES_AT_A_TIME = 2040
@@ -92,3 +91,46 @@ def mirror(lower: Singles) -> Singles:
         lower[band, band] = np.tril(lower[band, band]) + np.tril(lower[band, band], -1).T
         lower[:start, band] = lower[band, :start].T
     return lower
+
+
+class SharedGram:
+    def __init__(self) -> None:
+        self.clear()
+
+    def clear(self) -> None:
+        self._indices, self._centres = np.empty(0, dtype=np.int64), np.empty(0)
+        self._matrix: Singles = np.empty((0, 0), np.float32)
+        self._is_exact = True
+
+    def of(self, calls: Calls, centres: Floats, present: Booleans, next_share: float) -> Singles | None:
+        """A new lower triangle for these samples; None if it is cheaper to make that on its own.
+
+        The next gene has `next_share` of these variants.
+        """
+        known = np.isin(calls.indices, self._indices) & (self._is_exact or not calls.are_whole)
+        known[known] = self._centres[self._indices.searchsorted(calls.indices[known])] == centres[known]
+        # Costs are in Gram matrices of all the samples.
+        alone = float(present.mean())
+        shared = 1 - float(known.mean()) ** 2 + (1 - alone)
+        saved_next = max(next_share**2 - 2 * (1 - alone), 0)
+        if alone <= shared - saved_next:
+            self.clear()
+            return None
+        self._move_to(calls, centres, known, len(present))
+        own = gram(calls, centres, np.flatnonzero(~present))
+        return np.subtract(self._matrix, own, out=own)
+
+    def _move_to(self, calls: Calls, centres: Floats, known: Booleans, n_samples: int) -> None:
+        old, new = np.flatnonzero(known), np.flatnonzero(~known)
+        places = self._indices.searchsorted(calls.indices[old])
+        matrix = np.empty((len(calls), len(calls)), np.float32)
+        for row, place in zip(old, places, strict=True):
+            matrix[row, old] = self._matrix[place, places]
+        self.clear()
+        order = np.concatenate([old, new])
+        rows = last_rows(calls, centres, np.arange(n_samples), order, len(new))
+        mirror(rows[:, len(old) :])
+        matrix[new] = rows[:, np.argsort(order)]
+        matrix[np.ix_(old, new)] = rows[:, : len(old)].T
+        self._indices, self._centres, self._matrix = calls.indices, centres, matrix
+        self._is_exact = calls.are_whole

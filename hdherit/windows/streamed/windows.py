@@ -8,16 +8,13 @@ import numpy as np
 
 from hdherit.arrays import Booleans, Integers
 from hdherit.model.design import SINGLE_PRECISION_ABOVE
-from hdherit.model.grid import arcsine_values
 from hdherit.model.trait import MIN_DIMENSIONS
+from hdherit.model.tridiagonal import arcsine_values
 from hdherit.relatedness.cohort import Cohort
-from hdherit.windows.options import WindowOptions
-from hdherit.windows.plan import GeneRange, widest_window
+from hdherit.windows.plan import GeneRange, WindowOptions, widest_window
 from hdherit.windows.source import Held, Neighbours, WindowSource
-from hdherit.windows.streamed.calls import Calls
-from hdherit.windows.streamed.products import SAMPLES_AT_A_TIME
-from hdherit.windows.streamed.shared import SharedGram
-from hdherit.windows.streamed.store import BLOCK_VARIANTS, CallStore
+from hdherit.windows.streamed.calls import BLOCK_VARIANTS, Calls, CallStore
+from hdherit.windows.streamed.products import SAMPLES_AT_A_TIME, SharedGram
 from hdherit.windows.streamed.window import MOST_SNPS_A_SAMPLE, streamed_window
 from hdherit.windows.window import Window
 
@@ -89,20 +86,16 @@ class StreamedWindows(WindowSource):
         return (n_variants + 2 * BLOCK_VARIANTS) * self.n_samples * 17 // 8
 
     def _bytes(self, gene: GeneRange, held: Held, measure: bool) -> int:
-        p, stored, has_gaps, n = (
-            gene.n_variants,
-            self._at_most(gene.n_variants),
-            True,
-            self._n_present(gene.gene),
-        )
+        p = gene.n_variants
+        stored = self._at_most(gene.n_variants)
+        has_gaps = True
+        n = self._n_present(gene.gene)
         if measure:
             calls = self.read(gene)[0]
             gaps = sum(block.gaps.nbytes for block in calls.blocks if block.gaps is not None)
-            p, stored, has_gaps = (
-                len(calls),
-                gaps + sum(block.codes.nbytes for block in calls.blocks),
-                gaps > 0,
-            )
+            p = len(calls)
+            stored = gaps + sum(block.codes.nbytes for block in calls.blocks)
+            has_gaps = gaps > 0
         streamed = min(p, int(MOST_SNPS_A_SAMPLE * n))
         square, grid = streamed**2, len(arcsine_values(n)) * streamed
         # A kernel of fewer dimensions than its bound may be in double precision.

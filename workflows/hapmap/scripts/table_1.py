@@ -6,8 +6,8 @@ from pathlib import Path
 import numpy as np
 
 from hdherit.results.files import read_results
-from hdherit.results.formatting import decimal
 from hdherit.results.summary import Summary, summarize
+from hdherit.results.text import decimal
 
 # Mean and SD over the paper's 100 genes.
 PUBLISHED = {
