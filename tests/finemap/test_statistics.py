@@ -1,5 +1,7 @@
 """The posterior, the sets and the cross-validation, on arrays."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.linalg import null_space
@@ -214,3 +216,14 @@ def test_too_few_samples_for_folds_still_give_weights():
     found = finemap(rng.normal(size=(12, 30)), rng.normal(size=12))
     assert np.isnan(found.cv_r2)
     assert found.weight.any()
+
+
+@pytest.mark.parametrize("limit", [300, 2000, 2814, 6000])
+def test_one_more_sample_moves_no_posterior_by_much(limit):
+    rng = np.random.default_rng(0)
+    snps = rng.normal(size=(40, limit + 1))
+    y = 4 * snps[3] / limit**0.5 + rng.normal(size=limit + 1)
+    data = Regression(snps, np.full(40, 1 / 40), y).rotated()
+    fewer, more = (fit_posterior(replace(data, dimensions=m)) for m in (limit, limit + 1))
+    assert fewer.polygenic_chance == pytest.approx(more.polygenic_chance, abs=0.002)
+    assert fewer.pip == pytest.approx(more.pip, abs=0.002)

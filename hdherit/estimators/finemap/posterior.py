@@ -9,7 +9,7 @@ approximated by q(b₁) … q(b_L) q(η, σ²), and the factors are updated in t
 
 from dataclasses import dataclass
 from functools import cached_property
-from math import log, sqrt
+from math import ceil, log, sqrt
 
 import numpy as np
 
@@ -122,11 +122,15 @@ def _beyond(residual: Floats, others: list[_Effect], precision: Floats) -> Float
     return np.asarray(residual - sizes @ fitted)
 
 
-def _extended(sizes: Floats, dimensions: int) -> Floats:
-    """The series, continued down to sizes that show as little in this study as its least in a small one."""
+def _extended(sizes: Floats, dimensions: int) -> tuple[Floats, Floats]:
+    """The series, continued down to sizes that show as little in this study as its least in a small one.
+
+    With the weight of each. The last one to be added gains its own gradually, so that no result jumps.
+    """
     step = sizes[1] / sizes[0]
-    count = int(log(max(dimensions / _SMALL_STUDY, 1)) / log(step))
-    return np.concatenate([sizes[0] / step ** np.arange(count, 0, -1), sizes])
+    further = log(max(dimensions / _SMALL_STUDY, 1)) / log(step)
+    sizes = np.concatenate([sizes[0] / step ** np.arange(ceil(further), 0, -1), sizes])
+    return sizes, np.append(further % 1 or 1.0, np.ones(len(sizes) - 1))
 
 
 class _Noise:
@@ -134,10 +138,12 @@ class _Noise:
 
     def __init__(self, data: Rotated, outside: float) -> None:
         self._dimensions, self._outside = data.dimensions, outside
-        ratios = _extended(np.geomspace(*PRIORS.polygenic_ratios), data.dimensions)
-        self._ratios = ratios[ratios * (data.prior @ data.prior) <= PRIORS.largest_ratio_per_snp]
-        is_small = data.dimensions <= _SMALL_STUDY
-        self._notable = NOTABLE_RATIO if is_small else _NOTABLE_IN_ALL / data.dimensions
+        ratios, weights = _extended(np.geomspace(*PRIORS.polygenic_ratios), data.dimensions)
+        allowed = ratios * (data.prior @ data.prior) <= PRIORS.largest_ratio_per_snp
+        self._ratios, self._log_prior = ratios[allowed], np.log(weights[allowed])
+        # Each value stands for a step of the grid, of which this share is notable.
+        notable = min(NOTABLE_RATIO, _NOTABLE_IN_ALL / data.dimensions)
+        self._notable = np.clip(0.5 + np.log(self._ratios / notable) / log(ratios[1] / ratios[0]), 0, 1)
         self._inverses = 1 / (1 + np.outer(self._ratios, data.eigenvalues))
         self._log_determinants = -np.log(self._inverses).sum(axis=1)
         # From η = 0: a polygenic term that came first would take in some single effects, and keep them.
@@ -147,12 +153,12 @@ class _Noise:
 
     def update(self, squared_residuals: Floats) -> None:
         sums = self._inverses @ squared_residuals + self._outside
-        logs = -(self._log_determinants + self._dimensions * np.log(sums)) / 2
+        logs = self._log_prior - (self._log_determinants + self._dimensions * np.log(sums)) / 2
         chances = np.exp(logs - logs.max())
         chances /= chances.sum()
         self.precision = (chances * self._dimensions / sums) @ self._inverses
         self.polygenic_gain = (chances * self._ratios) @ self._inverses
-        self.polygenic_chance = float(chances[self._ratios >= self._notable].sum())
+        self.polygenic_chance = float(chances @ self._notable)
         self.mean_ratio = float(chances @ self._ratios)
 
 
@@ -162,12 +168,13 @@ class _SingleEffect:
     def __init__(self, data: Rotated, precision: Floats) -> None:
         self._data, self._precision = data, precision
         information = data.squares @ precision.astype(np.float32)
-        prior_variances = _extended(np.array(PRIORS.effect_variances), data.dimensions).astype(np.float32)[
-            :, None
-        ]
+        variances, weights = _extended(np.array(PRIORS.effect_variances), data.dimensions)
+        prior_variances = variances.astype(np.float32)[:, None]
         shrinkage = 1 / (1 + prior_variances * information)
         self._variances = prior_variances * shrinkage  # mixture components × SNPs
-        self._offsets = np.log((data.prior / len(prior_variances)).astype(np.float32) * np.sqrt(shrinkage))
+        self._offsets = np.log(
+            np.outer(weights / weights.sum(), data.prior).astype(np.float32) * np.sqrt(shrinkage)
+        )
 
     def fit(self, residual: Floats) -> _Effect:
         scores = self._data.products(self._precision * residual)
