@@ -18,14 +18,15 @@ from hdherit.analyses.partition.samples import SampledSnps, flat
 from hdherit.analyses.partition.shares import distance_rows, enrichment_of, frequency_rows
 from hdherit.arrays import Booleans, Floats, Integers
 from hdherit.estimators.learned.features import FREQUENCY
+from hdherit.inputs.preparation.scores import evenly
 from hdherit.inputs.snp_sets import SnpSets
 from hdherit.results.jackknife import Estimate, jackknife_variance
 
 # A set is not fitted if the smaller sets explain all but this share of its variance within windows.
 _LEAST_UNEXPLAINED = 0.02
 _MOST_FITS = 20
-# Each fit takes as long as pooling and a copy of the parts, and more genes leave less to the first guess.
-MOST_GENES = 5000
+# Each fit takes as long as pooling, and a copy of the parts. So more genes than this are thinned for it.
+_MOST_GENES = 5000
 
 
 class RowStatus(StrEnum):
@@ -126,16 +127,24 @@ class Pool:
 def with_refitted_errors(
     rows: list[ShareRow], parts: pa.Table, blocks: Integers, sets: SnpSets
 ) -> list[ShareRow]:
-    """Each error becomes the larger of the two."""
-    groups = np.unique(blocks * _MOST_FITS // (blocks[-1] + 1), return_inverse=True)[1]
-    whole, shifts = _values(rows), []
-    for group in range(groups[-1] + 1):
-        kept = groups != group
-        pool = Pool(parts.filter(kept), np.unique(blocks[kept], return_inverse=True)[1], sets)
-        # A set may have no enrichment without these genes.
-        shifts.append(np.nan_to_num(_values(pool.partition(0.95)[0]) - whole))
-    errors = np.sqrt(jackknife_variance(np.array(shifts)))
-    return [_widened(row, *each) for row, each in zip(rows, errors.tolist(), strict=True)]
+    """Each error becomes the larger of the two. From thinned genes, it grows in the ratio that they show."""
+
+    def fitted(genes: Integers) -> list[ShareRow]:
+        kept = np.isin(np.arange(len(parts)), genes)
+        return Pool(parts.filter(kept), np.unique(blocks[kept], return_inverse=True)[1], sets).partition(
+            0.95
+        )[0]
+
+    genes = evenly(len(parts), _MOST_GENES)
+    whole = rows if len(genes) == len(parts) else fitted(genes)
+    groups = blocks[genes] * _MOST_FITS // (blocks[-1] + 1)
+    # A set may have no enrichment without some genes.
+    shifts = [
+        np.nan_to_num(_values(fitted(genes[groups != each])) - _values(whole)) for each in np.unique(groups)
+    ]
+    usual = np.array([[row.r2_share.se, row.enrichment.se / row.enrichment.value] for row in whole])
+    ratios = np.sqrt(jackknife_variance(np.array(shifts))) / np.where(usual > 0, usual, np.inf)
+    return [_widened(row, *each) for row, each in zip(rows, ratios.tolist(), strict=True)]
 
 
 def _values(rows: list[ShareRow]) -> Floats:
@@ -144,11 +153,13 @@ def _values(rows: list[ShareRow]) -> Floats:
 
 def _widened(row: ShareRow, of_share: float, of_log: float) -> ShareRow:
     share, enrichment = row.r2_share, row.enrichment
-    if of_share > share.se > 0:
+    if of_share > 1:
         # At most one end was cut at 0 or 1, unless the interval is all of that range already.
-        half = max(share.high - share.value, share.value - share.low) * of_share / share.se
-        share = Estimate(share.value, of_share, max(share.value - half, 0.0), min(share.value + half, 1.0))
-    if of_log * enrichment.value > enrichment.se > 0:
-        half = np.log(enrichment.high / enrichment.value) * of_log * enrichment.value / enrichment.se
-        enrichment = enrichment_of(np.log(enrichment.value), of_log, half)
+        half = max(share.high - share.value, share.value - share.low) * of_share
+        share = Estimate(
+            share.value, share.se * of_share, max(share.value - half, 0.0), min(share.value + half, 1.0)
+        )
+    if of_log > 1 and enrichment.se > 0:
+        se, half = enrichment.se / enrichment.value, np.log(enrichment.high / enrichment.value)
+        enrichment = enrichment_of(np.log(enrichment.value), se * of_log, half * of_log)
     return replace(row, r2_share=share, enrichment=enrichment)

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from hdherit.analyses.partition.parts import Parts, in_order
-from hdherit.analyses.partition.pooling import MOST_GENES, Pool, RowStatus, ShareRow, with_refitted_errors
+from hdherit.analyses.partition.pooling import Pool, RowStatus, ShareRow, with_refitted_errors
 from hdherit.arrays import Integers
 from hdherit.estimators.learned.prior import LearnedPrior, landmark_name
 from hdherit.inputs.chromosomes import plain_chromosome
@@ -75,7 +75,7 @@ def pool_parts(parts: Parts) -> Partition:
         rows = [replace(row, status=RowStatus.TOO_FEW_GENES) for row in pool.rows]
         return Partition(_occupied(rows), nothing, *counts, parts.provenance)
     rows, means = pool.partition(level_of(parts.provenance))
-    if uses_reference(parts.provenance) and table.num_rows <= MOST_GENES:
+    if uses_reference(parts.provenance):
         rows = with_refitted_errors(rows, table, blocks, parts.sets)
     return Partition(_occupied(rows), _prior(pool, parts, table, blocks), *counts, parts.provenance, means)
 
