@@ -13,10 +13,12 @@ from scipy.special import chdtrc
 from hdherit.arrays import Booleans, Floats
 from hdherit.errors import InputError
 from hdherit.inputs.genotypes.interface import Genotypes
-from hdherit.inputs.preparation.scores import evenly
+from hdherit.inputs.preparation.scores import evenly, residuals
 from hdherit.inputs.study import Study
+from hdherit.model import families
 from hdherit.model.adjustment import adjust_for, covariate_basis
 from hdherit.model.filters import filter_variants
+from hdherit.relatedness.genome import FEWEST_TO_CORRECT, KINSHIP_MARKERS, thin_genome
 from hdherit.relatedness.kernels import BY_CHANCE, Components, Halves
 from hdherit.seeding import labelled_rng
 
@@ -52,6 +54,23 @@ def outstanding_components(halves: Halves, covariates: Floats) -> Floats:
     """Samples × the components of a whole genome that stand out after the covariates; often none."""
     found = halves.components(covariates, _MOST + _NEXT + 1)
     return np.asarray(found.by_sample[_could_be_ancestry(found) & _stand_out(found)].T)
+
+
+def sharpened(components: Floats, covariates: Floats, genotypes: Genotypes) -> Floats:
+    """A large cohort's components, after one step of the power method on more SNPs.
+
+    That step reads as many calls as the largest small cohort does, so the two kinds meet at their limit.
+    """
+    n_samples, count = components.shape
+    n_snps = KINSHIP_MARKERS * families.LARGEST_DENSE // n_samples
+    if not (
+        count and FEWEST_TO_CORRECT < n_snps < KINSHIP_MARKERS and (genome := thin_genome(genotypes, n_snps))
+    ):
+        return components
+    found = np.zeros_like(components)
+    for snps in (block for section in range(3) for block in genome.standardized(section)):
+        found += snps.T @ (snps @ components)
+    return np.asarray(np.linalg.qr(residuals(found.T, covariate_basis(covariates)).T)[0])
 
 
 def replicated_components(

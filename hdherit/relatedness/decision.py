@@ -96,7 +96,14 @@ class Decider:
         if evidence.extent is not Extent.REGION and self.options.kinship != "none":
             decision = self._with_relatives(decision, evidence)
         in_doubt = self.options.kinship == "auto" and not decision.rules_out_relatives
-        return self._with_traits(decision, evidence, for_kinship=in_doubt)
+        return self._sharpened(self._with_traits(decision, evidence, for_kinship=in_doubt), evidence)
+
+    def _sharpened(self, decision: Decision, evidence: Evidence) -> Decision:
+        if not isinstance(evidence.halves, HalvesBySnp):
+            return decision
+        return replace(
+            decision, components=ancestry.sharpened(decision.components, self.covariates, self.genotypes)
+        )
 
     def _measured(self, for_kinship: bool) -> Evidence | None:
         return measure(self.genotypes, self.memory) if for_kinship or self.options.genotype_pcs else None
@@ -107,7 +114,7 @@ class Decider:
         if listed.ancestry is None:
             decision, is_fitted = self._ancestry(evidence := self._measured(for_kinship=False)), True
             if evidence:
-                decision = self._with_traits(decision, evidence, for_kinship=False)
+                decision = self._sharpened(self._with_traits(decision, evidence, for_kinship=False), evidence)
         else:
             sharing = sharing_in(listed.kinship)
             components = listed.ancestry.components(wanted, listed.files[0])

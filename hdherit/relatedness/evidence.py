@@ -154,8 +154,9 @@ def save_kinship(genotypes: Genotypes, path: Path, memory: int) -> int | None:
         )
         if found is not None:
             leading = ancestry.leading_components(halves, no_covariates, _COMPONENTS_SAVED)
-            extra = Extra({"snps": halves.counts}, {"outstanding": outstanding, "leading": leading})
-            write_kinship(path, genotypes, found, extra)
+            saved = {"outstanding": outstanding, "leading": leading}
+            saved = {name: ancestry.sharpened(each, no_covariates, genotypes) for name, each in saved.items()}
+            write_kinship(path, genotypes, found, Extra({"snps": halves.counts}, saved))
             return n_snps
         require_memory(len(no_covariates), memory, "leave out relatives: they form no small families")
     if (dense := halves if isinstance(halves, HalvesBySample) else measure_whole(genotypes)) is None:

@@ -222,6 +222,10 @@ def test_a_reference_gets_the_errors_of_fitting_again(tmp_path, monkeypatch):
     before, after = (np.array([row.r2_share.se for row in rows]) for rows in (usual, refitted))
     assert after == pytest.approx(np.maximum(before, 2 * np.std(without, axis=0)))
     assert (after > before).any()
+    monkeypatch.setattr("hdherit.analyses.partition.pooling._MOST_GENES", len(genes) - 1)
+    thinned = np.array([row.r2_share.se for row in result.pool_parts(parts).rows])
+    assert np.median(np.abs(thinned / after - 1)[after > before]) < 0.1
+    assert (thinned != after).any()
     for old, new in zip(usual, refitted, strict=True):
         for one, other in ((old.r2_share, new.r2_share), (old.enrichment, new.enrichment)):
             assert other.value == pytest.approx(one.value)

@@ -54,6 +54,22 @@ def dosages():
     return everyone
 
 
+def test_the_components_of_a_large_cohort_meet_those_of_a_small_one_at_the_limit(tmp_path, monkeypatch):
+    rng = np.random.default_rng(0)
+    files = genomes.study(genomes.two_populations(rng, 100), rng.normal(size=(8, 200))).write(tmp_path)
+    monkeypatch.setattr("hdherit.relatedness.evidence._SNPS_FOR_A_LARGE_COHORT", 600)
+    monkeypatch.setattr("hdherit.relatedness.genome.FEWEST_TO_CORRECT", 500)
+
+    def components(limit):
+        monkeypatch.setattr("hdherit.model.families.LARGEST_DENSE", limit)
+        return cohort_of(load_study(Sources(**files)), ScanOptions(), 2**32).components
+
+    small = components(200)
+    at_the_limit, far_beyond = (1 - float((small.T @ components(limit))[0, 0]) ** 2 for limit in (199, 10))
+    assert at_the_limit < 1e-4
+    assert far_beyond > 10 * at_the_limit
+
+
 def pedigree():
     matrix = block_diag(*[[[1, 0.5], [0.5, 1]]] * N_SIB_PAIRS, np.eye(N - 2 * N_SIB_PAIRS))
     matrix[-1, :2] = matrix[:2, -1] = 1, 0.5
