@@ -258,6 +258,7 @@ def code_covariates(covariates: Sequence[Covariate], samples: Sequence[int]) -> 
             counted(len(redundant), "redundant covariate"),
             examples(redundant, limit=20),
         )
+    kept.sort(key=np.ndarray.tobytes)  # so that not even rounding depends on the order of the columns
     return np.column_stack(kept) if kept else np.empty((len(samples), 0)), len(redundant)
 
 
