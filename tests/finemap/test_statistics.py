@@ -218,12 +218,12 @@ def test_too_few_samples_for_folds_still_give_weights():
     assert found.weight.any()
 
 
-@pytest.mark.parametrize("limit", [300, 2000, 2814, 6000])
-def test_one_more_sample_moves_no_posterior_by_much(limit):
+@pytest.mark.parametrize("limit", [300, 2000, 2000 * 20_000 ** (1 / 29), 6000])
+def test_no_posterior_jumps_with_the_number_of_samples(limit):
     rng = np.random.default_rng(0)
-    snps = rng.normal(size=(40, limit + 1))
-    y = 4 * snps[3] / limit**0.5 + rng.normal(size=limit + 1)
+    snps = rng.normal(size=(40, round(limit)))
+    y = 4 * snps[3] / limit**0.5 + rng.normal(size=round(limit))
     data = Regression(snps, np.full(40, 1 / 40), y).rotated()
-    fewer, more = (fit_posterior(replace(data, dimensions=m)) for m in (limit, limit + 1))
-    assert fewer.polygenic_chance == pytest.approx(more.polygenic_chance, abs=0.002)
-    assert fewer.pip == pytest.approx(more.pip, abs=0.002)
+    fewer, more = (fit_posterior(replace(data, dimensions=m)) for m in (limit - 0.01, limit + 0.01))
+    assert fewer.polygenic_chance == pytest.approx(more.polygenic_chance, abs=0.001)
+    assert fewer.pip == pytest.approx(more.pip, abs=0.001)
