@@ -23,7 +23,7 @@ from hdherit.inputs.study import Sources
 from hdherit.model.adjustment import adjust_for, covariate_basis
 from hdherit.model.trait import prepare_trait
 from hdherit.pipeline.options import ScanOptions
-from hdherit.pipeline.workers import allowed_memory
+from hdherit.pipeline.resources import allowed_memory
 from hdherit.relatedness.cohort import cohort_of
 from hdherit.windows.locus import read_locus
 from hdherit.windows.prepare import Dosages

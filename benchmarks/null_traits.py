@@ -12,7 +12,7 @@ from hdherit.inputs.load import load_study
 from hdherit.inputs.study import Sources
 from hdherit.model.trait import prepare_trait
 from hdherit.pipeline.options import ScanOptions
-from hdherit.pipeline.workers import allowed_memory
+from hdherit.pipeline.resources import allowed_memory
 from hdherit.relatedness.cohort import Cohort, cohort_of
 from hdherit.windows.locus import read_locus
 

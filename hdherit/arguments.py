@@ -1,8 +1,15 @@
-"""The names of options, and checks on the numbers that they are given."""
+"""The names of options, and the kinds of value that they take."""
 
+import re
+from collections.abc import Iterable
 from numbers import Integral, Real
+from os import PathLike
+from pathlib import Path
+from typing import Any
 
 from hdherit.errors import InputError
+
+_SYNONYMS = {"true": "yes", "false": "no"}
 
 
 def check_number(name: str, value: object) -> None:
@@ -13,6 +20,36 @@ def check_number(name: str, value: object) -> None:
 def check_whole_number(name: str, value: object, least: int) -> None:
     if not isinstance(value, Integral) or int(value) < least:
         raise InputError(f"--{name} is a whole number from {least}, not {value!r}.")
+
+
+def check_choice(name: str, value: str, choices: tuple[str, ...]) -> None:
+    if not isinstance(value, str) or value not in choices:
+        raise InputError(f"--{name} is one of {', '.join(choices)}, not '{value}'.")
+
+
+def one_of(words: Iterable[str], keyword: str, given: object) -> Any:
+    """In any letter case. True and False stand for yes and no."""
+    word, (*others, last) = str(given).strip().lower().replace("_", "-"), words
+    if found := [each for each in (*others, last) if each == _SYNONYMS.get(word, word)]:
+        return found[0]
+    raise InputError(f"{flag(keyword)} is {', '.join(others)} or {last}, not {str(given)!r}.")
+
+
+def count_or_auto(keyword: str, given: object) -> str | int:
+    if not re.fullmatch(r"auto|[0-9]{1,9}", word := str(given).strip().lower()):
+        raise InputError(f"{flag(keyword)} is auto or a whole number from 0, not {str(given)!r}.")
+    return word if word == "auto" else int(word)
+
+
+def path_of(keyword: str, given: object) -> Path:
+    if not isinstance(given, str | PathLike):
+        raise InputError(f"{keyword} takes a path, not a value of type {type(given).__name__}.")
+    return Path(given)
+
+
+def word_or_path(keyword: str, given: object) -> str | Path:
+    is_word = isinstance(given, str) and given.strip().lower() in ("auto", "none")
+    return str(given).strip().lower() if is_word else path_of(keyword, given)
 
 
 def flag(keyword: str) -> str:

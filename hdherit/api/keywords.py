@@ -1,6 +1,6 @@
 """The keywords that the functions for whole studies share. They are the commands' options, and their help.
 
-None stands for the default.
+None stands for the default, which is named after the help.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
@@ -18,7 +18,7 @@ from hdherit.inputs.study import Sources
 from hdherit.inputs.sumstats.layout import ROLES
 from hdherit.pipeline.chunks import Chunk
 from hdherit.pipeline.options import LEAST_CARRIERS, ScanOptions, resolve_options
-from hdherit.pipeline.workers import parse_memory
+from hdherit.pipeline.resources import parse_memory
 
 AnyPath = str | PathLike[str]
 TableOrPath = Any  # see `api/tables.py`
@@ -26,10 +26,6 @@ Names = str | Sequence[str] | None
 Switch = str | bool | None
 
 _DEFAULTS = ScanOptions()
-
-
-def _default(text: str, value: object) -> str:
-    return f"{text}  [default: {value}]"
 
 
 class GenotypeKeywords(TypedDict, total=False):
@@ -58,18 +54,18 @@ class StudyKeywords(GenotypeKeywords, total=False):
         "The expression's sample IDs, then the genotypes'; or a sheet with sample_id and genotype_id.",
     ]
     counts: Annotated[
-        Switch, _default("Whether the expression is read counts, to be corrected for depth by TMM.", "auto")
+        Switch, "Whether the expression is read counts, to be corrected for depth by TMM.", "auto"
     ]
     expression_pcs: Annotated[
         int | str | None,
-        _default("Hidden factors to add to the covariates, from the whole expression table.", 0),
+        "Hidden factors to add to the covariates, from the whole expression table.",
+        0,
     ]
-    overall_level: Annotated[
-        Switch, _default("Adjust for the level that all of a sample's values share.", "auto")
-    ]
+    overall_level: Annotated[Switch, "Adjust for the level that all of a sample's values share.", "auto"]
     sample_weights: Annotated[
         TableOrPath,
-        _default("Inverse noise variances; auto acts on counts whose depth calls for it.", "auto"),
+        "Inverse noise variances; auto acts on counts whose depth calls for it.",
+        "auto",
     ]
     mismatched: Annotated[
         str | None,
@@ -85,47 +81,37 @@ class StudyKeywords(GenotypeKeywords, total=False):
     genes: Annotated[AnyPath | Iterable[str] | None, "Use only these genes."]
     chr: Annotated[str | int | Sequence[str | int] | None, "Use only these chromosomes: 1-22,X."]
 
-    window: Annotated[int | str | None, _default("Flank on each side: 500000, 500kb, 1Mb or 1e6.", "1Mb")]
-    anchor: Annotated[str | None, _default("What the flanks start from.", _DEFAULTS.anchor)]
+    window: Annotated[int | str | None, "Flank on each side: 500000, 500kb, 1Mb or 1e6.", "1Mb"]
+    anchor: Annotated[str | None, "What the flanks start from.", _DEFAULTS.anchor]
     maf: Annotated[
         float | None,
-        _default(
-            "Keep variants with at least this minor allele frequency.",
-            f"{_DEFAULTS.maf}, and {LEAST_CARRIERS} carriers",
-        ),
+        "Keep variants with at least this minor allele frequency.",
+        f"{_DEFAULTS.maf}, and {LEAST_CARRIERS} carriers",
     ]
-    geno: Annotated[float | None, _default("Keep variants with at most this missing rate.", _DEFAULTS.geno)]
-    scale: Annotated[str | None, _default("Divide genotypes by their SD, or as GCTA does.", _DEFAULTS.scale)]
+    geno: Annotated[float | None, "Keep variants with at most this missing rate.", _DEFAULTS.geno]
+    scale: Annotated[str | None, "Divide genotypes by their SD, or as GCTA does.", _DEFAULTS.scale]
     normalize: Annotated[
         str | None,
-        _default(
-            "Rank the values to the fitted model's quantiles, to normal ones, or not at all.",
-            _DEFAULTS.normalize,
-        ),
+        "Rank the values to the fitted model's quantiles, to normal ones, or not at all.",
+        _DEFAULTS.normalize,
     ]
-    prune: Annotated[
-        float | str | None, _default("Prune SNPs at this absolute correlation, or 'paper'.", "off")
-    ]
+    prune: Annotated[float | str | None, "Prune SNPs at this absolute correlation, or 'paper'.", "off"]
     kinship: Annotated[
         TableOrPath,
         "Genome-wide background for relatives: fitted if the genotypes call for it, never, or from a file.  "
         "[default: auto]",
     ]
     genotype_pcs: Annotated[
-        int | str | None, _default("Ancestry components to add; auto adds those that stand out.", "auto")
+        int | str | None, "Ancestry components to add; auto adds those that stand out.", "auto"
     ]
-    equalize_sexes: Annotated[
-        Switch, _default("On X, give the trait one mean and noise in both sexes.", "yes")
-    ]
-    equalize_ancestries: Annotated[
-        Switch, _default("Give the trait the same noise in every ancestry.", "yes")
-    ]
-    seed: Annotated[int | None, _default("Seed of every random choice.", _DEFAULTS.seed)]
+    equalize_sexes: Annotated[Switch, "On X, give the trait one mean and noise in both sexes.", "yes"]
+    equalize_ancestries: Annotated[Switch, "Give the trait the same noise in every ancestry.", "yes"]
+    seed: Annotated[int | None, "Seed of every random choice.", _DEFAULTS.seed]
     preset: Annotated[str | None, "The preprocessing of Dicker and Erdogdu; options override it."]
-    level: Annotated[float | None, _default("Confidence level.", _DEFAULTS.level)]
+    level: Annotated[float | None, "Confidence level.", _DEFAULTS.level]
 
-    threads: Annotated[int | None, _default("Worker processes.", "the CPUs that this job may use")]
-    memory: Annotated[str | None, _default("Memory to fit in, such as 4G.", "what this job may use")]
+    threads: Annotated[int | None, "Worker processes.", "the CPUs that this job may use"]
+    memory: Annotated[str | None, "Memory to fit in, such as 4G.", "what this job may use"]
     chunk: Annotated[str | None, "Fit part J of K, counted from 1, for `hdherit merge`."]
     dry_run: Annotated[bool, "Say what is read and what the run needs, and fit nothing."]
     progress: Annotated[bool, "Show a progress bar."]
@@ -139,9 +125,8 @@ class TraitKeywords(StudyKeywords, total=False):
     sumstats_columns: Annotated[Names, f"For an unknown format: {', '.join(ROLES)}."]
     ld: Annotated[
         str | None,
-        _default(
-            "Whether the genotypes and --covariates are a reference panel's or the study's own.", "reference"
-        ),
+        "Whether the genotypes and --covariates are a reference panel's or the study's own.",
+        "reference",
     ]
     n: Annotated[int | None, "The sample size, where the file has none."]
     trait: Annotated[str | None, "The kind of trait, where the file does not show it."]
@@ -151,9 +136,7 @@ class TraitKeywords(StudyKeywords, total=False):
         float | None,
         "The trait's SD after covariates, in the unit of beta. A mixed model's statistics need it.",
     ]
-    statistic: Annotated[
-        str | None, _default("What z, or beta / se, is.", "that of the format, or else wald")
-    ]
+    statistic: Annotated[str | None, "What z, or beta / se, is.", "that of the format, or else wald"]
 
 
 class GeneKeywords(TraitKeywords, total=False):
@@ -176,7 +159,8 @@ class ScanKeywords(GeneKeywords, total=False):
 
 
 MEANINGS: dict[str, str] = {
-    name: hint.__metadata__[0] for name, hint in get_type_hints(ScanKeywords, include_extras=True).items()
+    name: "  ".join([hint.__metadata__[0], *(f"[default: {each}]" for each in hint.__metadata__[1:])])
+    for name, hint in get_type_hints(ScanKeywords, include_extras=True).items()
 }
 
 

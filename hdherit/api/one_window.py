@@ -16,7 +16,7 @@ from hdherit.analyses.effects.battey_reid import (
     unexplained,
 )
 from hdherit.api.arrays import CompleteSamples, by_column, positions_and_span
-from hdherit.arguments import check_whole_number
+from hdherit.arguments import check_choice, check_whole_number
 from hdherit.arrays import Floats, Integers
 from hdherit.errors import InputError
 from hdherit.estimators.finemap.cross_validation import Folds, assign_folds
@@ -29,7 +29,7 @@ from hdherit.estimators.prior import GeneContext
 from hdherit.model.adjustment import adjust_for
 from hdherit.model.status import Status
 from hdherit.model.trait import NORMALIZATIONS, Normalization, prepare_trait
-from hdherit.pipeline.options import check_choice, parse_also
+from hdherit.pipeline.options import parse_also
 from hdherit.windows.plan import Scale
 from hdherit.windows.window import window_of_predictors
 

@@ -35,14 +35,16 @@ from hdherit.api.keywords import (
 )
 from hdherit.api.public import paths_of, public
 from hdherit.api.scans import log_dry_run, prepare, request_of, tables_of
+from hdherit.arguments import path_of
 from hdherit.arrays import Integers
 from hdherit.errors import InputError, UsageError
 from hdherit.inputs.gene_sets import read_gene_sets
 from hdherit.inputs.snp_sets import SnpSets, read_snp_sets
-from hdherit.inputs.sources import input_files, path_of
+from hdherit.inputs.sources import input_files
 from hdherit.inputs.tissue_sheet import read_tissues
+from hdherit.pipeline.resources import allowed_memory
 from hdherit.pipeline.runner import describe_scan, write_factors
-from hdherit.pipeline.workers import allowed_memory
+from hdherit.results.files import write_table
 from hdherit.results.folder import OutputFolder, output_folder
 from hdherit.results.rows import gene_names
 
@@ -205,7 +207,7 @@ def _fit_and_pool(
     with scan.job.fitted(folder.path / name if folder else None, scan.provenance, quiet) as fitted:
         genes = tabulate(scan, *fitted)
         if folder:
-            compared.write_genes(genes, folder.new / name)
+            write_table(genes.table, genes.provenance, folder.new / name)
         for file, study in factors.items():
             write_factors(study, file)
         if not (chunk and folder):
@@ -229,7 +231,7 @@ def _pool_fitted_tissues(parts: Sequence[Path], out: Path | None, groups: Path |
         if folder and in_place:
             folder.keep([compared.factors_file(label) for label in genes.provenance["tissues"]])
         elif folder:
-            compared.write_genes(genes, folder.new / compared.GENES)
+            write_table(genes.table, genes.provenance, folder.new / compared.GENES)
         return _pool_tissues(genes, sets, folder)
 
 

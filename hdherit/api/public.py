@@ -10,8 +10,8 @@ from typing import Any, ParamSpec, TypeVar, get_args
 
 from hdherit.api.keywords import MEANINGS
 from hdherit.api.tables import as_files, holds_tables
+from hdherit.arguments import path_of
 from hdherit.inputs.in_memory import folder_for_tables
-from hdherit.inputs.sources import path_of
 
 Arguments = ParamSpec("Arguments")
 Returned = TypeVar("Returned")

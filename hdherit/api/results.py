@@ -11,13 +11,11 @@ from hdherit.analyses.export import runner as exporting
 from hdherit.analyses.export.models import Filters
 from hdherit.api.keywords import AnyPath, GenotypeKeywords, TableOrPath, given_in, sources_of
 from hdherit.api.public import paths_of, public
-from hdherit.arguments import flag
+from hdherit.arguments import check_choice, flag, path_of
 from hdherit.columns import table_of_rows
 from hdherit.errors import InputError, UsageError
 from hdherit.inputs.in_memory import as_given
-from hdherit.inputs.sources import path_of
-from hdherit.pipeline.options import check_choice
-from hdherit.results.atomic import FIGURE_ENDINGS, replacing
+from hdherit.results.atomic import FIGURE_ENDINGS, write_whole
 from hdherit.results.files import read_results
 from hdherit.results.protection import check_writable_as
 from hdherit.results.regions import why_no_total
@@ -108,8 +106,7 @@ def report(
     if out or not figures:
         page = report_page(read, path.resolve().name if path.is_dir() else path.name, read_snps(path))
     if out and page:
-        with replacing(Path(out)) as temporary:
-            temporary.write_text(page, encoding="utf-8", errors="replace")
+        write_whole(Path(out), page.encode(errors="replace"))
         log.info(f"Wrote {out}")
     if figure:
         save_overview(read, Path(figure))

@@ -13,12 +13,11 @@ import pyarrow as pa
 
 from hdherit.api.keywords import AnyPath, GeneKeywords, Request, ScanKeywords, TableOrPath
 from hdherit.api.public import public
-from hdherit.arguments import check_number
+from hdherit.arguments import check_number, path_of
 from hdherit.errors import InputError
 from hdherit.estimators.estimator import Estimator
 from hdherit.estimators.finemap.columns import SNPS, WINDOWS
 from hdherit.estimators.finemap.estimator import CV_MAX_P, finemap_estimator
-from hdherit.inputs.sources import path_of
 from hdherit.pipeline.runner import scan_in_memory, scan_to_file
 from hdherit.pipeline.scan import Scan, prepare_scan
 from hdherit.relatedness.cohort import Cohort

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from scipy.linalg import eigh, qr
 
 from hdherit.api.arrays import coded, matched, positions_and_span
-from hdherit.arguments import check_whole_number
+from hdherit.arguments import check_whole_number, one_of
 from hdherit.arrays import Floats, Integers
 from hdherit.errors import InputError
 from hdherit.estimators.fit import Fit
@@ -23,7 +23,6 @@ from hdherit.estimators.reference.analysis import (
 from hdherit.estimators.reference.gene import FEWEST_PEOPLE, ReferenceGene
 from hdherit.estimators.reference.panel import SMALLEST_PANEL, Panel, unit_rows
 from hdherit.estimators.registry import chosen_estimators
-from hdherit.inputs.sumstats.options import parse_ld
 from hdherit.model.adjustment import adjust_for
 from hdherit.model.marginal import Marginal, Statistic
 from hdherit.model.status import Status
@@ -80,7 +79,7 @@ def fit_summary(
         raise InputError("n is the study's sample size: one positive number, or one for each value of z.")
     if (X is None) == (R is None):
         raise InputError("Give the LD as either genotypes X or a correlation matrix R.")
-    in_sample = parse_ld(ld) == "in-sample"
+    in_sample = one_of(("reference", "in-sample"), "ld", ld or "reference") == "in-sample"
     known = None if np.ndim(covariates) == 0 else _numbers("covariates", covariates, 2)
     if known is None:
         check_whole_number("covariates", covariates, least=0)

@@ -15,7 +15,7 @@ import click
 from hdherit import __version__
 from hdherit.cli.help import COMMAND_SECTIONS, refuse_repeats, write_section
 from hdherit.errors import HdheritError, UsageError
-from hdherit.pipeline.workers import prepare_for_ulimits
+from hdherit.pipeline.resources import prepare_for_ulimits
 
 
 class _Stopped(BaseException):

@@ -12,7 +12,7 @@ from hdherit.cli.help import PATH, command_with_example
 from hdherit.errors import InputError
 from hdherit.inputs.genotypes.aligned import load_genotypes_alone
 from hdherit.inputs.sources import input_files
-from hdherit.pipeline.workers import allowed_memory, parse_memory
+from hdherit.pipeline.resources import allowed_memory, parse_memory
 from hdherit.relatedness import evidence
 from hdherit.results.atomic import replacing
 from hdherit.results.protection import check_writable

@@ -13,9 +13,10 @@ from hdherit.arguments import flag
 from hdherit.cli.help import PATH, Decorator, choice, file_option, together
 from hdherit.model.trait import NORMALIZATIONS
 from hdherit.pipeline.options import PRESETS
-from hdherit.pipeline.workers import allowed_cpus
+from hdherit.pipeline.resources import allowed_cpus
 
 
+# Arrow imports pandas, at 0.3 s and 30 MB, only to ask whether a list is a Series.
 class _NoPandas:
     def find_spec(self, name: str, *_: object) -> None:
         if name == "pandas":

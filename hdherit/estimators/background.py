@@ -33,6 +33,7 @@ _MOST_SHRINKAGE = 0.1  # of k, and of b + e, in one step
 SMALLEST_CIS_SHARE = 1e-6
 
 
+# The inverse W of V = k·K + diag(d), for a window's kernel K and a diagonal background with noise.
 class Inverse(Protocol):
     @property
     def logdet(self) -> float:

@@ -17,6 +17,7 @@ _NEAR_EDGE = np.logspace(-9, -2, 15)
 _FRACTIONS = np.concatenate([_NEAR_EDGE, np.linspace(0.02, 0.98, 49), 1 - _NEAR_EDGE[::-1]])
 
 
+# The restricted likelihood over every h at which V is positive definite, from λ and z².
 @dataclass(frozen=True)
 class SpectralLikelihood:
     eigenvalues: Floats

@@ -1,5 +1,6 @@
 """Sets of SNPs, given as stretches of the genome in BED files.
 
+Sets of SNPs from another genome build.
 Promoters, exons, peaks and chromatin states begin and end where genes do. Between two builds, long
 stretches of a chromosome move by one distance, so the sets then fit the genes best at that distance.
 """

@@ -1,110 +1,78 @@
 """Sources from loosely typed arguments, and every file that they name."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
+from functools import partial
+from math import inf
 from numbers import Real
 from os import PathLike
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, get_args
 
+from hdherit.arguments import count_or_auto, flag, one_of, path_of, word_or_path
 from hdherit.errors import InputError
 from hdherit.inputs.chromosomes import chromosome_paths
 from hdherit.inputs.genotypes.plink import BFILE, PFILE, fileset_prefix
 from hdherit.inputs.kinship import kinship_files
-from hdherit.inputs.study import Counts, Sources
-from hdherit.inputs.sumstats.options import take_descriptions
+from hdherit.inputs.study import Counts, Ld, Sources, TraitKind
+from hdherit.inputs.tables.cells import is_number
 from hdherit.inputs.tables.text import quoted
+from hdherit.model.marginal import Statistic
 
-_COUNTS: dict[str, Counts] = {"auto": "auto", "yes": "yes", "true": "yes", "no": "no", "false": "no"}
+Parser = Callable[[str, Any], object]  # of an option's keyword and value
+# The preset corrects for nothing that it is not told of.
+_AS_GIVEN = {"overall_level": "no", "mismatched": "keep", "sample_weights": "none"}
+OF_SUMSTATS = ("sumstats_columns", "ld", "n", "trait", "statistic", "trait_sd", "cases", "prevalence")
 
 
-def gather_sources(
-    genotypes: Any = None,
-    covariates: Any = None,
-    genes: Any = None,
-    chromosomes: Any = None,
-    counts: Any = None,
-    expression_pcs: Any = None,
-    overall_level: Any = None,
-    mismatched: Any = None,
-    sample_weights: Any = None,
-    phenotype_groups: Any = "none",
-    preset: Any = None,
-    categorical: Any = None,
-    numeric: Any = None,
-    missing: Any = None,
-    sumstats_columns: Any = None,
-    **paths: Any,
-) -> Sources:
-    """`covariates` is one path or several. Lists of names are one or several, which commas may join."""
-    descriptions = take_descriptions(paths)  # of summary statistics
-    files: dict[str, Any] = {name: path_of(name, path) for name, path in paths.items() if path is not None}
-    as_given = preset == "paper"  # it corrects for nothing that it is not told of
-    return Sources(
-        genotypes=genotypes,
-        covariates=tuple(path_of("covariates", path) for path in _several(covariates)),
-        genes=_genes(genes),
-        chromosomes=tuple(each for name in _names("chr", chromosomes) for each in _in_range(name)),
-        counts=_auto_yes_no("counts", counts),
-        overall_level=_auto_yes_no(
-            "overall-level", "no" if overall_level is None and as_given else overall_level
+def gather_sources(preset: str | None = None, **given: Any) -> Sources:
+    """Lists of paths or names are one or several, and commas may join names. The other options are paths."""
+    defaults = {"phenotype_groups": "auto"} if "phenotype_groups" in given else {}
+    defaults |= _AS_GIVEN if preset == "paper" else {}
+    chosen = defaults | {name: value for name, value in given.items() if value is not None}
+    parsers: dict[str, Parser] = {
+        "genotypes": lambda _, array: array,
+        "covariates": lambda name, paths: tuple(path_of(name, each) for each in _several(paths)),
+        "genes": _genes,
+        "chromosomes": lambda _, names: tuple(
+            each for name in _names("chr", names) for each in _in_range(name)
         ),
-        mismatched=_mismatched(("keep" if as_given else "drop") if mismatched is None else mismatched),
-        phenotype_groups=_word_or_file("phenotype_groups", phenotype_groups or "auto"),
-        sample_weights=_word_or_file(
-            "sample_weights", ("none" if as_given else "auto") if sample_weights is None else sample_weights
-        ),
-        expression_pcs=_expression_pcs(expression_pcs),
-        categorical=_names("categorical", categorical),
-        numeric=_names("numeric", numeric),
-        missing=_names("missing", missing),
-        sumstats_columns=_names("sumstats_columns", sumstats_columns),
-        **descriptions,
-        **files,
-    )
+        "expression_pcs": count_or_auto,
+        "mismatched": partial(one_of, ("drop", "keep")),
+        **dict.fromkeys(("counts", "overall_level"), partial(one_of, get_args(Counts))),
+        **dict.fromkeys(("phenotype_groups", "sample_weights"), word_or_path),
+        **dict.fromkeys(("categorical", "numeric", "missing", "sumstats_columns"), _names),
+        "ld": partial(one_of, get_args(Ld)),
+        "trait": partial(one_of, get_args(TraitKind)),
+        "statistic": partial(one_of, Statistic),
+        "n": partial(_count, "the number of people in the study, such as 838"),
+        "cases": partial(_count, "the number of cases in the study, such as 5000"),
+        "trait_sd": partial(_positive, inf, "a positive number, such as 1"),
+        "prevalence": partial(_positive, 1, "the share of the population who are cases, such as 0.01"),
+    }
+    parsed: dict[str, Any] = {name: parsers.get(name, path_of)(name, value) for name, value in chosen.items()}
+    return Sources(**parsed)
 
 
-def path_of(argument: str, given: Any) -> Path:
-    if not isinstance(given, str | PathLike):
-        raise InputError(f"{argument} takes a path, not a value of type {type(given).__name__}.")
-    return Path(given)
+def _count(meaning: str, keyword: str, given: object) -> int:
+    if not re.fullmatch(r"[1-9]\d{0,8}(\.0)?|[1-9]\d{0,2}(,\d{3}){1,2}", word := str(given).strip()):
+        raise InputError(f"{flag(keyword)} is {meaning}, not {quoted(word)}.")
+    return int(float(word.replace(",", "")))
 
 
-def _genes(given: Any) -> Path | tuple[str, ...] | None:
-    if given is None or isinstance(given, str | PathLike):
-        return None if given is None else Path(given)
-    if not (names := _names("genes", given)):
+def _positive(below: float, meaning: str, keyword: str, given: object) -> float:
+    if not (is_number(word := str(given).strip()) and 0 < float(word) < below):
+        raise InputError(f"{flag(keyword)} is {meaning}, not {quoted(word)}.")
+    return float(word)
+
+
+def _genes(keyword: str, given: Any) -> Path | tuple[str, ...]:
+    if isinstance(given, str | PathLike):
+        return Path(given)
+    if not (names := _names(keyword, given)):
         raise InputError("genes is empty. Give some IDs or names, or None for all genes.")
     return names
-
-
-def _auto_yes_no(option: str, given: Any) -> Counts:
-    word = "auto" if given is None else str(given).lower()
-    if word not in _COUNTS:
-        raise InputError(f"--{option} is auto, yes or no, not {quoted(str(given))}.")
-    return _COUNTS[word]
-
-
-def _mismatched(given: Any) -> Literal["drop", "keep"]:
-    if (word := str(given).lower()) not in ("drop", "keep"):
-        raise InputError(f"--mismatched is drop or keep, not {quoted(str(given))}.")
-    return "drop" if word == "drop" else "keep"
-
-
-def _word_or_file(argument: str, given: Any) -> Literal["auto", "none"] | Path:
-    if isinstance(given, str) and (word := given.strip().lower()) in ("auto", "none"):
-        return "auto" if word == "auto" else "none"
-    return path_of(argument, given)
-
-
-def _expression_pcs(given: Any) -> int | Literal["auto"]:
-    word = "0" if given is None else str(given).strip().lower()
-    if word == "auto":
-        return "auto"
-    if not re.fullmatch(r"[0-9]{1,9}", word):
-        raise InputError(f"--expression-pcs is auto or a whole number from 0, not {quoted(str(given))}.")
-    return int(word)
 
 
 def _names(option: str, given: Any) -> tuple[str, ...]:
@@ -122,8 +90,6 @@ def _in_range(name: str) -> list[str]:
 
 
 def _several(given: Any) -> list[Any]:
-    if given is None:
-        return []
     # A DataFrame or a dictionary would pass for the list of its column names.
     is_one = isinstance(given, str | bytes | Mapping) or getattr(given, "ndim", 1) != 1
     return list(given) if isinstance(given, Iterable) and not is_one else [given]

@@ -1,5 +1,6 @@
 """LeafCutter's tables of reads: cells such as 3/10, or the numerators alone, and each intron's share of them.
 
+An intron's share of its cluster's reads, freed of the number of reads.
 A share from few reads is coarser and more often 0 than one from many. An eQTL changes the number of reads,
 and so would pass for a splicing QTL. Each count is therefore given its quantile among the counts that its
 own total could have given (a randomized quantile residual; Dunn and Smyth 1996), under a beta-binomial
@@ -31,6 +32,7 @@ _SUMMED = 30
 _OVERDISPERSION_RANGE = (1e-6, 1 - 1e-6)
 
 
+# What LeafCutter's IDs say: chr1:14829:14970:clu_3_- is an intron, and its cluster with the strand.
 @dataclass(frozen=True)
 class Introns:
     spans: list[Span]

@@ -10,12 +10,13 @@ import numpy as np
 from hdherit.arrays import Booleans, Floats, Integers
 from hdherit.inputs.chromosomes import plain_chromosome
 from hdherit.inputs.genotypes.interface import Genotypes
-from hdherit.inputs.sumstats.options import Ld, TraitKind
 from hdherit.model.marginal import Statistic
 from hdherit.model.nuisances import LevelElsewhere, SharedSnp
 
 HOTSPOT_REACH = 1_000_000
 
+Ld = Literal["reference", "in-sample"]
+TraitKind = Literal["quantitative", "binary"]
 Counts = Literal["auto", "yes", "no"]
 
 

@@ -1,5 +1,6 @@
 """What one gene's values are corrected for, besides the covariates and a background.
 
+Samples with unequal noise.
 Sample i of a gene has the variance vᵢ ∝ δ + (1 − δ)/wᵢ. The part δ that all samples share differs between
 genes, so each gene fits its own. The trait becomes (y − Cγ)/v, with γ from weighted least squares. Its
 product with a SNP is then the weighted score, and its r² is the mean of the samples' own r².

@@ -3,22 +3,20 @@
 The file has one line that identifies the run, then one for each gene. Each line starts with its checksum,
 so that whatever a kill or a crashed node left half written is dropped.
 
-Unlike a pickle, a line cannot run code, which matters in a folder that others may write to. Arrays are kept
-as their bytes, so a large one is quick to write and comes back exactly. Tuples come back as lists.
+A line is JSON. Unlike a pickle, it cannot run code, which matters in a folder that others may write to.
+Arrays are kept as their bytes, which is quick and exact. Tuples come back as lists.
 """
 
 import json
 import logging
 import os
 import re
-import sys
 import time
 import zlib
 from base64 import b64decode, b64encode
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import fields, is_dataclass
 from io import FileIO
 from pathlib import Path
 from typing import Any
@@ -26,6 +24,8 @@ from typing import Any
 import numpy as np
 
 from hdherit.errors import InputError
+from hdherit.estimators.fitting import GeneFit
+from hdherit.pipeline.fitting import GeneResult
 from hdherit.results.atomic import explaining_write_errors
 from hdherit.results.folder import lock_file
 
@@ -48,9 +48,6 @@ def decode(text: bytes) -> Any:
 
 
 def _as_plain(value: Any) -> Any:
-    if is_dataclass(value):
-        kind = [type(value).__module__, type(value).__name__]
-        return {"$dataclass": kind} | {field.name: getattr(value, field.name) for field in fields(value)}
     if isinstance(value, np.ndarray) and not value.dtype.hasobject:
         return {"$array": [value.dtype.str, value.shape, b64encode(value.tobytes()).decode()]}
     return value.tolist()
@@ -60,12 +57,6 @@ def _restored(plain: dict[str, Any]) -> Any:
     if "$array" in plain:
         dtype, shape, content = plain["$array"]
         return np.frombuffer(b64decode(content), dtype).reshape(shape)
-    if "$dataclass" in plain:
-        module, name = plain.pop("$dataclass")
-        kind: Any = getattr(sys.modules[module], name)
-        if not (isinstance(kind, type) and is_dataclass(kind)):
-            raise TypeError(f"{module}.{name} is not a dataclass")
-        return kind(**plain)
     return plain
 
 
@@ -130,7 +121,7 @@ class Checkpoint:
         self._length += len(line)
 
 
-class FinishedGenes(Mapping[int, Any]):
+class FinishedGenes(Mapping[int, GeneResult]):
     """One job's results by gene. They stay on disk, and each is read when it is asked for."""
 
     def __init__(self, checkpoint: Checkpoint, job: int, places: Mapping[int, Place]) -> None:
@@ -145,11 +136,12 @@ class FinishedGenes(Mapping[int, Any]):
     def __contains__(self, gene: object) -> bool:
         return gene in self._places
 
-    def __getitem__(self, gene: int) -> Any:
-        return self._checkpoint.read(self._places[gene])
+    def __getitem__(self, gene: int) -> GeneResult:
+        row, tables, filter_counts = self._checkpoint.read(self._places[gene])
+        return GeneResult(gene, GeneFit(row, tables), filter_counts)
 
-    def __setitem__(self, gene: int, result: object) -> None:
-        self._checkpoint.add(self._job, gene, result)
+    def __setitem__(self, gene: int, result: GeneResult) -> None:
+        self._checkpoint.add(self._job, gene, [result.fit.row, result.fit.tables, result.filter_counts])
 
 
 @contextmanager

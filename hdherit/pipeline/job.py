@@ -11,7 +11,8 @@ from hdherit.pipeline.checkpoint import FinishedGenes, checkpointing
 from hdherit.pipeline.chunks import Chunk, split_into_tasks
 from hdherit.pipeline.fitting import GeneResult, Work
 from hdherit.pipeline.memory import estimate_memory, workers_that_fit
-from hdherit.pipeline.workers import allowed_cpus, stream_results
+from hdherit.pipeline.resources import allowed_cpus
+from hdherit.pipeline.workers import stream_results
 from hdherit.progress import progress_bar
 from hdherit.results.provenance import identity
 from hdherit.sizes import size_text

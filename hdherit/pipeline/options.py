@@ -8,17 +8,19 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from hdherit.arguments import check_number, check_whole_number
+from hdherit.arguments import (
+    check_choice,
+    check_number,
+    check_whole_number,
+    count_or_auto,
+    one_of,
+    word_or_path,
+)
 from hdherit.errors import InputError
 from hdherit.estimators.intervals import check_level
 from hdherit.estimators.registry import FURTHER, check_estimators
 from hdherit.model.trait import NORMALIZATIONS, Normalization
-from hdherit.relatedness.options import (
-    CorrectionOptions,
-    parse_genotype_pcs,
-    parse_kinship,
-    parse_yes_or_no,
-)
+from hdherit.relatedness.decision import CorrectionOptions
 from hdherit.windows.plan import WindowOptions
 
 PRESETS: dict[str, dict[str, Any]] = {
@@ -86,20 +88,15 @@ def resolve_options(preset: str | None = None, **given: Any) -> ScanOptions:
         "prune": _parse_prune,
         "also": parse_also,
         "prior": Path,
-        "kinship": parse_kinship,
-        "genotype_pcs": parse_genotype_pcs,
-        "equalize_sexes": partial(parse_yes_or_no, "equalize-sexes"),
-        "equalize_ancestries": partial(parse_yes_or_no, "equalize-ancestries"),
+        "kinship": partial(word_or_path, "kinship"),
+        "genotype_pcs": partial(count_or_auto, "genotype_pcs"),
+        "equalize_sexes": lambda given: one_of(("yes", "no"), "equalize_sexes", given) == "yes",
+        "equalize_ancestries": lambda given: one_of(("yes", "no"), "equalize_ancestries", given) == "yes",
     }
     for name, parse in parsers.items():
         if name in chosen:
             chosen[name] = parse(chosen[name])
     return ScanOptions(**chosen, least_carriers=0 if "maf" in chosen else LEAST_CARRIERS)
-
-
-def check_choice(name: str, value: str, choices: tuple[str, ...]) -> None:
-    if not isinstance(value, str) or value not in choices:
-        raise InputError(f"--{name} is one of {', '.join(choices)}, not '{value}'.")
 
 
 def parse_distance(text: str | float) -> int:

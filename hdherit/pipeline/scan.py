@@ -22,13 +22,13 @@ from hdherit.pipeline.chunks import Chunk
 from hdherit.pipeline.fitting import Work
 from hdherit.pipeline.job import Job
 from hdherit.pipeline.options import ScanOptions
+from hdherit.pipeline.resources import allowed_memory
 from hdherit.pipeline.summary_scan import (
     check_source,
     require_room_for_windows,
     summary_options,
     summary_work,
 )
-from hdherit.pipeline.workers import allowed_memory
 from hdherit.relatedness.cohort import Cohort, cohort_of, kinship_finder
 from hdherit.windows.leakage import leakage
 from hdherit.windows.plan import GeneRange, Plan, moved_far_away, plan_windows, require_some_variants

@@ -21,10 +21,10 @@ from hdherit.estimators.reference.analysis import (
 )
 from hdherit.estimators.reference.panel import SMALLEST_PANEL
 from hdherit.estimators.registry import DEFAULT, FURTHER
+from hdherit.inputs.sources import OF_SUMSTATS
 from hdherit.inputs.study import Sources, Study
 from hdherit.inputs.sumstats.formats import OWN_FORMAT
 from hdherit.inputs.sumstats.load import SummaryStudy
-from hdherit.inputs.sumstats.options import OF_SUMSTATS
 from hdherit.inputs.sumstats.plausibility import Covariates
 from hdherit.inputs.tables.text import counted
 from hdherit.pipeline.fitting import Work

@@ -113,15 +113,14 @@ class _NamedVariants:
 
 
 def _describe(genotypes: Genotypes, wanted: Mapping[str, Integers]) -> pa.Table:
-    described = genotypes.describe(wanted) if wanted else {}
-    variants = [variant for chrom in wanted for variant in described[chrom]]
-    values = {
-        "snp": [variant.id for variant in variants],
-        "chrom": [chrom for chrom, indices in wanted.items() for _ in range(len(indices))],
-        "position": [variant.position for variant in variants],
-        "effect_allele": [variant.counted_allele for variant in variants],
-        "other_allele": [variant.other_allele for variant in variants],
-    }
+    values: dict[str, list[Any]] = {column.name: [] for column in VARIANT_COLUMNS}
+    for chrom, table in genotypes.table(wanted, few=True).items():
+        places = {
+            "chrom": [chrom] * len(table),
+            "position": genotypes.positions[chrom][wanted[chrom]].tolist(),
+        }
+        for name, each in (table.to_pydict() | places).items():
+            values[name] += each
     return build_table(VARIANT_COLUMNS, values)
 
 

@@ -23,7 +23,7 @@ from hdherit.model.families import Kinship, Sparse, among, pairs_of
 from hdherit.model.nuisances import NoiseGroups, Nuisances, weighting_for
 from hdherit.model.trait import require_dimensions
 from hdherit.relatedness.ancestry import ancestry_axes
-from hdherit.relatedness.decision import Decider, Decision
+from hdherit.relatedness.decision import CorrectionOptions, Decider, Decision
 from hdherit.relatedness.donors import (
     donors_of,
     first_samples,
@@ -41,7 +41,6 @@ from hdherit.relatedness.evidence import (
     require_memory,
 )
 from hdherit.relatedness.kernels import LARGEST_IDLE_SHIFT, USUAL_FLANK, HalvesBySample
-from hdherit.relatedness.options import CorrectionOptions
 from hdherit.relatedness.sexes import in_the_expressing_sex, males_of
 
 log = logging.getLogger(__name__)

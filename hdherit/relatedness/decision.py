@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Literal
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from hdherit.model.adjustment import adjust_for
 from hdherit.model.families import Kinship, pairs_of
 from hdherit.model.trait import MIN_DIMENSIONS
 from hdherit.relatedness import ancestry
+from hdherit.relatedness.ancestry import count_genome_wide, z_of_populations
 from hdherit.relatedness.donors import name_identical
 from hdherit.relatedness.evidence import (
     Evidence,
@@ -36,8 +38,6 @@ from hdherit.relatedness.kernels import (
     shift,
 )
 from hdherit.relatedness.linkage import as_if_unlinked
-from hdherit.relatedness.local import count_genome_wide, z_of_populations
-from hdherit.relatedness.options import CorrectionOptions
 from hdherit.relatedness.pairs import IDENTICAL
 from hdherit.relatedness.resemblance import Resemblance, far_shift, some_traits
 
@@ -53,6 +53,18 @@ _DENSE, _FEWEST_DENSE_SNPS = 0.45, 50
 _LIKELY_POPULATIONS = 3.72
 # Once the genotypes show populations, a trait that follows them this clearly would look heritable.
 _AS_A_TEST_WOULD = 0.05
+
+
+@dataclass(frozen=True)
+class CorrectionOptions:
+    kinship: Literal["auto", "none"] | Path = "auto"
+    genotype_pcs: Literal["auto"] | int = "auto"
+    equalize_sexes: bool = True
+    equalize_ancestries: bool = True
+
+    @property
+    def files(self) -> list[Path]:
+        return [self.kinship] if isinstance(self.kinship, Path) else []
 
 
 @dataclass(frozen=True)

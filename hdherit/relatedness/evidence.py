@@ -55,7 +55,6 @@ class Evidence:
     def peak_bytes(self) -> int:
         if isinstance(self.halves, HalvesBySnp):
             return bytes_needed(*self.halves.snps.shape[::-1])
-        assert isinstance(self.halves, HalvesBySample)
         return bytes_needed(len(self.halves.sums[0]))
 
 

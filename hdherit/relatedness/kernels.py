@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 from functools import cached_property
 from math import hypot, sqrt
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -57,25 +57,6 @@ class Sharing:
         return hypot(sqrt(2 * self.spreads[0] * self.spreads[1]) / self.dimensions, self.further_error)
 
 
-class Halves(Protocol):
-    """Every method first takes the intercept and the samples × covariates out of the SNPs."""
-
-    @property
-    def counts(self) -> tuple[int, int]:
-        """The SNPs in each half."""
-
-    def sharing(self, covariates: Floats) -> Sharing: ...
-
-    def components(self, covariates: Floats, count: int, half: int | None = None) -> Components:
-        """Of one half, or of all the SNPs."""
-
-    def seen_by(self, half: int, vectors: Floats) -> Floats:
-        """The half's kernel times samples × vectors."""
-
-    def identical_pairs(self) -> Integers:
-        """Pairs × 2 places of samples, in order."""
-
-
 @dataclass(frozen=True)
 class HalvesBySample:
     """Each half as Z'Z, samples × samples, for its standardized SNPs Z."""
@@ -99,6 +80,7 @@ class HalvesBySample:
         return Sharing.of(products, np.array([first.trace(), second.trace()]), len(first))
 
     def components(self, covariates: Floats, count: int, half: int | None = None) -> Components:
+        """Of one half, or of all the SNPs."""
         adjustment, basis = adjust_for(covariates), covariate_basis(covariates)
         chosen = self.sums[0] + self.sums[1] + self.between if half is None else self.sums[half]
         kernel = adjustment.apply_to_kernel(chosen)
@@ -110,6 +92,7 @@ class HalvesBySample:
         return Components(eigenvalues * m / total, along * m / traces[:, None], by_sample, m)
 
     def seen_by(self, half: int, vectors: Floats) -> Floats:
+        """The half's kernel times samples × vectors."""
         return self.sums[half] @ vectors
 
     def identical_pairs(self) -> Integers:
@@ -231,6 +214,10 @@ class HalvesBySnp:
         return np.asarray(left.astype(snps.dtype, copy=False) @ snps, dtype=np.float64)
 
 
+# Every method first takes the intercept and the samples × covariates out of the SNPs.
+Halves = HalvesBySample | HalvesBySnp
+
+
 def _leading(matrix: Floats, count: int) -> tuple[Floats, Floats]:
     """The largest eigenvalues, decreasing, and their vectors as rows. Overwrites the matrix."""
     order = len(matrix)
@@ -238,6 +225,7 @@ def _leading(matrix: Floats, count: int) -> tuple[Floats, Floats]:
     return values[::-1], vectors.T[::-1]
 
 
+# Whether what the samples share across the genome is enough to move an estimate.
 def shift(sharing: Sharing, flank: int) -> float:
     """How far a trait that is all background would move a window's estimate, in null standard errors.
 

@@ -16,7 +16,7 @@ import matplotlib.style
 from cycler import cycler
 from matplotlib.figure import Figure
 
-from hdherit.results.atomic import replacing
+from hdherit.results.atomic import write_whole
 
 # Okabe and Ito's palette, which readers with colour blindness can tell apart.
 BLUE, VERMILION, GREEN, ORANGE = "#0072B2", "#D55E00", "#009E73", "#E69F00"
@@ -75,5 +75,4 @@ def figure_bytes(figure: Figure, file_format: str) -> bytes:
 def save_figure(figure: Figure, path: Path) -> None:
     """Write the figure, whole or not at all, in the format that the suffix names."""
     content = figure_bytes(figure, path.suffix.removeprefix(".").lower())
-    with replacing(path) as temporary:
-        temporary.write_bytes(content)
+    write_whole(path, content)

@@ -22,7 +22,13 @@ from pathlib import Path
 from tempfile import mkdtemp
 
 from hdherit.errors import HdheritError, InputError
-from hdherit.results.atomic import STAGING, UNFINISHED, explaining_write_errors, file_checksum, replacing
+from hdherit.results.atomic import (
+    STAGING,
+    UNFINISHED,
+    explaining_write_errors,
+    file_checksum,
+    write_whole,
+)
 from hdherit.results.protection import check_writable, is_among, record_file, written_by
 from hdherit.results.provenance import PRIVATE_ENDING, private_folder
 
@@ -108,7 +114,7 @@ class OutputFolder:
     def _remove(self, names: list[str], new: dict[str, str]) -> None:
         either = {name: [*self._written.get(name, []), *filter(None, [new.get(name)])] for name in names}
         self._write_record(self._written | either)
-        _write_text(self._marker, "\n".join([_MARKER_TEXT, *names, ""]))
+        write_whole(self._marker, ("\n".join([_MARKER_TEXT, *names, ""])).encode())
         # Other programs do not know the marker, so the main file goes first and arrives last.
         for name in names:
             (self.path / name).unlink(missing_ok=True)
@@ -139,7 +145,9 @@ class OutputFolder:
         raise InputError(f"{file} {cause}. It is left as it is: move it, or choose another folder.")
 
     def _write_record(self, files: dict[str, list[str]]) -> None:
-        _write_text(record_file(self.path, self.job), json.dumps({"files": files}, indent=0) + "\n")
+        write_whole(
+            record_file(self.path, self.job), (json.dumps({"files": files}, indent=0) + "\n").encode()
+        )
         self._written = files
 
 
@@ -233,8 +241,3 @@ def lock_file(descriptor: int, target: Path) -> None:
             raise HdheritError(
                 f"Another hdherit is writing {target}. Wait for it, or give each job its own --out."
             ) from error
-
-
-def _write_text(path: Path, text: str) -> None:
-    with replacing(path) as temporary:
-        temporary.write_text(text, encoding="utf-8")

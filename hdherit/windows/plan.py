@@ -121,6 +121,7 @@ def unplaced_status(genes: Genes, gene: int) -> Status:
     return Status.NO_POSITION if genes.chrom[gene] is None else Status.CHROMOSOME_NOT_GENOTYPED
 
 
+# A negative control: each gene is given a place far away, where it should have no cis signal.
 def moved_far_away(study: Study, options: WindowOptions) -> Study:
     """The study with its genes on the next autosome, or else half a chromosome on. They keep their order."""
     genes, positions = study.genes, {c: at for c, at in study.genotypes.positions.items() if len(at)}

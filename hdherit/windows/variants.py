@@ -13,7 +13,7 @@ from hdherit.arrays import Booleans, Floats, Integers
 class _ByIndex:
     """Parallel arrays, in the order of the variants on their chromosome."""
 
-    indices: Integers  # among the chromosome's variants; `Genotypes.describe` gives their IDs and alleles
+    indices: Integers  # among the chromosome's variants; `Genotypes.table` gives their IDs and alleles
 
     def __len__(self) -> int:
         return len(self.indices)

@@ -1,20 +1,19 @@
-"""The checkpoint, with results of a kind that it has never heard of."""
+"""The checkpoint on its own."""
 
 import tracemalloc
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
 
 import numpy as np
 import pytest
 
 from hdherit.errors import InputError
+from hdherit.estimators.fitting import GeneFit
 from hdherit.pipeline.checkpoint import checkpointing
+from hdherit.pipeline.fitting import GeneResult
 
 
-@dataclass(frozen=True)
-class Found:
-    gene: int
-    parts: dict
+def result_of(gene, row):
+    return GeneResult(gene, GeneFit(row), [0])
 
 
 @contextmanager
@@ -37,20 +36,20 @@ def test_results_come_back_exactly(tmp_path):
         "none": np.empty((0, 2), dtype=np.int64),
         "text": np.array(["a\nb", "é"]),
     }
-    leave(tmp_path / "out", [Found(7, arrays | {"inner": Found(1, {"n": np.int64(3), "s": "x\ny"})})])
+    leave(tmp_path / "out", [result_of(7, arrays | {"inner": {"n": np.int64(3), "s": "x\ny"}})])
     with opened(tmp_path / "out") as checkpoint:
         assert list(checkpoint) == [7]
-        assert checkpoint[7].parts["inner"] == Found(1, {"n": 3, "s": "x\ny"})
+        assert checkpoint[7].fit.row["inner"] == {"n": 3, "s": "x\ny"}
         for name, array in arrays.items():
-            np.testing.assert_array_equal(checkpoint[7].parts[name], array, strict=True)
+            np.testing.assert_array_equal(checkpoint[7].fit.row[name], array, strict=True)
     assert not list(tmp_path.iterdir())
 
 
 def test_large_results_stay_on_disk(tmp_path):
     tracemalloc.start()
-    leave(tmp_path / "out", (Found(gene, {"z": np.full(10_000, gene / 3)}) for gene in range(200)))
+    leave(tmp_path / "out", (result_of(gene, {"z": np.full(10_000, gene / 3)}) for gene in range(200)))
     with opened(tmp_path / "out") as checkpoint:
-        assert [found.parts["z"][-1] for found in checkpoint.values()] == [gene / 3 for gene in range(200)]
+        assert [found.fit.row["z"][-1] for found in checkpoint.values()] == [gene / 3 for gene in range(200)]
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 200 * 80_000 / 10
@@ -58,14 +57,14 @@ def test_large_results_stay_on_disk(tmp_path):
 
 def test_a_checkpoint_cut_anywhere_gives_its_whole_genes(tmp_path):
     path = tmp_path / "out.checkpoint"
-    leave(tmp_path / "out", [Found(gene, {}) for gene in range(2)])
+    leave(tmp_path / "out", [result_of(gene, {}) for gene in range(2)])
     content = path.read_bytes()
     for length in range(len(content) + 1):
         path.write_bytes(content[:length])
         with opened(tmp_path / "out") as checkpoint:
-            checkpoint[9] = Found(9, {})
+            checkpoint[9] = result_of(9, {})
             whole = max(content[:length].count(b"\n") - 1, 0)
-            assert list(checkpoint.values()) == [Found(gene, {}) for gene in [*range(whole), 9]]
+            assert list(checkpoint.values()) == [result_of(gene, {}) for gene in [*range(whole), 9]]
 
 
 @pytest.mark.parametrize("linked", [False, True])

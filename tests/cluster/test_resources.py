@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from hdherit.pipeline.workers import allowed_cpus, allowed_memory, parse_memory
+from hdherit.pipeline.resources import allowed_cpus, allowed_memory, parse_memory
 from tests.support import COMMAND, SAMPLE_FILES, as_arguments, hdherit, refusal, succeed
 
 RUN = ["run", *as_arguments(SAMPLE_FILES)]

@@ -219,14 +219,7 @@ def imported_by(cohort, *arguments):
 
 
 def test_run_imports_none_of_this_and_effects_nothing_heavy(cohort, tmp_path):
-    names = (
-        "battey_reid",
-        "orthogonalization",
-        "model_sets",
-        "logistic",
-        "logistic_rstar",
-        "sur_chen_candes",
-    )
+    names = ("battey_reid", "model_sets", "logistic_rstar", "binary")
     ours = {"hdherit.analyses.effects", *(f"hdherit.analyses.effects.{name}" for name in names)}
     assert not ours & imported_by(cohort, "run", "--out", tmp_path / "h2.tsv")
     by_effects = imported_by(cohort, "effects", "--gene", "linear", "--out", tmp_path / "snps.tsv")

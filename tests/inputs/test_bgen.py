@@ -36,7 +36,7 @@ def test_dosages_give_the_results_of_the_same_in_a_pgen(tiny, version):
     found, expected = tiny.load(bgen=bgen, **some), tiny.load(pfile=bgen.with_suffix(""), **some)
     np.testing.assert_allclose(all_calls(found), all_calls(expected), atol=5e-5)
     wanted = {"22": np.array([0, 7, 300])}
-    assert found.genotypes.describe(wanted) == expected.genotypes.describe(wanted)
+    assert found.genotypes.table(wanted, few=True) == expected.genotypes.table(wanted)
     assert_same(tiny.scan(bgen=bgen), tiny.scan(pfile=bgen.with_suffix("")), tolerance=1e-3)
 
 
@@ -63,8 +63,8 @@ def test_phase_ploidy_and_several_alleles(tiny):
     study = tiny.load(bgen=written(tiny, variants, tiny.samples))
     expected = [[0.75, 2, nan], [1.5, 0.75, nan], [1.5, 1.5, 0], [2, 0, 0.5], [0, 1, 1.5]]
     np.testing.assert_allclose(all_calls(study)[:, :3], expected, atol=1e-4)
-    (last,) = study.genotypes.describe({"22": np.array([4])})["22"]
-    assert (last.id, last.counted_allele, last.other_allele) == ("v3", "G", "A")
+    (last,) = study.genotypes.table({"22": np.array([4])}, few=True)["22"].to_pylist()
+    assert tuple(last.values()) == ("v3", "G", "A")
 
 
 def test_a_file_without_ids_or_chromosome_and_with_a_wrong_index(tiny):

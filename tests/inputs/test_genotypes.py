@@ -6,7 +6,6 @@ import pytest
 
 from hdherit import InputError
 from hdherit.inputs.genotypes import plink_text
-from hdherit.inputs.genotypes.interface import Variant
 from tests.inputs.planted import N_SNPS, planted, scan
 from tests.inputs.tiny import N_SAMPLES, VCF_HEADER, all_calls, assert_differ, assert_same, plink2, run
 
@@ -34,10 +33,10 @@ def test_any_range_in_any_order_reads_back(tiny, form):
         np.testing.assert_array_equal(reader.read("21", 40, 50), calls[40:50])
     reader.close()
     assert genotypes.positions["22"].tolist() == [variant[2] for variant in tiny.variants[50:]]
-    assert genotypes.describe({"22": np.array([0, 250]), "21": np.array([7])}) == {
-        "22": [Variant(*tiny.variants[i][1:]) for i in (50, 300)],
-        "21": [Variant(*tiny.variants[7][1:])],
-    }
+    for few in (False, True):
+        tables = genotypes.table({"22": np.array([0, 250]), "21": np.array([7])}, few)
+        named = [tuple(row.values()) for table in tables.values() for row in table.to_pylist()]
+        assert named == [(tiny.variants[i][1], *tiny.variants[i][3:]) for i in (50, 300, 7)]
 
 
 @pytest.mark.parametrize("form", ["pgen zst", "vcf", "vcf.gz tbi", "bcf"])
@@ -206,7 +205,7 @@ def test_each_alternative_allele_is_a_variant_as_bcftools_splits_it(tiny, form):
     assert len(all_calls(found)) > len(tiny.calls)
     np.testing.assert_array_equal(all_calls(found), all_calls(expected))
     some = {"22": np.arange(1, len(all_calls(found)), 3)}
-    assert found.genotypes.describe(some) == expected.genotypes.describe(some)
+    assert found.genotypes.table(some, few=True) == expected.genotypes.table(some)
     assert_same(tiny.scan(**files), tiny.scan(vcf=split))
 
 

@@ -8,7 +8,6 @@ from scipy.linalg import null_space
 from scipy.optimize import minimize_scalar
 
 import hdherit
-from hdherit.estimators.finemap import gene as fine_mapping
 from hdherit.estimators.fitting import run_estimators
 from hdherit.estimators.modelling import model_gene
 from hdherit.estimators.prior import GeneContext
@@ -72,7 +71,9 @@ def test_the_cross_validation_test_divides_out_the_background_as_fitted_without_
         return values[-9:].sum() / values.sum()
 
     tested = []
-    monkeypatch.setattr(fine_mapping, "cv_p_value", lambda response, *_: tested.append(response) or 1.0)
+    monkeypatch.setattr(
+        "hdherit.estimators.finemap.data.cv_p_value", lambda response, *_: tested.append(response) or 1.0
+    )
     hdherit.finemap(X, trait, kinship=KINSHIP)
     without_cis = minimize_scalar(deviance, bounds=(0, 1), method="bounded").x
     assert between_families(tested[0] ** 2) == pytest.approx(between_families(squares(without_cis)), rel=1e-3)

@@ -17,8 +17,7 @@ from hdherit.analyses.export.target_file import target_files
 from hdherit.inputs.gene_sets import read_gene_sets
 from hdherit.inputs.genotypes.filesets import genotype_files
 from hdherit.inputs.kinship import kinship_files
-from hdherit.inputs.sources import gather_sources
-from hdherit.inputs.sumstats.options import OF_SUMSTATS
+from hdherit.inputs.sources import OF_SUMSTATS, gather_sources
 from hdherit.inputs.tables.text import require_file
 from hdherit.inputs.tissue_sheet import Tissue, read_tissues
 from hdherit.pipeline.options import ScanOptions, resolve_options

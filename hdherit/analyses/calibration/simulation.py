@@ -20,7 +20,7 @@ from hdherit.model.trait import prepare_trait
 from hdherit.pipeline.fitting import Work
 from hdherit.pipeline.job import Job
 from hdherit.pipeline.options import ScanOptions
-from hdherit.pipeline.workers import allowed_memory
+from hdherit.pipeline.resources import allowed_memory
 from hdherit.relatedness.cohort import Cohort, kinship_to_simulate
 from hdherit.seeding import labelled_rng
 from hdherit.windows.locus import read_locus

@@ -7,6 +7,7 @@ the inner product of two kernels between tissues a and b is tr(H_a A H_b C), whi
 
 So a kernel is multiplied by the covariates once, and everything else is sums of entries.
 
+How the samples of each tissue relate to the donors of all the tissues.
 M_a takes a vector over donors to tissue a's samples, and P_a then removes the covariates. Every kernel meets
 the tissue through H_a = M_a'P_a M_a = D_a − U_a'U_a, where the diagonal D_a holds each donor's number of
 samples, and the rows of U_a span the covariates.

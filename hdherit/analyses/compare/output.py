@@ -8,12 +8,11 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from hdherit.analyses.compare.gene_table import GeneTable
 from hdherit.analyses.compare.pooling import Comparison, mean_rows, pair_rows, set_rows
 from hdherit.columns import table_of_rows
 from hdherit.inputs.tables.text import quoted
 from hdherit.pipeline.chunks import Chunk
-from hdherit.results.atomic import replacing
+from hdherit.results.atomic import write_whole
 from hdherit.results.files import sidecar, write_table
 from hdherit.results.folder import OutputFolder, output_folder
 from hdherit.results.text import as_tsv
@@ -43,10 +42,6 @@ def factors_file(label: str) -> str:
     return f"{label}.factors.tsv"
 
 
-def write_genes(genes: GeneTable, path: Path) -> None:
-    write_table(genes.table, genes.provenance, path)
-
-
 def comparison_tables(comparison: Comparison) -> dict[str, pa.Table]:
     rows = {
         "pairs": pair_rows(comparison),
@@ -66,18 +61,13 @@ def write_comparison(comparison: Comparison, folder: Path) -> None:
     tables = comparison_tables(comparison)
     write_table(tables.pop("pairs"), comparison.genes.provenance, folder / _PAIRS)
     for name, table in tables.items():
-        _write(as_tsv(table), folder / f"{name}.tsv")
+        write_whole(folder / f"{name}.tsv", as_tsv(table))
     with comparison_figure(comparison) as figure:
         for name in _FIGURES:
             save_figure(figure, folder / name)
         drawing = Drawing.of(figure)
-    _write(comparison_page(comparison, drawing).encode(errors="replace"), folder / _PAGE)
+    write_whole(folder / _PAGE, comparison_page(comparison, drawing).encode(errors="replace"))
     _log_pairs(comparison)
-
-
-def _write(content: bytes, path: Path) -> None:
-    with replacing(path) as temporary:
-        temporary.write_bytes(content)
 
 
 def _log_pairs(comparison: Comparison) -> None:

@@ -1,5 +1,6 @@
 """An interval for each coefficient of y = Xβ + ε when p > n, without selecting a model (Battey and Reid).
 
+Battey and Reid's approximate orthogonalization of each column of X against all the others.
 Column j is estimated as q'y / q'x_j with q = (δI + X₋ⱼX₋ⱼ')⁻¹x_j. That q is proportional to
 (δI + XX')⁻¹x_j, so one decomposition serves every j. The estimate has variance σ²q'q / (q'x_j)² and
 bias Σ ϑ_jk β_k over k ≠ j, where ϑ_jk = q'x_k / q'x_j.
@@ -141,6 +142,7 @@ def check_positive(name: str, value: float | None) -> None:
         raise InputError(f"{name} is a number above 0, not {value}.")
 
 
+# How much of other SNPs' effects, found or not, leaks into each SNP's Battey-Reid estimate.
 def expected_bias(fitted: Orthogonalization, places: Floats, means: Floats, whole: Floats) -> Floats:
     """For each column j, the posterior root mean square of Σ ϑ_jk β_k over k ≠ j.
 

@@ -1,17 +1,17 @@
 """One gene's SNPs, named, and what every analysis of them has in common."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 
 from hdherit.arrays import Booleans, Floats, Integers
 from hdherit.errors import InputError
 from hdherit.estimators.learned.prior import prior_of_genes
 from hdherit.estimators.prior import SnpPrior
 from hdherit.inputs.annotation.gene_ids import find_gene
-from hdherit.inputs.genotypes.interface import Genotypes, Variant
+from hdherit.inputs.genotypes.interface import Genotypes
 from hdherit.model.status import Status
 from hdherit.pipeline.options import ScanOptions
 from hdherit.relatedness.cohort import Cohort
@@ -30,7 +30,7 @@ _CAUSES = {
 @dataclass(frozen=True)
 class NamedLocus:
     locus: Locus
-    variants: Sequence[Variant]
+    variants: pa.Table
     genotypes: Genotypes
     samples: Booleans  # which of the study's have a value
     prior: SnpPrior
@@ -40,11 +40,9 @@ class NamedLocus:
         locus, count = self.locus, len(self.variants)
         return {
             "gene_id": [locus.gene_id] * count,
-            "snp": [variant.id for variant in self.variants],
+            **self.variants.to_pydict(),
             "chrom": [locus.chrom] * count,
-            "position": [variant.position for variant in self.variants],
-            "effect_allele": [variant.counted_allele for variant in self.variants],
-            "other_allele": [variant.other_allele for variant in self.variants],
+            "position": locus.window.variants.positions.tolist(),
             "effect_allele_frequency": locus.window.variants.mean / 2,
             "n_samples": [len(locus.values)] * count,
         }
@@ -54,7 +52,7 @@ def read_window(cohort: Cohort, gene_id: str, options: ScanOptions) -> NamedLocu
     study = cohort.study
     gene = find_gene(study.genes.ids, gene_id.strip(), study.genes.names)
     locus = read_locus(cohort, gene, options)
-    variants = study.genotypes.describe({locus.chrom: locus.window.variants.indices})[locus.chrom]
+    variants = study.genotypes.table({locus.chrom: locus.window.variants.indices}, few=True)[locus.chrom]
     prior = prior_of_genes(options.prior, study)(locus.gene_id)
     return NamedLocus(locus, variants, study.genotypes, ~np.isnan(study.genes.values[gene]), prior)
 

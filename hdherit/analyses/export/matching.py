@@ -27,6 +27,7 @@ FOLDS = 5
 _MOST_SAMPLES = 2000  # enough for LD between common SNPs
 
 
+# Standing in for the SNPs that a target lacks, with others in LD.
 def replace_lost(snps: Floats, staying: Floats, lost: Floats) -> tuple[Floats, float]:
     """Weights on `snps` that predict `lost`, and the share of the prediction's variance that is then kept.
 
@@ -160,6 +161,7 @@ class Matcher:
         return sorted(snps, key=lambda snp: snp.position)
 
 
+# Without --match, clients find the study's variants by the study's IDs, which may name more than one.
 def with_distinct_ids(models: Sequence[GeneModel], by_allele: bool) -> list[GeneModel | LeftOut]:
     """`by_allele` is for a client that tells the alleles of one site apart by the effect allele."""
     variants: dict[str, set[Snp]] = defaultdict(set)

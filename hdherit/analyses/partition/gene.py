@@ -26,6 +26,7 @@ _EVEN_SHARE, _HALVING_DISTANCE = 0.25, 10_000
 _SMALL_FEATURE = 0.01
 
 
+# Small weighted samples of a window's SNPs, whose sums are unbiased for the sums over all of them.
 def draw(importance: Floats, size: int, rng: np.random.Generator) -> tuple[Integers, Floats]:
     """At most `size` items, by systematic sampling, and the inverse of each one's chance of being drawn."""
     chances = np.minimum(importance * (size / importance.sum()), 1)

@@ -1,5 +1,6 @@
 """The weights exp(θ′a): from the genes' clear effects for the prior, and from their scores for shares.
 
+The weights under which the genes' clear effects are likeliest: the prior for `--prior`.
 An effect is at SNP j with the probability pⱼ = exp(θ′aⱼ) / Σ exp(θ′a), if it is there at all. With BFⱼ its
 Bayes factor there and π the chance that it exists, it adds log(1 − π + π Σ pⱼBFⱼ) to the log likelihood.
 A gene's first effect has one π, and those after it another.

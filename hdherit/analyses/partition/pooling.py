@@ -1,5 +1,6 @@
 """From the parts of all genes to the table of shares, the mean and the prior's coefficients.
 
+Errors from fitting everything again without each part of the genome.
 The usual jackknife takes one step from θ, and holds the first guess θ₀ and the scores' variance Σ fixed.
 A reference panel's scores say so little about SNPs in LD that those two move the estimate as well.
 """

@@ -33,6 +33,7 @@ _SNP_MATRICES = 5
 _TABLE_BYTES = 45_000
 
 
+# The alleles of one site usually share an ID, so a sparse model takes them only where it must.
 def split_sites(screened: Mapping[str, Screened], positions: Mapping[str, Integers]) -> dict[str, Booleans]:
     """The variants with fit alleles that share their position with another."""
     found = {}

@@ -1,5 +1,6 @@
 """From a window and a trait to probabilities, credible sets and the two models that are written.
 
+Which SNPs can have their statistics shared without singling anyone out.
 To someone with the genotypes, each statistic is one linear equation in the people's values. The share of a
 person's variance that the equations give back is that person's leverage in the span of the SNPs. It is 1 for
 whoever alone tells two of them apart, and nears 1 for everyone as the SNPs grow as many as the people.
@@ -32,6 +33,7 @@ ALWAYS_LISTED_FROM = 0.1  # below this, only if that exposes nobody
 Shareable = Callable[[Integers], Booleans]
 
 
+# A few SNPs that predict what all the posterior-mean weights do.
 def choose_snps(data: Rotated, weights: Floats, allowed: Booleans, most: int) -> Booleans:
     """Forward ridge regression of the predicted values on the allowed SNPs."""
     target = data.fitted(weights)

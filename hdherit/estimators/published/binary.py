@@ -1,5 +1,6 @@
 """Binary traits: tests of cases against controls, and the r² of their liability.
 
+r² on the scale of the liability: a normal trait that exceeds a threshold in the cases.
 The estimators work on the 0/1 trait. For small effects the scales differ by one factor.
 A lead SNP is converted exactly, since a rare allele can raise the risk by far more than it can lower it.
 """

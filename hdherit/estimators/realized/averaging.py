@@ -1,5 +1,6 @@
 """The posterior over the number of lead SNPs and the polygenic share h, and its prior.
 
+The mixed model with the first 0, 1, 2, ... lead SNPs, at each h of a grid.
 A model is y = Zb + u + ε, with flat priors on the effects b of its leads Z, a polygenic term u, and
 noise of variance σ². Let
 

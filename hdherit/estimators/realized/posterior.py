@@ -4,6 +4,7 @@ The model is y = (lead SNPs) + (polygenic term with share h) + noise. The poster
 number of lead SNPs, none included, and over a grid of h, 0 included. No lead and h = 0 is r² = 0,
 which lets the interval reach 0. Given both, ‖g‖²/σ² has a known mean and variance, so nothing is drawn.
 
+What the posterior leaves out: noise that is not Gaussian, and that a background or scale was estimated.
 They add variance on the scale s = √(r² / (1 − r²)), where the interval is nearly symmetric.
 """
 
@@ -97,6 +98,7 @@ def _on_unit_scale(values: Floats) -> Floats:
     return values / (sqrt(values @ values / len(values)) or 1.0)
 
 
+# Quantiles of a mixture of quadratic forms, each known by its mean and variance.
 def mixture_quantiles(
     weights: Floats, means: Floats, variances: Floats, probabilities: Sequence[float]
 ) -> list[float]:

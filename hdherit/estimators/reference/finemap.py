@@ -1,5 +1,6 @@
 """Credible sets and weights from a reference panel.
 
+A sum of single effects (Wang et al. 2020) on z-scores, for a panel whose LD is not the study's.
 One effect alone needs no LD: its likelihood at a SNP follows from that SNP's z. LD only serves to take the
 other effects out, so an effect's noise is raised by the panel's error on those others.
 """

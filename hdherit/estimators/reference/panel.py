@@ -213,6 +213,7 @@ class Panel:
         return np.square(self.snps)
 
 
+# The products among a panel's people, summed from blocks of SNPs that neighbouring genes share.
 class SharedProducts:
     """The blocks are fixed on the chromosome, so a sum does not depend on which genes came before."""
 

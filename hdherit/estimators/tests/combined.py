@@ -48,6 +48,7 @@ _LARGEST_P = 0.999
 _SMALLEST_P = 1e-300
 
 
+# Each SNP's regression test, allowing for residuals that are skewed or heavy-tailed.
 def single_snp_p_values(gene: Gene) -> tuple[Floats, Booleans]:
     """Two-sided, for each row of the design, and whether the covariates leave anything of it to test."""
     correlations = gene.marginal_by_row.correlations
@@ -85,6 +86,7 @@ def _tail_variance(gene: Gene, z: Floats) -> Floats:
     return np.asarray(np.maximum(variance, _LEAST_VARIANCE))
 
 
+# Under LD the Cauchy rule is exact only far in the tail. This makes its p-values uniform throughout.
 def size_corrected(nominal: float, independent_snps: float) -> float:
     ratios = [np.interp(log(nominal), _LOG_NOMINAL, window) for window in _BY_WINDOW]
     # With a single SNP the rule is exact.

@@ -115,6 +115,7 @@ def _best(
     return best, highest
 
 
+# Positions from another genome build: neighbouring genes have their best SNPs a like distance away.
 @dataclass(frozen=True)
 class Shift:
     distance: int  # from the genes to their SNPs

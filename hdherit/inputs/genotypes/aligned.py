@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -15,10 +15,10 @@ from hdherit.inputs.chromosomes import ChromosomeNames, Kind
 from hdherit.inputs.genotypes.catalogue import Chromosome, joined
 from hdherit.inputs.genotypes.filesets import sample_places
 from hdherit.inputs.genotypes.genome import GenotypeFiles
-from hdherit.inputs.genotypes.interface import Genotypes, Markers, Screened, Variant
+from hdherit.inputs.genotypes.interface import Genotypes, Markers, Screened
 from hdherit.inputs.genotypes.markers import called_samples, thinned
-from hdherit.inputs.genotypes.records import JoinedFiles, Records, as_array, records_at
-from hdherit.inputs.genotypes.sites import GenotypeFile, Site
+from hdherit.inputs.genotypes.records import Records, as_array, records_at
+from hdherit.inputs.genotypes.sites import Sites
 from hdherit.inputs.samples import GenotypedSamples, SampleId
 from hdherit.inputs.study import Sources
 from hdherit.inputs.tables.text import counted, examples, remarks_on
@@ -28,21 +28,10 @@ _SEX_CODES = {"1": 1, "M": 1, "MALE": 1, "2": 2, "F": 2, "FEMALE": 2}
 logger = logging.getLogger(__name__)
 
 
-def variant_tables(
-    joined: JoinedFiles, records: Mapping[str, Records], wanted: Mapping[str, Integers]
-) -> dict[str, pa.Table]:
-    """By chromosome, from one pass over the files."""
-    own = {chrom: records_at(records[chrom], indices) for chrom, indices in wanted.items()}
-    every = np.sort(np.concatenate([np.empty(0, dtype=np.int64), *own.values()]))
-    batches = [batch for file, inside in joined.split(every) for batch in _batches(file, inside)]
-    table = pa.Table.from_batches(batches, _SCHEMA).combine_chunks()
-    del batches
-    return {chrom: table.take(every.searchsorted(each)) for chrom, each in own.items()}
-
-
-def _batches(file: GenotypeFile, records: Integers) -> Iterator[pa.RecordBatch]:
+# Arrow columns take a tenth of the memory of Python objects.
+def _batches(listed: Iterable[Sites], records: Integers) -> Iterator[pa.RecordBatch]:
     first = 0
-    for sites in file.all_sites():
+    for sites in listed:
         begin, end = records.searchsorted([first, first + len(sites)])
         if rows := (records[begin:end] - first).tolist():
             ids = _picked(sites.ids, rows)
@@ -117,19 +106,21 @@ class FileGenotypes:
     def open(self) -> "_Reader":
         return _Reader(self)
 
-    def describe(self, wanted: Mapping[str, Integers]) -> dict[str, list[Variant]]:
-        records = {chrom: [int(self.records[chrom][i]) for i in indices] for chrom, indices in wanted.items()}
-        every = np.array([record for own in records.values() for record in own], np.int64)
-        sites = self.genome.catalogue.joined.sites(every)
-        return {chrom: [_variant(sites[record]) for record in own] for chrom, own in records.items()}
-
-    def table(self, wanted: Mapping[str, Integers]) -> dict[str, pa.Table]:
-        return variant_tables(self.genome.catalogue.joined, self.records, wanted)
-
-
-def _variant(site: Site) -> Variant:
-    name = f"{site.chrom}:{site.position}" if site.id == "." else site.id
-    return Variant(name, site.position, site.counted_allele, site.other_allele)
+    def table(self, wanted: Mapping[str, Integers], few: bool = False) -> dict[str, pa.Table]:
+        own = {chrom: records_at(self.records[chrom], indices) for chrom, indices in wanted.items()}
+        every = np.sort(np.concatenate([np.empty(0, dtype=np.int64), *own.values()]))
+        batches = [
+            batch
+            for file, inside in self.genome.catalogue.joined.split(every)
+            for batch in (
+                _batches([Sites.of(file.sites(inside))], np.arange(len(inside)))
+                if few
+                else _batches(file.all_sites(), inside)
+            )
+        ]
+        table = pa.Table.from_batches(batches, _SCHEMA).combine_chunks()
+        del batches
+        return {chrom: table.take(every.searchsorted(each)) for chrom, each in own.items()}
 
 
 class _Reader:

@@ -12,14 +12,6 @@ from hdherit.inputs.samples import SampleId
 
 
 @dataclass(frozen=True)
-class Variant:
-    id: str  # chrom:pos where the file has "."
-    position: int
-    counted_allele: str
-    other_allele: str
-
-
-@dataclass(frozen=True)
 class Screened:
     alleles_pass: Booleans
     has_own_id: Booleans  # one that the variants near it in the file do not have
@@ -105,8 +97,8 @@ class Genotypes(Protocol):
 
     def open(self) -> GenotypeReader: ...
 
-    def describe(self, wanted: Mapping[str, Integers]) -> dict[str, list[Variant]]:
-        """The variants at these increasing indices. IDs are not kept in memory, so this is one pass."""
+    def table(self, wanted: Mapping[str, Integers], few: bool = False) -> dict[str, pa.Table]:
+        """The columns `snp`, `effect_allele` and `other_allele` of the variants at these increasing indices.
 
-    def table(self, wanted: Mapping[str, Integers]) -> dict[str, pa.Table]:
-        """The same for millions, as the columns `snp`, `effect_allele` and `other_allele`."""
+        IDs are not kept in memory, so this is one pass, unless the format can seek a `few`. "." is chrom:pos.
+        """

@@ -62,6 +62,7 @@ def thinned(
     return FileMarkers(names, codes, positions, records, genome, samples)
 
 
+# Samples with nearly no calls. Filled in with means, they would add noise and lower every r².
 def called_samples(genome: GenotypeFiles, samples: Iterable[int]) -> set[int]:
     """Those that, on some autosome, have at least half as many calls as the median sample.
 

@@ -1,5 +1,6 @@
 """What every genotype format provides. A record is a variant's number in its file, from 0.
 
+A site with several alternative alleles is one variant for each, as after `bcftools norm -m-`.
 Their effects may differ even in sign, so that their sum can explain nothing.
 """
 

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from math import inf
 
-from hdherit.inputs.sumstats.options import TraitKind
+from hdherit.inputs.study import TraitKind
 from hdherit.model.marginal import Statistic
 
 

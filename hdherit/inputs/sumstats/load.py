@@ -19,9 +19,8 @@ from hdherit.inputs.genotypes.markers import called_samples
 from hdherit.inputs.phenotype_groups import phenotype_groups
 from hdherit.inputs.regions import in_regions, read_regions
 from hdherit.inputs.samples import GenotypedSamples
-from hdherit.inputs.study import Genes, Sources, Study
+from hdherit.inputs.study import Genes, Sources, Study, TraitKind
 from hdherit.inputs.study_tables import genes_at
-from hdherit.inputs.sumstats.options import TraitKind
 from hdherit.inputs.sumstats.rows import SumstatsFiles
 from hdherit.inputs.sumstats.statistics import Statistics, Traits, no_sample_size, read_statistics
 from hdherit.inputs.tables.covariates import check_names

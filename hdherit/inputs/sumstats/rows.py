@@ -11,9 +11,9 @@ import pyarrow as pa
 from hdherit.arrays import Booleans, Floats, Integers
 from hdherit.errors import InputError
 from hdherit.inputs.chromosomes import chromosome_paths, plain_chromosome
+from hdherit.inputs.study import TraitKind
 from hdherit.inputs.sumstats.blocks import MISSING, WORDS, Block, open_table
 from hdherit.inputs.sumstats.layout import Layout, find_layout
-from hdherit.inputs.sumstats.options import TraitKind
 from hdherit.inputs.sumstats.rounding import Rounding, Roundings
 from hdherit.inputs.tables.text import quoted
 

@@ -127,6 +127,7 @@ def find_heading(header: Sequence[str], patterns: Sequence[str], besides: int | 
     return None
 
 
+# Whole numbers written with a point between the thousands, which read as 1.346 for 1,346.
 def refuse_thousands_points(rows: Floats, place: str, names: Sequence[str]) -> None:
     """Stop if all of genes or covariates × samples could be written so, and one passes from 999 to 1.000."""
     crossing = None

@@ -141,6 +141,7 @@ class Calls:
                     yield place, samples, float(block.codes[row, samples[0]]) * block.step
 
 
+# The blocks of the current window. Each variant is decoded once, however many windows have it.
 class CallStore:
     """A variant is not kept if it is too rare to pass the filters in any `fewest_samples` of the samples."""
 
