@@ -27,7 +27,7 @@ from hdherit.relatedness.evidence import (
     measure_whole,
     require_memory,
 )
-from hdherit.relatedness.families import find_families, sharing_in
+from hdherit.relatedness.families import find_families, sharing_in, towards_families
 from hdherit.relatedness.genome import FEWEST_TO_CORRECT, Extent, MarkerGenome, short_genome
 from hdherit.relatedness.kernels import (
     LARGEST_IDLE_SHIFT,
@@ -220,10 +220,14 @@ class Decider:
             are_twins = len(identical) and (evidence.is_whole or len(self.names) <= families.LARGEST_DENSE)
             if not matters(sharing, self.flank) and not are_twins:
                 return decision
-        if evidence.is_whole and isinstance(halves, HalvesBySample):
+        covariates = np.column_stack([self.covariates, decision.components])
+        if isinstance(halves, HalvesBySample) and evidence.is_given:
             return replace(decision, kinship=halves.kinship())
+        if isinstance(halves, HalvesBySample) and evidence.is_whole:
+            return replace(
+                decision, kinship=towards_families(halves.kinship(), covariates, sharing, self.flank)
+            )
         if evidence.is_whole and isinstance(halves, HalvesBySnp):
-            covariates = np.column_stack([self.covariates, decision.components])
             if (close := find_families(halves, covariates, sharing, identical, self.flank)) is not None:
                 return replace(decision, kinship=close)
             remedy = (

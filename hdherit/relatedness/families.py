@@ -6,13 +6,16 @@ from math import sqrt
 import numpy as np
 
 from hdherit.arrays import Floats, Integers
+from hdherit.inputs.preparation.scores import residuals
+from hdherit.model import families
 from hdherit.model.adjustment import covariate_basis
-from hdherit.model.families import Sparse, pairs_of
+from hdherit.model.families import Sparse, from_pairs, pairs_of
 from hdherit.relatedness.kernels import HalvesBySnp, Sharing, matters
 from hdherit.relatedness.pairs import Relatives
 
 # Every pair of samples is compared on this many SNPs. The first finds parents and sibs, the second cousins.
 _SEARCHES = (256, 1_000)
+_CLOSE = 0.12  # about the least correlation that those searches tell from chance
 
 
 def find_families(
@@ -32,15 +35,30 @@ def find_families(
     relatives = Relatives(halves.snps, covariate_basis(covariates), chance_sd)
     for n_snps in _SEARCHES if always_search else (0, *_SEARCHES):
         pairs = relatives.search(n_snps) if n_snps else identical
-        families = None if pairs is None else relatives.families(np.unique(np.r_[identical, pairs], axis=0))
-        if families is None:
+        found = None if pairs is None else relatives.families(np.unique(np.r_[identical, pairs], axis=0))
+        if found is None:
             return None
-        if not matters(replace(sharing, variance=sharing.variance - sharing_in(families).variance), flank):
-            return families
+        if not matters(replace(sharing, variance=sharing.variance - sharing_in(found).variance), flank):
+            return found
     return None
 
 
-def sharing_in(families: Sparse) -> Sharing:
+def towards_families(kinship: Floats, covariates: Floats, sharing: Sharing, flank: int) -> Floats:
+    """From half the largest dense cohort up, the kinship outside small families fades to a large one's 0."""
+    if (kept := 2 - 2 * len(kinship) / families.LARGEST_DENSE) >= 1 or kept < 0:
+        return kinship
+    from scipy.sparse.csgraph import connected_components
+
+    basis, ones = covariate_basis(covariates), np.ones(len(kinship))
+    within = residuals(residuals(kinship, basis).T, basis)
+    family = connected_components(from_pairs(pairs_of(within, _CLOSE)[0], 1.0, ones), directed=False)[1]
+    within *= (family[:, None] == family) / np.sqrt(np.outer(within.diagonal(), within.diagonal()))
+    if matters(replace(sharing, variance=sharing.variance + 1 - np.vdot(within, within) / len(ones)), flank):
+        return kinship
+    return np.asarray(kept * kinship + (1 - kept) * within)
+
+
+def sharing_in(kinship: Sparse) -> Sharing:
     """What two halves would share, if these were all the relatives."""
-    n_samples, correlations = families.shape[0], pairs_of(families)[1]
+    n_samples, correlations = kinship.shape[0], pairs_of(kinship)[1]
     return Sharing(2 * float(correlations @ correlations) / n_samples, (0.0, 0.0), n_samples)

@@ -1,7 +1,6 @@
 """The windows of genes in genome order, which share their decoding and their Gram matrix."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import replace
 from functools import cached_property, partial
 
 import numpy as np
@@ -117,7 +116,10 @@ class SlidingWindows(WindowSource):
 
     @cached_property
     def _stretches(self) -> StretchReader:
-        unpruned = replace(self.options, prune=None)
+        own = self.options
+        unpruned = WindowOptions(
+            maf=own.maf, geno=own.geno, scale=own.scale, least_carriers=own.least_carriers
+        )
         return StretchReader(self._reader, self.adjust(None), unpruned, self._capacity, self._keeps)
 
     def genotype_bytes(self) -> int:

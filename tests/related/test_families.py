@@ -70,6 +70,20 @@ def test_the_components_of_a_large_cohort_meet_those_of_a_small_one_at_the_limit
     assert far_beyond > 10 * at_the_limit
 
 
+def test_the_kinship_outside_families_fades_as_a_cohort_nears_the_limit(dosages, tmp_path, monkeypatch):
+    files = genomes.study(dosages, np.random.default_rng(0).normal(size=(8, N))).write(tmp_path)
+
+    def kinship(limit):
+        monkeypatch.setattr("hdherit.model.families.LARGEST_DENSE", limit)
+        return cohort_of(load_study(Sources(**files)), ScanOptions(), 2**32).kinship
+
+    whole, between, at_the_limit, large = map(kinship, (2 * N, 4 * N / 3, N, N - 1))
+    assert np.count_nonzero(whole) == N * N
+    assert between == pytest.approx((whole + at_the_limit) / 2)
+    assert np.mean((at_the_limit != 0) == (pedigree() != 0)) > 0.999
+    assert np.quantile(np.abs(at_the_limit - large.toarray())[pedigree() > 0], 0.95) < 0.05
+
+
 def pedigree():
     matrix = block_diag(*[[[1, 0.5], [0.5, 1]]] * N_SIB_PAIRS, np.eye(N - 2 * N_SIB_PAIRS))
     matrix[-1, :2] = matrix[:2, -1] = 1, 0.5
