@@ -126,7 +126,7 @@ class Study:
     loading_bytes: int = (
         0  # the most that the expression table took while it was read, `genes.values` included
     )
-    weights: Floats | None = None  # by sample, on any scale; see model/weighting.py
+    weights: Floats | None = None  # by sample, on any scale; see model/nuisances.py
     level: OtherLoci | None = None  # unless it is among the covariates
     suspects: Sequence[Suspect] = ()  # the strongest first
     reads_per_unit: float | None = None  # in a typical sample, if the values were counts
