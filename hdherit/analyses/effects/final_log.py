@@ -56,10 +56,8 @@ def log_linear(window: NamedLocus, effects: LinearEffects, options: ScanOptions)
 def _log_credible_sets(window: NamedLocus, columns: dict[str, Any]) -> None:
     sets = credible_set_rows(columns["credible_set"], columns["pip"])
     for number, rows in enumerate(sets, 1):
-        variant, pip = window.variants[rows[0]], columns["pip"][rows[0]]
-        log.info(
-            f"Credible set {number}: {counted(len(rows), 'SNP')}; the likeliest is {variant.id} ({pip:.2f})"
-        )
+        snp, pip = window.ids[rows[0]], columns["pip"][rows[0]]
+        log.info(f"Credible set {number}: {counted(len(rows), 'SNP')}; the likeliest is {snp} ({pip:.2f})")
     if not sets:
         log.info("No credible set: no single effect can be placed among SNPs in LD")
 
@@ -75,7 +73,7 @@ def log_models(window: NamedLocus, models: SnpModels) -> None:
     elif not found.models[0]:
         log.info("The model without any SNP is among them, so the set points to no SNP.")
     else:
-        names = ", ".join(window.variants[models.rows[column]].id for column in found.models[0])
+        names = ", ".join(window.ids[models.rows[column]] for column in found.models[0])
         size = len(found.models[0])
         smallest = sum(len(model) == size for model in found.models)
         log.info(f"Smallest models: {smallest:,} of size {size}; the best fitting is {names}")
@@ -117,6 +115,5 @@ def _log_statuses(window: NamedLocus, columns: dict[str, Any]) -> None:
 
 
 def _described(window: NamedLocus, columns: dict[str, Any], row: int) -> str:
-    variant = window.variants[row]
     estimate, low, high = (columns[name][row] for name in ("estimate", "ci_low", "ci_high"))
-    return f"{variant.id}, allele {variant.counted_allele}, {estimate:.3g} ({low:.3g} to {high:.3g})"
+    return f"{window.ids[row]}, allele {window.effect_alleles[row]}, {estimate:.3g} ({low:.3g} to {high:.3g})"

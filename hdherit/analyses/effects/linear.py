@@ -66,7 +66,7 @@ def linear_effects(
     if len(rows) > 1:
         closest = fitted.closest_columns
         theta[rows] = np.abs(fitted.theta(np.arange(len(rows)), closest))
-        partners[rows] = [window.variants[row].id for row in rows[closest]]
+        partners[rows] = [window.ids[row] for row in rows[closest]]
     columns |= {"max_abs_theta": theta, "max_theta_snp": partners.tolist()}
     return LinearEffects(columns, gene, fit, sigma2, source)
 

@@ -162,7 +162,7 @@ class SnpModels:
 
     def model_columns(self, window: NamedLocus) -> dict[str, Any]:
         candidates = self.found.candidates.tolist()
-        ids = {column: _list_item(window.variants[self.rows[column]].id) for column in candidates}
+        ids = {column: _list_item(window.ids[self.rows[column]]) for column in candidates}
         models = self.found.models
         return {
             "gene_id": [window.locus.gene_id] * len(models),
@@ -175,7 +175,7 @@ class SnpModels:
         shares = dict(zip(self.rows[self.found.candidates].tolist(), self.found.shares(), strict=True))
         firsts, absent = self.representatives.tolist(), 0.0 if self.found.models else np.nan
         return {
-            "model_snp": [window.variants[first].id if first in shares else None for first in firsts],
+            "model_snp": [window.ids[first] if first in shares else None for first in firsts],
             "model_share": [shares.get(first, absent) for first in firsts],
         }
 

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from hdherit.arrays import Booleans, Floats, Integers
 from hdherit.errors import InputError
@@ -30,19 +29,23 @@ _CAUSES = {
 @dataclass(frozen=True)
 class NamedLocus:
     locus: Locus
-    variants: pa.Table
+    ids: list[str]
+    effect_alleles: list[str]
+    other_alleles: list[str]
     genotypes: Genotypes
     samples: Booleans  # which of the study's have a value
     prior: SnpPrior
 
     def columns(self) -> dict[str, Any]:
         """The columns that say what each row is about."""
-        locus, count = self.locus, len(self.variants)
+        locus, count = self.locus, len(self.ids)
         return {
             "gene_id": [locus.gene_id] * count,
-            **self.variants.to_pydict(),
+            "snp": self.ids,
             "chrom": [locus.chrom] * count,
             "position": locus.window.variants.positions.tolist(),
+            "effect_allele": self.effect_alleles,
+            "other_allele": self.other_alleles,
             "effect_allele_frequency": locus.window.variants.mean / 2,
             "n_samples": [len(locus.values)] * count,
         }
@@ -54,7 +57,8 @@ def read_window(cohort: Cohort, gene_id: str, options: ScanOptions) -> NamedLocu
     locus = read_locus(cohort, gene, options)
     variants = study.genotypes.table({locus.chrom: locus.window.variants.indices}, few=True)[locus.chrom]
     prior = prior_of_genes(options.prior, study)(locus.gene_id)
-    return NamedLocus(locus, variants, study.genotypes, ~np.isnan(study.genes.values[gene]), prior)
+    ids, effect, other = variants.to_pydict().values()
+    return NamedLocus(locus, ids, effect, other, study.genotypes, ~np.isnan(study.genes.values[gene]), prior)
 
 
 def require_estimate(locus: Locus, status: Status) -> None:
