@@ -48,8 +48,13 @@ def path_of(keyword: str, given: object) -> Path:
 
 
 def word_or_path(keyword: str, given: object) -> str | Path:
-    is_word = isinstance(given, str) and given.strip().lower() in ("auto", "none")
-    return str(given).strip().lower() if is_word else path_of(keyword, given)
+    if not isinstance(given, str | PathLike):
+        raise InputError(f"{flag(keyword)} is auto, none or a file, not a {type(given).__name__}.")
+    return (
+        word
+        if isinstance(given, str) and (word := given.strip().lower()) in ("auto", "none")
+        else Path(given)
+    )
 
 
 def flag(keyword: str) -> str:

@@ -1,6 +1,7 @@
 """hdherit pseudobulk"""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -41,16 +42,7 @@ from hdherit.errors import require_extra
 )
 @shared.quiet_option
 @click.option("--out", type=PATH, metavar="DIR", required=True, help="Folder for the tables and their sheet.")
-def command(
-    cells: Path,
-    donor: str,
-    cell_type: str | None,
-    layer: str | None,
-    min_cells: int,
-    min_donors: int,
-    quiet: bool,
-    out: Path,
-) -> None:
+def command(cells: Path, **arguments: Any) -> None:
     """Sum single cells' counts by donor and cell type.
 
     Each cell type gets a table for `hdherit run --expression`, and DIR/tissues.tsv lists them for
@@ -59,4 +51,4 @@ def command(
     require_extra("anndata", "anndata", "Reading .h5ad files")
     from hdherit.pseudobulk.tables import write_pseudobulk
 
-    write_pseudobulk(cells, donor, cell_type, layer, min_cells, min_donors, out, quiet)
+    write_pseudobulk(cells, **arguments)

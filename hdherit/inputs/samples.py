@@ -16,7 +16,6 @@ logger = logging.getLogger(__name__)
 SampleId = tuple[str | None, str]  # FID, where the file has one, and IID
 
 
-# What R and spreadsheets do to sample IDs on their way through.
 def r_name(name: str) -> str:
     """As `read.table` and `data.frame` rewrite a heading: 1001 becomes X1001, and GTEX-1117F GTEX.1117F."""
     if name.isalnum():

@@ -97,7 +97,6 @@ def _reflectors_for_dormqr(packed: Floats) -> Floats:
     return from_second_element[: order * (order - 1)].reshape((order, order - 1), order="F")
 
 
-# V = (1 − h)I + hK at many values of h, factored at once as one block-diagonal matrix.
 @cache
 def arcsine_values(dimensions: int, refinement: int = 1) -> Floats:
     """0, then values evenly spaced in arcsin √h, and so dense at both ends; more as the sample grows."""
@@ -107,6 +106,8 @@ def arcsine_values(dimensions: int, refinement: int = 1) -> Floats:
 
 @dataclass(frozen=True)
 class Grid:
+    """V = (1 − h)I + hK at many values of h, factored at once as one block-diagonal matrix."""
+
     h: Floats
     variances: Floats  # d = 1 − h + hλ, for each h and each spanned eigenvalue
     n_zeros: int  # eigenvalues outside the span

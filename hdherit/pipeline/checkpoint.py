@@ -64,7 +64,7 @@ class Checkpoint:
     def __init__(self, path: Path, file: FileIO, identity: Mapping[str, Any]) -> None:
         self._path, self._file = path, file
         self._synced = time.monotonic()
-        self._places: dict[int, dict[int, Place]] = defaultdict(dict)  # by job, then by gene
+        self.places: dict[int, dict[int, Place]] = defaultdict(dict)  # by job, then by gene
         self._length = 0
         heading = encode(dict(sorted(identity.items())))
         self._read_whole_lines(heading)
@@ -72,9 +72,6 @@ class Checkpoint:
             file.truncate(self._length)
         if not self._length:
             self._append(heading)
-
-    def genes(self, job: int = 0) -> "FinishedGenes":
-        return FinishedGenes(self, job, self._places[job])
 
     def read(self, place: Place) -> Any:
         start, length = place
@@ -87,7 +84,7 @@ class Checkpoint:
 
     def _note(self, job: int, gene: int, text: bytes) -> None:
         """Of the result that ends the last line."""
-        self._places[job][gene] = self._length - 1 - len(text), len(text)
+        self.places[job][gene] = self._length - 1 - len(text), len(text)
 
     def _read_whole_lines(self, heading: bytes) -> None:
         self._file.seek(0)
@@ -124,8 +121,8 @@ class Checkpoint:
 class FinishedGenes(Mapping[int, GeneResult]):
     """One job's results by gene. They stay on disk, and each is read when it is asked for."""
 
-    def __init__(self, checkpoint: Checkpoint, job: int, places: Mapping[int, Place]) -> None:
-        self._checkpoint, self._job, self._places = checkpoint, job, places
+    def __init__(self, checkpoint: Checkpoint, job: int) -> None:
+        self._checkpoint, self._job, self._places = checkpoint, job, checkpoint.places[job]
 
     def __len__(self) -> int:
         return len(self._places)

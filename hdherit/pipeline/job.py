@@ -51,7 +51,9 @@ class Job:
         about = {"command": provenance.get("command"), "chunk": [chunk.number, chunk.of] if chunk else None}
         with checkpointing(out, identity(provenance) | about) if out else nullcontext() as checkpoint:
             results: list[dict[int, GeneResult] | FinishedGenes]
-            results = [checkpoint.genes(number) if checkpoint else {} for number in range(len(self.works))]
+            results = [
+                FinishedGenes(checkpoint, number) if checkpoint else {} for number in range(len(self.works))
+            ]
             done, total = sum(map(len, results)), sum(len(work.ranges) for work in self.works)
             if done:
                 log.info(f"Resuming: {done:,} of {total:,} {unit}s are done")

@@ -13,11 +13,13 @@ from hdherit.estimators.finemap.beyond_window import Flanks
 from hdherit.estimators.fitting import GeneFit
 from hdherit.estimators.in_sample import fit_statistics, trait_sd
 from hdherit.estimators.published.t_tests import Genotyped, Meaning, Published, TTests
-from hdherit.estimators.reference.absent import STRONG, Absent
+from hdherit.estimators.reference.absent import Absent
 from hdherit.estimators.reference.analysis import SUMMARY_COLUMNS, PanelGene, ReferenceAnalysis
 from hdherit.estimators.reference.gene import FEWEST_PEOPLE, ReferenceGene, usual_size
 from hdherit.estimators.reference.panel import Panel, SharedProducts, unit_rows
+from hdherit.inputs.chromosomes import Kind
 from hdherit.inputs.sumstats.load import SummaryStudy
+from hdherit.inputs.sumstats.statistics import STRONG
 from hdherit.model.marginal import EXPLAINED, Marginal, Statistic
 from hdherit.model.status import Status
 from hdherit.model.trait import MIN_DIMENSIONS
@@ -82,9 +84,9 @@ class SummaryWork(WorkWithoutTraits):
         """A pilot has other genes than the cohort's."""
         return self.summary.study.genes.ids[gene]
 
-    def is_on_x(self, wanted: GeneRange) -> bool:
-        """There, standard errors also depend on how the study counted a male's allele."""
-        return self.study.genotypes.is_x(wanted.chrom or "")
+    def is_autosomal(self, wanted: GeneRange) -> bool:
+        """Elsewhere, standard errors also depend on how the study counted a single copy."""
+        return self.study.genotypes.kinds[wanted.chrom or ""] is Kind.AUTOSOME
 
 
 @dataclass(frozen=True)
@@ -125,7 +127,9 @@ class SummaryWorker:
         usable = ~is_absent & np.isin(records["variant"], indices[varies], kind="table")
         n = usual_size(records["n"][usable]) if usable.any() else None
         places = indices.searchsorted(records["variant"][usable])
-        meaning = replace(work.meaning, variance_in_everyone=None) if work.is_on_x(wanted) else work.meaning
+        meaning = (
+            work.meaning if work.is_autosomal(wanted) else replace(work.meaning, variance_in_everyone=None)
+        )
         published = Published(records[usable], meaning, self._genotyped(window, places))
         tests = published.t_tests()
         shares = np.minimum(records["n"] / (n or 1), 1, dtype=np.float64)

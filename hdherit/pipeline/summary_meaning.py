@@ -75,7 +75,7 @@ class Pilot:
 
     def variance_in_everyone(self, meaning: Meaning) -> float | None:
         """That of the windows in which some SNPs have all the people. A few may be low by mistake."""
-        genes = (each for _, each in self.genes(meaning) if not self.work.is_on_x(each.wanted))
+        genes = (each for _, each in self.genes(meaning) if self.work.is_autosomal(each.wanted))
         found = [each.published.implied_variance for each in genes if each.published.implied_variance > 0]
         return float(np.quantile(found, 0.25, method="higher")) if found else None
 

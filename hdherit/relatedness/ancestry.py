@@ -23,7 +23,11 @@ from hdherit.inputs.study import Study
 from hdherit.model import families
 from hdherit.model.adjustment import adjust_for, covariate_basis
 from hdherit.model.filters import filter_variants
-from hdherit.relatedness.genome import FEWEST_TO_CORRECT, KINSHIP_MARKERS, thin_genome
+from hdherit.relatedness.genome import (
+    KINSHIP_MARKERS,
+    SNPS_FOR_A_LARGE_COHORT,
+    thin_genome,
+)
 from hdherit.relatedness.kernels import BY_CHANCE, Components, Halves
 from hdherit.seeding import labelled_rng
 
@@ -81,7 +85,9 @@ def sharpened(components: Floats, covariates: Floats, genotypes: Genotypes) -> F
     n_samples, count = components.shape
     n_snps = KINSHIP_MARKERS * families.LARGEST_DENSE // n_samples
     if not (
-        count and FEWEST_TO_CORRECT < n_snps < KINSHIP_MARKERS and (genome := thin_genome(genotypes, n_snps))
+        count
+        and SNPS_FOR_A_LARGE_COHORT < n_snps < KINSHIP_MARKERS
+        and (genome := thin_genome(genotypes, n_snps))
     ):
         return components
     found = np.zeros_like(components)

@@ -15,6 +15,7 @@ import numpy as np
 
 from hdherit.arrays import Booleans, Floats, Integers
 from hdherit.errors import InputError
+from hdherit.inputs.chromosomes import Kind
 from hdherit.inputs.study import KinshipFinder, Study
 from hdherit.inputs.tables.text import counted
 from hdherit.model import families
@@ -87,7 +88,7 @@ class Cohort:
     def nuisances(self, gene: int, samples: Booleans) -> Nuisances:
         """What `prepare_trait` needs for this gene in these samples."""
         study, chrom = self.study, self.study.genes.genotyped_chrom[gene]
-        on_x = self.males is not None and chrom is not None and study.genotypes.is_x(chrom)
+        on_x = self.males is not None and chrom is not None and study.genotypes.kinds[chrom] is Kind.X
         shared = self._nuisances_of_all[on_x] if samples.all() else self._nuisances(on_x, samples)
         level = None if study.level is None else study.level.for_gene(gene, samples)
         snp = study.shared_snp(gene, samples)
@@ -196,7 +197,9 @@ def _decide(
 
 
 def _males(study: Study) -> Booleans | None:
-    has_x = any(chrom and study.genotypes.is_x(chrom) for chrom in set(study.genes.genotyped_chrom))
+    has_x = any(
+        chrom and study.genotypes.kinds[chrom] is Kind.X for chrom in set(study.genes.genotyped_chrom)
+    )
     males = males_of(study.genotypes) if has_x else None
     return males if males is not None and _has_both_sexes(males) else None
 

@@ -19,6 +19,7 @@ from hdherit.relatedness.genome import (
     FEWEST_TO_CHECK,
     FEWEST_TO_CORRECT,
     KINSHIP_MARKERS,
+    SNPS_FOR_A_LARGE_COHORT,
     Extent,
     MarkerGenome,
     thin_genome,
@@ -26,8 +27,6 @@ from hdherit.relatedness.genome import (
 from hdherit.relatedness.kernels import USUAL_FLANK, Halves, HalvesBySample, HalvesBySnp
 from hdherit.sizes import MEBIBYTE, size_text
 
-# A larger cohort is checked on fewer SNPs, with no matrix of its samples.
-_SNPS_FOR_A_LARGE_COHORT = 2_400
 # Both halves, their sum, its adjusted copy, and that copy's eigenvectors with their workspace.
 _MATRICES = 7
 _BLOCKS = 150 * MEBIBYTE  # of genotypes, while they are read and compared
@@ -109,7 +108,7 @@ def measure(genotypes: Genotypes, allowed: int | None = None, by_sample: bool = 
 
 def fewer_snps(genotypes: Genotypes) -> MarkerGenome | None:
     """Few enough for a matrix of the SNPs."""
-    return thin_genome(genotypes, _SNPS_FOR_A_LARGE_COHORT, thinning=2)
+    return thin_genome(genotypes, SNPS_FOR_A_LARGE_COHORT, thinning=2)
 
 
 def bytes_needed(n_samples: int, n_snps: int | None = None) -> int:

@@ -15,6 +15,7 @@ from hdherit.relatedness.pairs import Relatives
 
 # Every pair of samples is compared on this many SNPs. The first finds parents and sibs, the second cousins.
 _SEARCHES = (256, 1_000)
+_NOTHING_LEFT = 1e-8
 _CLOSE = 0.12  # about the least correlation that those searches tell from chance
 
 
@@ -51,6 +52,9 @@ def towards_families(kinship: Floats, covariates: Floats, sharing: Sharing, flan
 
     basis, ones = covariate_basis(covariates), np.ones(len(kinship))
     within = residuals(residuals(kinship, basis).T, basis)
+    # Of a sample with a covariate of its own, only rounding error is left.
+    alone = within.diagonal() < _NOTHING_LEFT
+    within[alone], within[:, alone], within[alone, alone] = 0, 0, 1
     family = connected_components(from_pairs(pairs_of(within, _CLOSE)[0], 1.0, ones), directed=False)[1]
     within *= (family[:, None] == family) / np.sqrt(np.outer(within.diagonal(), within.diagonal()))
     if matters(replace(sharing, variance=sharing.variance + 1 - np.vdot(within, within) / len(ones)), flank):

@@ -14,6 +14,8 @@ from hdherit.inputs.genotypes.interface import Genotypes, Markers
 from hdherit.model.filters import filter_variants
 
 KINSHIP_MARKERS = 30_000
+# A larger cohort is checked on fewer SNPs, with no matrix of its samples.
+SNPS_FOR_A_LARGE_COHORT = 2_400
 # A kinship from less would be largely local LD, and take cis signal with it.
 FEWEST_TO_CORRECT, FEWEST_CHROMOSOMES = 2_000, 4
 # With fewer, two strangers can have the same genotypes.

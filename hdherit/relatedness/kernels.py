@@ -12,6 +12,7 @@ from scipy.special import ndtri
 
 from hdherit.arrays import Floats, Integers
 from hdherit.model.adjustment import adjust_for, covariate_basis
+from hdherit.model.families import pairs_of
 from hdherit.relatedness.genome import MarkerGenome
 from hdherit.relatedness.pairs import IDENTICAL, identical_pairs
 
@@ -96,9 +97,7 @@ class HalvesBySample:
         return self.sums[half] @ vectors
 
     def identical_pairs(self) -> Integers:
-        kinship = self.sums[0] + self.sums[1] + self.between
-        sds = np.sqrt(np.maximum(kinship.diagonal(), 0))
-        return np.argwhere(np.triu(kinship > IDENTICAL * np.outer(sds, sds), 1))
+        return pairs_of(self.sums[0] + self.sums[1] + self.between, IDENTICAL)[0]
 
 
 def _summed(genome: MarkerGenome, section: int, n_samples: int) -> tuple[Floats, int]:
@@ -225,7 +224,6 @@ def _leading(matrix: Floats, count: int) -> tuple[Floats, Floats]:
     return values[::-1], vectors.T[::-1]
 
 
-# Whether what the samples share across the genome is enough to move an estimate.
 def shift(sharing: Sharing, flank: int) -> float:
     """How far a trait that is all background would move a window's estimate, in null standard errors.
 

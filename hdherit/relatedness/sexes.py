@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from hdherit.arrays import Booleans, Floats
+from hdherit.inputs.chromosomes import Kind
 from hdherit.inputs.gene_map import HEMIZYGOUS
 from hdherit.inputs.genotypes.interface import Genotypes
 from hdherit.inputs.study import Genes, Study
@@ -19,7 +20,7 @@ _OFF, _ON = 0.95, 0.5
 
 def males_of(genotypes: Genotypes) -> Booleans | None:
     """None without X. The recorded sex counts if every sample has one."""
-    on_x = {chrom: at for chrom, at in genotypes.positions.items() if genotypes.is_x(chrom)}
+    on_x = {chrom: at for chrom, at in genotypes.positions.items() if genotypes.kinds[chrom] is Kind.X}
     if not on_x:
         return None
     if genotypes.sex.all():
@@ -46,7 +47,7 @@ def in_the_expressing_sex(study: Study, males: Booleans) -> Genes:
     """
     genes, values = study.genes, study.genes.values
     for gene, chrom in enumerate(genes.genotyped_chrom if values.size else ()):
-        if chrom and study.genotypes.is_x(chrom):
+        if chrom and study.genotypes.kinds[chrom] is Kind.X:
             for sex in (males, ~males):
                 if _tied_share(values[gene, sex]) >= _OFF and 0 < _tied_share(values[gene, ~sex]) < _ON:
                     values = values.copy() if values is genes.values else values

@@ -46,7 +46,6 @@ _METADATA_KEY = b"hdherit"
 _CHECKSUM = "table_sha256"
 
 
-# Tables in earlier result formats, brought up to the present one.
 def migrated(table: pa.Table) -> pa.Table:
     """The format is told from the columns, since a text table may have lost its provenance."""
     if set(SINCE_FORMAT_3) <= set(table.column_names):

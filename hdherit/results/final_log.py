@@ -20,7 +20,6 @@ _FEWEST_GENES = 50
 _NARROWING = {"genes": "--genes", "chromosomes": "--chr"}
 
 
-# Whether the p-values of a negative control are what chance would give.
 def uniformity_verdict(p_values: Floats) -> str:
     n = len(p_values)
     counts, levels = np.array([np.count_nonzero(p_values <= level) for level in _LEVELS]), np.array(_LEVELS)

@@ -20,7 +20,6 @@ _FEWEST_ROWS = 32
 _MOST_TURNOVER = 100
 
 
-# Rows of numbers, added at the end and dropped from the start, without allocating again.
 def block_rows(n_samples: int) -> int:
     return max(_BLOCK_VALUES // max(n_samples, 1), _FEWEST_ROWS)
 
@@ -143,7 +142,6 @@ class StretchReader:
         return self._held
 
 
-# The Gram matrix of a moving window. Neighbouring windows share nearly all their SNPs.
 class SlidingGram:
     """Right for any order of calls: it updates the last window's matrix only where the stretch allows."""
 

@@ -8,7 +8,7 @@ import pytest
 
 from hdherit.errors import InputError
 from hdherit.estimators.fitting import GeneFit
-from hdherit.pipeline.checkpoint import checkpointing
+from hdherit.pipeline.checkpoint import FinishedGenes, checkpointing
 from hdherit.pipeline.fitting import GeneResult
 
 
@@ -19,7 +19,7 @@ def result_of(gene, row):
 @contextmanager
 def opened(out):
     with checkpointing(out, {"job": 1}) as checkpoint:
-        yield checkpoint.genes()
+        yield FinishedGenes(checkpoint, 0)
 
 
 def leave(out, results):

@@ -73,7 +73,7 @@ def test_markers_need_no_second_pass_over_the_bim(tiny, monkeypatch):
 def test_without_autosomes_there_are_no_markers(tiny):
     tiny.name_chromosomes("23", "X")
     genotypes = tiny.load().genotypes
-    assert genotypes.is_x("23")
+    assert genotypes.kinds["23"] is Kind.X
     assert (len(genotypes.markers(100)), list(genotypes.markers(100).blocks())) == (0, [])
 
 
@@ -112,9 +112,9 @@ def test_autosomes_of_several_species(lengths, x, others):
 
 def test_23_is_an_autosome_where_the_genes_have_x_too(tiny):
     tiny.name_chromosomes("23", "23")
-    assert tiny.load().genotypes.is_x("23")
+    assert tiny.load().genotypes.kinds["23"] is Kind.X
     tiny.genes[0][0] = "X"
-    assert not tiny.load().genotypes.is_x("23")
+    assert tiny.load().genotypes.kinds["23"] is not Kind.X
 
 
 def test_recorded_sex_follows_the_analysed_samples(tiny):

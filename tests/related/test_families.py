@@ -11,6 +11,7 @@ from hdherit.estimators.fitting import fit_gene
 from hdherit.estimators.prior import GeneContext
 from hdherit.estimators.registry import chosen_estimators
 from hdherit.inputs.load import load_study
+from hdherit.inputs.sources import gather_sources
 from hdherit.inputs.study import Sources
 from hdherit.model.adjustment import adjust_for
 from hdherit.model.families import among, from_pairs, pairs_of
@@ -57,7 +58,7 @@ def dosages():
 def test_the_components_of_a_large_cohort_meet_those_of_a_small_one_at_the_limit(tmp_path, monkeypatch):
     rng = np.random.default_rng(0)
     files = genomes.study(genomes.two_populations(rng, 100), rng.normal(size=(8, 200))).write(tmp_path)
-    monkeypatch.setattr("hdherit.relatedness.evidence._SNPS_FOR_A_LARGE_COHORT", 600)
+    monkeypatch.setattr("hdherit.relatedness.evidence.SNPS_FOR_A_LARGE_COHORT", 600)
     monkeypatch.setattr("hdherit.relatedness.genome.FEWEST_TO_CORRECT", 500)
 
     def components(limit):
@@ -71,11 +72,14 @@ def test_the_components_of_a_large_cohort_meet_those_of_a_small_one_at_the_limit
 
 
 def test_the_kinship_outside_families_fades_as_a_cohort_nears_the_limit(dosages, tmp_path, monkeypatch):
-    files = genomes.study(dosages, np.random.default_rng(0).normal(size=(8, N))).write(tmp_path)
+    batches_of_one = np.eye(N)[:, 150:156]
+    files = genomes.study(dosages, np.random.default_rng(0).normal(size=(8, N)), 8, batches_of_one).write(
+        tmp_path
+    )
 
     def kinship(limit):
         monkeypatch.setattr("hdherit.model.families.LARGEST_DENSE", limit)
-        return cohort_of(load_study(Sources(**files)), ScanOptions(), 2**32).kinship
+        return cohort_of(load_study(gather_sources(**files)), ScanOptions(), 2**32).kinship
 
     whole, between, at_the_limit, large = map(kinship, (2 * N, 4 * N / 3, N, N - 1))
     assert np.count_nonzero(whole) == N * N

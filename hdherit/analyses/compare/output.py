@@ -55,7 +55,6 @@ def write_comparison(comparison: Comparison, folder: Path) -> None:
     # Imported here, so that chunks and --help do not wait for matplotlib.
     from hdherit.analyses.compare.figure import comparison_figure
     from hdherit.analyses.compare.page import comparison_page
-    from hdherit.results.figures import save_figure
     from hdherit.results.report.markup import Drawing
 
     tables = comparison_tables(comparison)
@@ -63,9 +62,7 @@ def write_comparison(comparison: Comparison, folder: Path) -> None:
     for name, table in tables.items():
         write_whole(folder / f"{name}.tsv", as_tsv(table))
     with comparison_figure(comparison) as figure:
-        for name in _FIGURES:
-            save_figure(figure, folder / name)
-        drawing = Drawing.of(figure)
+        drawing = Drawing.of(figure, *(folder / name for name in _FIGURES))
     write_whole(folder / _PAGE, comparison_page(comparison, drawing).encode(errors="replace"))
     _log_pairs(comparison)
 

@@ -142,7 +142,6 @@ def check_positive(name: str, value: float | None) -> None:
         raise InputError(f"{name} is a number above 0, not {value}.")
 
 
-# How much of other SNPs' effects, found or not, leaks into each SNP's Battey-Reid estimate.
 def expected_bias(fitted: Orthogonalization, places: Floats, means: Floats, whole: Floats) -> Floats:
     """For each column j, the posterior root mean square of Σ ϑ_jk β_k over k ≠ j.
 

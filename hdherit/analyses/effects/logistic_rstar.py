@@ -25,7 +25,6 @@ _MOST_HALVINGS = 60
 _NEAR_ESTIMATE = 0.02
 
 
-# Logistic regression by Newton's method, which also settles whether a finite estimate exists.
 @dataclass(frozen=True)
 class LogisticFit:
     coefficients: Floats

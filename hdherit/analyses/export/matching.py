@@ -27,7 +27,6 @@ FOLDS = 5
 _MOST_SAMPLES = 2000  # enough for LD between common SNPs
 
 
-# Standing in for the SNPs that a target lacks, with others in LD.
 def replace_lost(snps: Floats, staying: Floats, lost: Floats) -> tuple[Floats, float]:
     """Weights on `snps` that predict `lost`, and the share of the prediction's variance that is then kept.
 

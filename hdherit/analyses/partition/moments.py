@@ -1,11 +1,10 @@
 """The weights exp(θ′a): from the genes' clear effects for the prior, and from their scores for shares.
 
-The weights under which the genes' clear effects are likeliest: the prior for `--prior`.
-An effect is at SNP j with the probability pⱼ = exp(θ′aⱼ) / Σ exp(θ′a), if it is there at all. With BFⱼ its
-Bayes factor there and π the chance that it exists, it adds log(1 − π + π Σ pⱼBFⱼ) to the log likelihood.
-A gene's first effect has one π, and those after it another.
+For the prior, an effect is at SNP j with the probability pⱼ = exp(θ′aⱼ) / Σ exp(θ′a), if it is there at all.
+With BFⱼ its Bayes factor there and π the chance that it exists, it adds log(1 − π + π Σ pⱼBFⱼ) to the log
+likelihood. A gene's first effect has one π, and those after it another.
 
-SNP j should explain the share pⱼ = exp(θ′aⱼ) / Σ exp(θ′a) of its gene's r². At the true θ, the probes'
+For the shares, SNP j should explain the part pⱼ of its gene's r². At the true θ, the probes'
 contrasts (see `gene.py`) weighted by p have a mean of 0 in every gene. So θ solves U(θ) = 0 for their sum
 U over genes. Few genes leave some directions of θ nearly free, so it minimises
 

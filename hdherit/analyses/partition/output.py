@@ -12,6 +12,9 @@ from hdherit.results.files import write_table
 
 log = logging.getLogger(__name__)
 
+_NUMBERS = (
+    "snp_share r2_share r2_share_se enrichment enrichment_low enrichment_high r2_share_low r2_share_high"
+)
 FILES = (
     "shares.tsv",
     "shares.tsv.json",
@@ -27,7 +30,6 @@ FILES = (
 def write_partition(found: Partition, folder: Path) -> None:
     # matplotlib takes long to import, and a chunk needs none of it.
     from hdherit.analyses.partition.page import partition_figure, partition_page
-    from hdherit.results.figures import save_figure
     from hdherit.results.report.markup import Drawing
 
     for name, table in partition_tables(found).items():
@@ -35,9 +37,7 @@ def write_partition(found: Partition, folder: Path) -> None:
     about = {"version": found.provenance["version"], **_counts(found)}
     (folder / "prior.json").write_text(found.prior.text(about), encoding="utf-8")
     with partition_figure(found) as figure:
-        for name in ("partition.pdf", "partition.png"):
-            save_figure(figure, folder / name)
-        drawing = Drawing.of(figure)
+        drawing = Drawing.of(figure, folder / "partition.pdf", folder / "partition.png")
     (folder / "partition.html").write_text(partition_page(found, drawing), encoding="utf-8")
 
 
@@ -53,23 +53,15 @@ def _counts(found: Partition) -> dict[str, int]:
 
 
 def _shares_table(rows: list[ShareRow]) -> pa.Table:
-    numbers = {
-        "snp_share": [row.snp_share for row in rows],
-        "r2_share": [row.r2_share.value for row in rows],
-        "r2_share_se": [row.r2_share.se for row in rows],
-        "enrichment": [row.enrichment.value for row in rows],
-        "enrichment_low": [row.enrichment.low for row in rows],
-        "enrichment_high": [row.enrichment.high for row in rows],
-        "r2_share_low": [row.r2_share.low for row in rows],
-        "r2_share_high": [row.r2_share.high for row in rows],
-    }
+    found = [
+        vars(row) | row.r2_share.columns("r2_share") | row.enrichment.columns("enrichment") for row in rows
+    ]
     texts = {
-        name: as_array([str(getattr(row, name)) for row in rows], pa.string()) for name in ("kind", "name")
+        name: as_array([str(each[name]) for each in found], pa.string())
+        for name in ("kind", "name", "status")
     }
-    statuses = as_array([row.status.value for row in rows], pa.string())
-    return pa.table(
-        texts | {n: as_array(each, pa.float64()) for n, each in numbers.items()} | {"status": statuses}
-    )
+    numbers = {name: as_array([each[name] for each in found], pa.float64()) for name in _NUMBERS.split()}
+    return pa.table(texts | numbers).select(["kind", "name", *numbers, "status"])
 
 
 def log_partition(found: Partition) -> None:

@@ -68,7 +68,6 @@ def _related_pairs(kinship: Kinship) -> tuple[Integers, Integers]:
     return first, second
 
 
-# Cross-validation without a matrix of the samples: a fold is a downdate of the window's Gram matrix.
 @dataclass(frozen=True)
 class HeldOutSamples:
     """The directions of `HeldOut`, never formed. Vectors are by sample, and need not be adjusted.

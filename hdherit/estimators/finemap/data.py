@@ -13,7 +13,7 @@ from hdherit.estimators.finemap.regression import Regression, Rotated
 from hdherit.estimators.gene import Gene
 from hdherit.estimators.modelling import model_gene
 from hdherit.model.covariance import Covariance
-from hdherit.model.design import Design, GramDesign
+from hdherit.model.design import Design
 from hdherit.model.trait import MIN_DIMENSIONS
 from hdherit.windows.streamed.window import StreamedSamples
 from hdherit.windows.window import Window
@@ -147,10 +147,6 @@ class GramData(SampleData):
         """The kernel needs no second decomposition."""
         covariance = Covariance.of(window.design, gene.covariance.divisor)
         return replace(gene, window=window, covariance=covariance, products=window.products(gene.response))
-
-
-def data_of(gene: Gene) -> SampleData:
-    return {Design: SampleData, GramDesign: GramData}[type(gene.design)](gene)
 
 
 def _weights_by_prefix(models: list[Model]) -> dict[str, Floats]:

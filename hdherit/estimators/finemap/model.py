@@ -33,7 +33,6 @@ ALWAYS_LISTED_FROM = 0.1  # below this, only if that exposes nobody
 Shareable = Callable[[Integers], Booleans]
 
 
-# A few SNPs that predict what all the posterior-mean weights do.
 def choose_snps(data: Rotated, weights: Floats, allowed: Booleans, most: int) -> Booleans:
     """Forward ridge regression of the predicted values on the allowed SNPs."""
     target = data.fitted(weights)

@@ -26,8 +26,8 @@ _OF_A_WALD_TEST = 0.35
 # A mixed model may take this much more of one SNP's information than of another's, as a logarithm. The rest
 # is poor imputation, which need not lower a tag's z.
 _MOST_IN_ONE_COHORT = 0.2
-# A whole window has fewer people if it shows under this share of them. Frequencies cannot be so far off.
-_LACKS_COHORTS = 0.85
+# A window that shows under the first share of the people lacks the rest. Above the second, frequencies err.
+_LACKS_COHORTS = 0.8, 0.9
 
 
 @dataclass(frozen=True)
@@ -85,8 +85,8 @@ class Published:
     def effective_share(self) -> float:
         """The effective sample size over the stated one."""
         variance, in_everyone = self._meaning.trait_variance, self._meaning.variance_in_everyone
-        if in_everyone and in_everyone < _LACKS_COHORTS * self.implied_variance:
-            variance = in_everyone
+        if in_everyone and (share := in_everyone / self.implied_variance) < 1:
+            return float(np.interp(share, [0, *_LACKS_COHORTS], [0, _LACKS_COHORTS[0], 1]))
         return 1.0 if variance is None or isnan(self.implied_variance) else variance / self.implied_variance
 
     def t_tests(self) -> TTests:

@@ -11,7 +11,6 @@ from scipy.special import expit, logsumexp
 from hdherit.arrays import Booleans, Floats, Integers
 from hdherit.estimators.reference.panel import Panel
 
-STRONG = 3.0  # the |t| from which such a SNP is counted
 _NEIGHBOURS = 50  # SNPs
 _LOOSER = 0.8  # LD is looked for from this share of the correlation that is needed
 _RARER = 2  # times, by the errors of the frequencies

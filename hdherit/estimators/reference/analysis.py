@@ -17,11 +17,12 @@ from hdherit.estimators.intervals import Interval
 from hdherit.estimators.prior import GeneContext
 from hdherit.estimators.published.binary import Converted, Lead, Liability
 from hdherit.estimators.realized.posterior import named_leads
-from hdherit.estimators.reference.absent import FEWEST, STRONG
+from hdherit.estimators.reference.absent import FEWEST
 from hdherit.estimators.reference.gene import Leftover, ReferenceGene
 from hdherit.estimators.reference.leads import ReferenceLeads
 from hdherit.estimators.reference.moments import Form, by_moments, form_for_mean, p_values, responses
 from hdherit.estimators.reference.realized import Realized, fit_realized
+from hdherit.inputs.sumstats.statistics import STRONG
 from hdherit.model.marginal import Marginal
 from hdherit.model.status import Status
 from hdherit.windows.variants import Variants

@@ -213,9 +213,8 @@ class Panel:
         return np.square(self.snps)
 
 
-# The products among a panel's people, summed from blocks of SNPs that neighbouring genes share.
 class SharedProducts:
-    """The blocks are fixed on the chromosome, so a sum does not depend on which genes came before."""
+    """Sums over blocks of SNPs. Those are fixed on the chromosome, so none depends on the earlier genes."""
 
     def __init__(self) -> None:
         self._held: dict[tuple[str | None, bytes], Singles] = {}

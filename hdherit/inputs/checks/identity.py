@@ -6,11 +6,10 @@ over the leads. The evidence against a sample is the likelihood ratio of "somebo
 "Its own" allows for eQTLs that are off, as far as the other samples show that such a thing happens.
 In a right sample that has a mean of at most 1, which bounds the false discovery rate.
 
-How much of the eQTLs' effects a right sample may show, as learned from the study.
 In another condition, cell type or ancestry, some eQTLs are off. Such samples are many, and usually differ in
 a covariate or in their expression as a whole. Wrong IDs fall on any sample alike.
 
-So many mismatched samples that no one of them stands out.
+Mismatched samples can also be so many that no one of them stands out.
 They weaken every eQTL, so that a wrong sample hardly contradicts what is left. But the eQTLs then come
 from the right samples alone: those that show little of the other leads show little of this one too.
 Wrong samples still vary by somebody's eQTLs, unlike right ones in which the eQTLs are off.

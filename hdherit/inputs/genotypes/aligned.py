@@ -77,9 +77,6 @@ class FileGenotypes:
         }
         return np.array([known.get(sample, 0) for sample in self.sample_ids], dtype=np.int64)
 
-    def is_x(self, chrom: str) -> bool:
-        return self.kinds[chrom] is Kind.X
-
     def markers(self, count: int) -> Markers:
         return thinned(self.genome, self.genome.autosomes(), self.samples, count)
 

@@ -8,6 +8,7 @@ from typing import Protocol
 import pyarrow as pa
 
 from hdherit.arrays import Booleans, Floats, Integers
+from hdherit.inputs.chromosomes import Kind
 from hdherit.inputs.samples import SampleId
 
 
@@ -77,8 +78,9 @@ class Genotypes(Protocol):
     def sex(self) -> Integers:
         """Of the analysed samples, as the .fam or .psam records it: 1 male, 2 female, 0 unknown."""
 
-    def is_x(self, chrom: str) -> bool:
-        """Whether a key of `positions` is X, a pseudo-autosomal part of it, or Z."""
+    @property
+    def kinds(self) -> Mapping[str, Kind]:
+        """Of each key of `positions`. X includes its pseudo-autosomal parts, and Z."""
 
     def markers(self, count: int) -> Markers:
         """`count` variants, or all if there are fewer, evenly thinned over the autosomes of every file.

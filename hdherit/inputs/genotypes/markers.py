@@ -1,4 +1,7 @@
-"""Variants spread evenly over the autosomes, for what is measured on the whole genome."""
+"""Variants spread evenly over the autosomes, for what is measured on the whole genome.
+
+That includes the samples with nearly no calls, which would add noise and lower every r².
+"""
 
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
@@ -10,6 +13,7 @@ from hdherit.arrays import Booleans, Floats, Integers
 from hdherit.inputs.genotypes.catalogue import Chromosome
 from hdherit.inputs.genotypes.genome import GenotypeFiles
 from hdherit.inputs.genotypes.records import records_at
+from hdherit.inputs.preparation.scores import evenly
 
 _CALLS_IN_A_BLOCK = 2**22
 _MARKERS = 100
@@ -47,12 +51,10 @@ def thinned(
 ) -> FileMarkers:
     """The middle variant of each of `count` equal runs, with the chromosomes end to end."""
     starts = np.cumsum([0, *(len(chrom.positions) for chrom in chromosomes)])
-    total = int(starts[-1])
-    count = min(count, total)
-    chosen = (2 * np.arange(count) + 1) * total // max(2 * count, 1)
+    chosen = evenly(int(starts[-1]), count)
     cuts = np.searchsorted(chosen, starts)
     names: list[str] = []
-    codes, positions, records = np.empty((3, count), dtype=np.int64)
+    codes, positions, records = np.empty((3, len(chosen)), dtype=np.int64)
     for index in np.flatnonzero(np.diff(cuts)).tolist():
         chrom, part = chromosomes[index], slice(cuts[index], cuts[index + 1])
         own = chosen[part] - starts[index]
@@ -62,7 +64,6 @@ def thinned(
     return FileMarkers(names, codes, positions, records, genome, samples)
 
 
-# Samples with nearly no calls. Filled in with means, they would add noise and lower every r².
 def called_samples(genome: GenotypeFiles, samples: Iterable[int]) -> set[int]:
     """Those that, on some autosome, have at least half as many calls as the median sample.
 

@@ -30,7 +30,6 @@ _LONGEST_LINE = 100_000_000
 _LEADING_PHASE = re.compile(r"\t[|/]")
 
 
-# Reading a file's content at any offset: at once if it is plain or bgzipped, else by reading onwards.
 @dataclass(frozen=True)
 class Blocks:
     """Where each bgzip block starts. Any other file is one block."""

@@ -1,4 +1,7 @@
-"""What a table's values are corrected for: depth, the overall level, hidden factors and unequal noise."""
+"""What a table's values are corrected for: depth, the overall level, hidden factors and unequal noise.
+
+None of it depends on which genes are chosen.
+"""
 
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, replace
@@ -199,7 +202,6 @@ def correct(
     )
 
 
-# The values of the chosen genes. Whatever is done to them does not depend on which are chosen.
 @dataclass(frozen=True)
 class PreparedValues:
     cohort: MatchedSamples  # without the samples that were left out

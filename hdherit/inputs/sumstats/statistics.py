@@ -21,7 +21,7 @@ from hdherit.inputs.tables.text import counted, examples, remarks_on
 log = logging.getLogger(__name__)
 
 # A variant that the genotypes lack is remembered from this |z|, since it may be the cause of a signal.
-_STRONG = 3.0
+STRONG = 3.0
 # With more than this share of SNPs on the other strand, the A/T and C/G ones could be on either.
 _MIXED_STRANDS = 0.02
 _FEWEST_FOUND, _SAME_BUILD, _MOST_CONFLICTS = 0.01, 0.5, 0.1
@@ -134,7 +134,7 @@ def read_statistics(
         )
         freedom.add(z, rows.p[usable], sizes[usable])
         plausibility.add(rows, usable, sizes)
-        absent = ~found & (matches.kinds < Match.NO_CHROMOSOME) & (np.abs(z) > _STRONG) & keep_absent
+        absent = ~found & (matches.kinds < Match.NO_CHROMOSOME) & (np.abs(z) > STRONG) & keep_absent
         swapped = (matches.kinds == Match.SWAPPED) | (matches.kinds == Match.OTHER_STRAND_SWAPPED)
         values = (
             *(matches.variants, np.where(found, 0, rows.position[usable]), np.where(swapped, -z, z)),

@@ -127,9 +127,8 @@ def find_heading(header: Sequence[str], patterns: Sequence[str], besides: int | 
     return None
 
 
-# Whole numbers written with a point between the thousands, which read as 1.346 for 1,346.
 def refuse_thousands_points(rows: Floats, place: str, names: Sequence[str]) -> None:
-    """Stop if all of genes or covariates × samples could be written so, and one passes from 999 to 1.000."""
+    """Stop if all the rows could have a point between the thousands, and one passes from 999 to 1.000."""
     crossing = None
     for name, row in zip(names, rows, strict=True):
         row = row[~np.isnan(row) & (row != 0)]

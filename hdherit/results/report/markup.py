@@ -11,6 +11,7 @@ from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from html import escape
 from importlib.resources import files
+from pathlib import Path
 from string import Template
 from typing import NamedTuple
 
@@ -18,7 +19,7 @@ from matplotlib.figure import Figure
 from matplotlib.text import Text
 
 from hdherit import __version__
-from hdherit.results.figures import figure_bytes
+from hdherit.results.figures import figure_bytes, save_figure
 from hdherit.results.text import ABSENT, decimal
 
 # As in page.css. Below this width, the labels of a figure that spans the page would be too small.
@@ -90,8 +91,10 @@ class Drawing:
     least_pixels: int  # the width at which its smallest text can still be read
 
     @classmethod
-    def of(cls, figure: Figure) -> "Drawing":
-        """Call it inside the block that made the figure."""
+    def of(cls, figure: Figure, *files: Path) -> "Drawing":
+        """Call it inside the block that made the figure, which is saved to any `files` too."""
+        for file in files:
+            save_figure(figure, file)
         svg, width = base64.b64encode(figure_bytes(figure, "svg")).decode(), 72 * figure.get_figwidth()
         sizes = [float(text.get_fontsize()) for text in figure.findobj(Text) if text.get_text()]
         least = math.ceil(width * _SMALLEST_TEXT / min(sizes, default=math.inf))

@@ -1,4 +1,4 @@
-"""A window's genotypes in one or two bytes each, and their products with vectors."""
+"""A window's genotypes in one or two bytes each, and their products with vectors. Each is decoded once."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -141,7 +141,6 @@ class Calls:
                     yield place, samples, float(block.codes[row, samples[0]]) * block.step
 
 
-# The blocks of the current window. Each variant is decoded once, however many windows have it.
 class CallStore:
     """A variant is not kept if it is too rare to pass the filters in any `fewest_samples` of the samples."""
 

@@ -31,7 +31,6 @@ MOST_SNPS_A_SAMPLE = 1.5
 SharedGramOf = Callable[[Calls, Floats, Booleans], Singles | None]
 
 
-# Missing calls filled in from SNPs in LD, as in `windows/imputation.py`, with LD from the Gram matrix.
 def with_proxies(window: Window, calls: Calls) -> Calls:
     filler = _Filler(window, calls)
     return Calls([filler.filled(*part) for part in calls.parts], calls.indices)
