@@ -84,10 +84,6 @@ class SummaryWork(WorkWithoutTraits):
         """A pilot has other genes than the cohort's."""
         return self.summary.study.genes.ids[gene]
 
-    def is_autosomal(self, wanted: GeneRange) -> bool:
-        """Elsewhere, standard errors also depend on how the study counted a single copy."""
-        return self.study.genotypes.kinds[wanted.chrom or ""] is Kind.AUTOSOME
-
 
 @dataclass(frozen=True)
 class Matched:
@@ -127,9 +123,9 @@ class SummaryWorker:
         usable = ~is_absent & np.isin(records["variant"], indices[varies], kind="table")
         n = usual_size(records["n"][usable]) if usable.any() else None
         places = indices.searchsorted(records["variant"][usable])
-        meaning = (
-            work.meaning if work.is_autosomal(wanted) else replace(work.meaning, variance_in_everyone=None)
-        )
+        # Elsewhere, standard errors also depend on how the study counted a single copy.
+        is_autosome = work.study.genotypes.kinds[chrom] is Kind.AUTOSOME
+        meaning = work.meaning if is_autosome else replace(work.meaning, variance_in_everyone=None)
         published = Published(records[usable], meaning, self._genotyped(window, places))
         tests = published.t_tests()
         shares = np.minimum(records["n"] / (n or 1), 1, dtype=np.float64)

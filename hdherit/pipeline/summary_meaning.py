@@ -73,12 +73,6 @@ class Pilot:
         found = np.array([matched.published.implied_variance for _, matched in self.genes(meaning)])
         return float(np.median(known)) if len(known := found[~np.isnan(found)]) else np.nan
 
-    def variance_in_everyone(self, meaning: Meaning) -> float | None:
-        """That of the windows in which some SNPs have all the people. A few may be low by mistake."""
-        genes = (each for _, each in self.genes(meaning) if self.work.is_autosomal(each.wanted))
-        found = [each.published.implied_variance for each in genes if each.published.implied_variance > 0]
-        return float(np.quantile(found, 0.25, method="higher")) if found else None
-
 
 def _middle(each: GeneRange) -> GeneRange:
     excess = max(each.n_variants - _MOST_VARIANTS, 0) // 2
@@ -137,12 +131,8 @@ def settle_meaning(sources: Sources, summary: SummaryStudy, pilot: Pilot) -> tup
         )
     elif sd and not summary.in_sample:
         meaning = replace(meaning, trait_variance=sd**2)
-    if (
-        meaning.own_sizes
-        and not (form.one_cohort or meaning.trait_variance)
-        and len(statistics.traits.numbers) == 1
-    ):
-        meaning = replace(meaning, variance_in_everyone=pilot.variance_in_everyone(meaning))
+    if meaning.own_sizes and not (form.one_cohort or meaning.trait_variance):
+        meaning = replace(meaning, variance_in_everyone=statistics.variance_in_everyone)
     share = meaning.trait_variance / variance if meaning.trait_variance and not isnan(variance) else None
     if share:
         _require_plausible(share, sources, summary)

@@ -105,6 +105,14 @@ class Decider:
         decision = self._ancestry(evidence)
         if evidence is None:
             return self._in_a_short_file(decision)
+        if evidence.is_given and self.options.genotype_pcs == "auto" and not decision.components.size:
+            # The matrix may have been freed of ancestry, as PC-Relate's is.
+            own = self._ancestry(measured := self._measured(for_kinship=False))
+            own = self._sharpened(own, measured) if measured else own
+            peak = own.peak_bytes + decision.peak_bytes
+            decision = replace(
+                decision, components=own.components, from_whole_genome=own.from_whole_genome, peak_bytes=peak
+            )
         if evidence.extent is not Extent.REGION and self.options.kinship != "none":
             decision = self._with_relatives(decision, evidence)
         in_doubt = self.options.kinship == "auto" and not decision.rules_out_relatives

@@ -45,21 +45,23 @@ def find_families(
 
 
 def towards_families(kinship: Floats, covariates: Floats, sharing: Sharing, flank: int) -> Floats:
-    """From half the largest dense cohort up, the kinship outside small families fades to a large one's 0."""
-    if (kept := 2 - 2 * len(kinship) / families.LARGEST_DENSE) >= 1 or kept < 0:
+    """From half the largest dense cohort up, more and more small families count as unrelated to all others.
+
+    To shrink the kinship between families instead would inflate the background's share.
+    """
+    if not 0 <= (kept := 2 - 2 * len(kinship) / families.LARGEST_DENSE) < 1:
         return kinship
     from scipy.sparse.csgraph import connected_components
 
     basis, ones = covariate_basis(covariates), np.ones(len(kinship))
-    within = residuals(residuals(kinship, basis).T, basis)
-    # Of a sample with a covariate of its own, only rounding error is left.
-    alone = within.diagonal() < _NOTHING_LEFT
-    within[alone], within[:, alone], within[alone, alone] = 0, 0, 1
-    family = connected_components(from_pairs(pairs_of(within, _CLOSE)[0], 1.0, ones), directed=False)[1]
-    within *= (family[:, None] == family) / np.sqrt(np.outer(within.diagonal(), within.diagonal()))
-    if matters(replace(sharing, variance=sharing.variance + 1 - np.vdot(within, within) / len(ones)), flank):
+    left = residuals(residuals(kinship, basis).T, basis)
+    left += np.diag(_NOTHING_LEFT * ones)  # or the rounding errors of a batch of one would pass for relatives
+    count, family = connected_components(from_pairs(pairs_of(left, _CLOSE)[0], 1.0, ones), directed=False)
+    within = np.sum(left[family[:, None] == family] ** 2) - np.sum(left.diagonal() ** 2)
+    if matters(replace(sharing, variance=sharing.variance - within * len(ones) / left.trace() ** 2), flank):
         return kinship
-    return np.asarray(kept * kinship + (1 - kept) * within)
+    family[family < kept * count] = 0
+    return np.asarray(left * (family[:, None] == family))
 
 
 def sharing_in(kinship: Sparse) -> Sharing:

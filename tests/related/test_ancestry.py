@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from hdherit.inputs.load import load_study
@@ -125,3 +126,15 @@ def test_haplotypes_that_span_a_short_file_are_neither_ancestry_nor_relatives(tm
     cohort = replace(cohort, variants=[("1", 20_000 * (1 + place)) for place in range(p)])
     found = decision(scan(cohort.write(tmp_path)))
     assert (found["genotype_pcs"], found["checked"]) == (fst > 0.01, megabases > 12)
+
+
+def test_a_given_matrix_that_was_freed_of_ancestry_leaves_the_pcs_to_the_genotypes(tmp_path):
+    rng = np.random.default_rng(0)
+    dosages, second = genomes.two_populations(rng), np.arange(120) >= 60
+    files = genomes.study(dosages, rng.normal(size=(40, 120)) + 3 * second).write(tmp_path)
+    within = np.vstack([each - each.mean(axis=0) for each in np.split(dosages, 2)])
+    names = [f"s{i:03}" for i in range(120)]
+    matrix = pd.DataFrame(within @ within.T / within.var(axis=0).sum(), names, names)
+    table = genomes.scan(files, kinship=matrix, overall_level="no")
+    assert genomes.decision(table)["genotype_pcs"] == 1
+    assert np.mean(genomes.column(table, "p_value") < 0.05) < 0.2

@@ -79,13 +79,17 @@ def test_the_kinship_outside_families_fades_as_a_cohort_nears_the_limit(dosages,
 
     def kinship(limit):
         monkeypatch.setattr("hdherit.model.families.LARGEST_DENSE", limit)
-        return cohort_of(load_study(gather_sources(**files)), ScanOptions(), 2**32).kinship
+        return cohort_of(load_study(gather_sources(**files)), ScanOptions(genotype_pcs=0), 2**32).kinship
 
     whole, between, at_the_limit, large = map(kinship, (2 * N, 4 * N / 3, N, N - 1))
     assert np.count_nonzero(whole) == N * N
-    assert between == pytest.approx((whole + at_the_limit) / 2)
-    assert np.mean((at_the_limit != 0) == (pedigree() != 0)) > 0.999
-    assert np.quantile(np.abs(at_the_limit - large.toarray())[pedigree() > 0], 0.95) < 0.05
+    assert 0.2 < np.mean(between != 0) < 0.5
+    basis = np.linalg.qr(np.column_stack([np.ones(N), batches_of_one]))[0]
+    adjusted = (np.eye(N) - basis @ basis.T) @ whole @ (np.eye(N) - basis @ basis.T)
+    assert between[between != 0] == pytest.approx(adjusted[between != 0], abs=1e-6)
+    assert at_the_limit[pedigree() > 0].all()
+    assert np.mean(at_the_limit != 0) < 0.02
+    assert np.quantile(np.abs(at_the_limit - large.toarray())[pedigree() > 0], 0.9) < 0.08
 
 
 def pedigree():

@@ -14,6 +14,8 @@ import hdherit
 from hdherit.estimators.published import binary
 from hdherit.estimators.published.binary import Lead, Liability
 from hdherit.estimators.published.standard_errors import ImpliedVariances
+from hdherit.estimators.published.t_tests import Genotyped, Meaning, Published
+from hdherit.inputs.sumstats.store import RECORD
 from hdherit.results.files import read_results
 from hdherit.results.regions import totals
 from hdherit.results.report.methods import methods_paragraph
@@ -44,7 +46,7 @@ def test_standard_errors_give_each_snp_of_a_meta_analysis_its_own_n(gwas, freque
 
 def test_a_region_in_which_every_snp_lacks_cohorts_gets_their_n_from_the_other_regions(gwas, tmp_path):
     whole, part = regression_of(people(), gwas.y), regression_of(people()[:3000], gwas.y[:3000])
-    mixed = {name: np.where(np.arange(P) // 30 == CAUSAL // 30, part[name], whole[name]) for name in whole}
+    mixed = {name: np.where(np.arange(P) >= 60, part[name], whole[name]) for name in whole}
     (regions := tmp_path / "r.bed").write_text(
         "".join(f"7\t{position(at) - 1}\t{position(at + 29)}\n" for at in range(0, P, 30))
     )
@@ -54,7 +56,17 @@ def test_a_region_in_which_every_snp_lacks_cohorts_gets_their_n_from_the_other_r
     )
     assert found[2] == pytest.approx(np.corrcoef(people()[:3000, CAUSAL], gwas.y[:3000])[0, 1] ** 2, rel=0.1)
     assert found[2] == pytest.approx(known[2], rel=0.08)
-    assert np.delete(found, 2) == pytest.approx(np.delete(known, 2), rel=1e-6)
+    assert found[:2] == pytest.approx(known[:2], rel=1e-6)
+
+
+def test_a_panels_frequency_that_is_off_by_chance_does_not_make_a_wald_test_a_score_test():
+    rng, n, records = np.random.default_rng(0), 500_000, np.zeros(200, RECORD)
+    f = np.append(0.19, rng.uniform(0.1, 0.5, 199))
+    of_panel, r2 = np.append(0.25, rng.binomial(200, f[1:]) / 200), np.append(0.3, np.zeros(199))
+    records["n"], records["frequency"], records["z"] = n, np.nan, np.sqrt(n * r2 / (1 - r2))
+    records["se"] = np.sqrt((1 - r2) / (2 * f * (1 - f) * n))
+    panel = Genotyped(of_panel, 2 * of_panel * (1 - of_panel), 100)
+    assert Published(records, Meaning(is_certain=False), panel).statistic == "wald"
 
 
 def test_a_small_panel_keeps_the_snps_that_two_of_its_people_carry(gwas, tmp_path):

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
-from math import exp, isnan, sqrt
+from math import exp, isnan, log, sqrt
 
 import numpy as np
 
@@ -20,7 +20,7 @@ _COMMON = 0.1
 # Frequencies that are typically further than this from the panel's are something else, such as a placeholder.
 _FURTHEST = 0.1
 # By how many of its errors the two tests must differ at a SNP, for its standard error to tell them apart.
-_TELLING = 3
+_TELLING, _ODDS_OF_THE_FORMAT = 3, 50
 # A score test of log odds shows less than this share of that difference. A corrected p-value's shows more.
 _OF_A_WALD_TEST = 0.35
 # A mixed model may take this much more of one SNP's information than of another's, as a logarithm. The rest
@@ -40,7 +40,7 @@ class Meaning:
     own_sizes: bool = False  # whether standard errors may show that a SNP has fewer people than stated
     one_cohort: bool = False  # if so, the file's frequencies are exact, and its standard errors tell all
     trait_variance: float | None = None  # in the unit of beta; with it, they give the effective n
-    variance_in_everyone: float | None = None  # or else what the best windows of a file of one trait imply
+    variance_in_everyone: float | None = None  # or else what the best SNPs of a file of one trait imply
     is_logistic: bool = False
     case_share: float | None = None
     liability: Liability | None = None
@@ -85,7 +85,7 @@ class Published:
     def effective_share(self) -> float:
         """The effective sample size over the stated one."""
         variance, in_everyone = self._meaning.trait_variance, self._meaning.variance_in_everyone
-        if in_everyone and (share := in_everyone / self.implied_variance) < 1:
+        if in_everyone and (share := in_everyone * self._homozygosity() / self.implied_variance) < 1:
             return float(np.interp(share, [0, *_LACKS_COHORTS], [0, _LACKS_COHORTS[0], 1]))
         return 1.0 if variance is None or isnan(self.implied_variance) else variance / self.implied_variance
 
@@ -129,7 +129,9 @@ class Published:
         if not (telling := np.log1p(self._z**2 / self._stated) > _TELLING * own.errors).any():
             return stated
         rival = self._implied_by(other)
-        closer = np.abs(rival.logs - rival.level) < np.abs(own.logs - own.level)
+        # A small panel's frequencies err, and a file is seldom other than its format says.
+        gain = (own.logs - own.level) ** 2 - (rival.logs - rival.level) ** 2
+        closer = gain > 2 * log(_ODDS_OF_THE_FORMAT) * own.errors**2
         return other if closer[telling].mean() > 0.5 and rival.fit > own.fit else stated
 
     @property

@@ -10,10 +10,12 @@ import numpy as np
 from hdherit.arrays import Booleans, Floats, Integers
 from hdherit.errors import InputError
 from hdherit.inputs.allele_pairs import Match
+from hdherit.inputs.chromosomes import plain_chromosome
 from hdherit.inputs.genotypes.interface import Genotypes
 from hdherit.inputs.study import Sources
 from hdherit.inputs.sumstats.matching import VariantIndex
 from hdherit.inputs.sumstats.plausibility import Covariates, Freedom, Plausibility
+from hdherit.inputs.sumstats.rounding import Roundings
 from hdherit.inputs.sumstats.rows import Rows, SumstatsFiles
 from hdherit.inputs.sumstats.store import RECORD, Records, StatisticStore
 from hdherit.inputs.tables.text import counted, examples, remarks_on
@@ -25,6 +27,9 @@ STRONG = 3.0
 # With more than this share of SNPs on the other strand, the A/T and C/G ones could be on either.
 _MIXED_STRANDS = 0.02
 _FEWEST_FOUND, _SAME_BUILD, _MOST_CONFLICTS = 0.01, 0.5, 0.1
+_LOG_VARIANCES = np.arange(-30, 30, 0.01)
+_FEWEST_LEAST, _SHARE_LEAST = 8, 0.001
+_AUTOSOMES = {str(number) for number in range(1, 20)}  # some programs call a mouse's X 20
 _LONGEST_CHROMOSOME = 2**32
 _DROPPED = {
     "without_statistic": "without a statistic, a position or a sample size",
@@ -87,6 +92,7 @@ class Statistics:
     largest_r2: float  # as z² / n
     has_errors: bool  # standard errors
     has_one_sign: bool
+    variance_in_everyone: float | None  # of a file's only trait, were it in Hardy-Weinberg proportions
 
     def read(self, trait: int, chrom: str, first: int, stop: int) -> Records:
         """For a chromosome's variants first to stop − 1, and the strong absent ones next to those."""
@@ -102,6 +108,30 @@ class Statistics:
         return usable
 
 
+class LeastVariance:
+    """The trait's, from the least standard errors: those of SNPs with everyone and a frequency of ½."""
+
+    def __init__(self) -> None:
+        self._counts, self._sizes = np.zeros(len(_LOG_VARIANCES) + 1), set[float]()
+
+    def add(self, rows: Rows, sizes: Floats) -> None:
+        names = map(plain_chromosome, rows.chrom.values)
+        used = (rows.chrom.mapped([name in _AUTOSOMES for name in names]) > 0) & rows.additive & (rows.se > 0)
+        implied = (rows.se**2 * (sizes + rows.z**2) / 2)[used]
+        places = _LOG_VARIANCES.searchsorted(np.log(implied))
+        self._counts += np.bincount(places, minlength=len(self._counts))
+        self._sizes.update(np.unique(sizes[used])[[0, -1]] if used.any() else ())
+
+    def of_one_size(self, roundings: Roundings) -> float | None:
+        """At most, given chance and rounding. None if the rows have their own sizes, which say enough."""
+        place = self._counts.cumsum().searchsorted(max(_FEWEST_LEAST, _SHARE_LEAST * self._counts.sum()))
+        if len(self._sizes) != 1 or place >= len(_LOG_VARIANCES):
+            return None
+        variance, n = float(np.exp(_LOG_VARIANCES[place])), max(self._sizes)
+        se = np.sqrt([2 * variance / n])
+        return float(variance * (1 + 3 / n**0.5) * (1 + roundings.se.errors(se) / se)[0] ** 2)
+
+
 def read_statistics(
     files: SumstatsFiles, genotypes: Genotypes, sources: Sources, n: int | None
 ) -> Statistics:
@@ -113,6 +143,7 @@ def read_statistics(
     store, traits, freedom, plausibility = StatisticStore(), Traits(), Freedom(), Plausibility(files)
     ambiguous, counts, kinds = index.ambiguous, Counter[str](), np.zeros(len(Match), dtype=np.int64)
     keep_absent, first = not (in_sample or sources.extract or sources.exclude), None
+    least = LeastVariance()
     for rows in map(index.located, files):
         first, additive = first or rows, rows.additive
         sizes = np.where(np.isnan(rows.n) & ~rows.has_usual_n, np.nan if n is None else n, rows.n)
@@ -132,6 +163,7 @@ def read_statistics(
             showing_strand=_count(found & matches.shows_strand),
             ambiguous=_count(found & ambiguous[matches.variants]),
         )
+        least.add(rows, sizes)
         freedom.add(z, rows.p[usable], sizes[usable])
         plausibility.add(rows, usable, sizes)
         absent = ~found & (matches.kinds < Match.NO_CHROMOSOME) & (np.abs(z) > STRONG) & keep_absent
@@ -163,6 +195,7 @@ def read_statistics(
         *(traits, account, freedom.covariates(), store, index.offsets, ambiguous if mixed else None),
         *(plausibility.largest_n or n or 0, plausibility.case_share, plausibility.largest_r2),
         *(2 * plausibility.counts["with_se"] > plausibility.counts["usable"], plausibility.has_one_sign),
+        least.of_one_size(files.roundings) if len(traits.numbers) == 1 else None,
     )
 
 
