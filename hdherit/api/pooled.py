@@ -95,13 +95,13 @@ def _fit_partition(request: Request, beds: Sequence[Path], out: Path | None) -> 
     if request.options.prune is not None:
         raise InputError("Pruning drops most causal SNPs, so partition cannot place them. Give --prune off.")
     out, chunk, inputs = _folder_for(request, out), request.chunk, [*request.inputs, *beds]
-    job = f"partition-{chunk.number}-of-{chunk.of}" if chunk else "partition"
+    job = f"partition-{chunk}" if chunk else "partition"
     names = (part_name(chunk),) if chunk else partitioned.FILES
     with output_folder(out, job, names, inputs) if out else nullcontext() as folder:
         found = read_snp_sets(beds)
         scan = prepare(request, partial(partition_estimator, found=found))
         if request.dry_run:
-            log_dry_run(scan.ranges)
+            log_dry_run(scan.work.ranges)
             return {}
         sets = SnpSets(tuple(each for _, each in found))
         provenance = with_sets(describe_scan(scan, request.sources), scan, sets, beds)

@@ -60,7 +60,7 @@ def scan(
     associations = associations_file(_associations(keywords), request.inputs, files, request.chunk)
     prepared = prepare(request, associations=associations)
     if request.dry_run:
-        log_dry_run(prepared.ranges)
+        log_dry_run(prepared.work.ranges)
         return pa.table({})
     if files:
         results = scan_to_file(prepared, request.sources, files[0], request.quiet)
@@ -104,7 +104,7 @@ def finemap_scan(
         log.warning("Pruning drops most causal SNPs, so there will be weights but no pip or credible sets.")
     estimator = partial(finemap_estimator, seed=request.options.seed, cv_max_p=cv_max_p)
     if request.dry_run:
-        log_dry_run(prepare(request, estimator).ranges, "fine-mapped")
+        log_dry_run(prepare(request, estimator).work.ranges, "fine-mapped")
         return {}
     with ExitStack() as stack:
         # Every SNP of every window is too much for memory, so there is always a folder.

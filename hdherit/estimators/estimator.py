@@ -25,7 +25,7 @@ class Estimator:
     needs: tuple[str, ...] = ()  # columns of other estimators; NaN where they gave none
     revises: tuple[str, ...] = ()  # columns of other estimators that it may give in their place
     takes_a_panel: bool = False  # whether its gene may be any `GeneData`, and not only a `Gene`
-    check_available: Callable[[], None] | None = None  # called before any work
+    needs_lasso: bool = False  # the extra, which is looked for before any work
     under_null: bool = False  # whether it takes the background as fitted without a cis term
     is_test: bool = False  # whether it also takes the trait as it was before any lead SNP was known
     needs_pruning: bool = False  # whether it is wrong under LD

@@ -8,6 +8,7 @@ from importlib import import_module
 
 from hdherit.errors import InputError
 from hdherit.estimators.estimator import Estimator
+from hdherit.stats.lasso import require_lasso
 
 
 def _estimators(*modules: str) -> dict[str, Estimator]:
@@ -33,8 +34,8 @@ def check_estimators(names: Iterable[str]) -> tuple[str, ...]:
     for name in chosen:
         if name not in FURTHER:
             raise InputError(f"--also has no estimator '{name}'. Choose from: {', '.join(sorted(FURTHER))}.")
-        if check := FURTHER[name].check_available:
-            check()
+        if FURTHER[name].needs_lasso:
+            require_lasso(name)
     return tuple(chosen)
 
 

@@ -125,20 +125,22 @@ class StudyTables:
         )
 
     def _count_genes(self, genes: Genes, counts: dict[str, int]) -> None:
-        n_read = len(self.phenotypes.ids)
-        counts.update(genes_read=n_read, genes_selected=len(genes.ids))
-        counts["genes_without_position"] = 0 if self.sources.regions else genes.chrom.count(None)
-        counts["genes_not_genotyped"] = genes.genotyped_chrom.count(None) - genes.chrom.count(None)
-        counts["genes_with_missing_values"] = (
-            int(np.isnan(genes.values.min(axis=1)).sum()) if self._expression else 0
-        )
-        remarks = remarks_on(
-            counts,
-            genes_without_position="without a position",
-            genes_not_genotyped="on chromosomes without genotypes",
-            genes_with_missing_values="with missing values",
-        )
-        logger.info("Genes: %s selected, of %s read.%s", f"{len(genes.ids):,}", f"{n_read:,}", remarks)
+        incomplete = int(np.isnan(genes.values.min(axis=1)).sum()) if self._expression else 0
+        counts["genes_with_missing_values"] = incomplete
+        count_genes(genes, len(self.phenotypes.ids), counts, in_regions=bool(self.sources.regions))
+
+
+def count_genes(genes: Genes, n_read: int, counts: dict[str, int], in_regions: bool) -> None:
+    counts.update(genes_read=n_read, genes_selected=len(genes.ids))
+    counts["genes_without_position"] = 0 if in_regions else genes.chrom.count(None)
+    counts["genes_not_genotyped"] = genes.genotyped_chrom.count(None) - genes.chrom.count(None)
+    remarks = remarks_on(
+        {"genes_with_missing_values": 0} | counts,
+        genes_without_position="without a position",
+        genes_not_genotyped="on chromosomes without genotypes",
+        genes_with_missing_values="with missing values",
+    )
+    logger.info("Genes: %s selected, of %s read.%s", f"{len(genes.ids):,}", f"{n_read:,}", remarks)
 
 
 def genes_at(

@@ -33,6 +33,10 @@ class Chunk:
             raise InputError(f"--chunk is J/K, part J of K with J from 1 to K, such as 3/20, not '{text}'.")
         return cls(int(match[1]), int(match[2]))
 
+    def __str__(self) -> str:
+        """As in the names of files."""
+        return f"{self.number}-of-{self.of}"
+
     def select(self, ranges: Sequence[GeneRange], costs: Floats) -> list[GeneRange]:
         middles = (np.cumsum(costs) - costs / 2) / max(costs.sum(), _PER_GENE)
         chosen = list(compress(ranges, np.floor(middles * self.of) == self.number - 1))

@@ -76,7 +76,7 @@ def scan_to_file(scan: Scan, sources: Sources, out: Path | OutputFolder, quiet: 
         write_groups(results, out)
         write_results(results, out)
     else:
-        inputs = input_files(sources, scan.options)
+        inputs = input_files(sources, scan.work.options)
         check_side_files(out, inputs, bool(scan.study.factors.names), bool(scan.genes.groups))
         with _fitted(scan, sources, out, quiet) as results:
             write_factors(scan.study, factors_path(out))
@@ -109,6 +109,6 @@ def check_side_files(out: Path, inputs: Sequence[Path], has_factors: bool, has_g
 
 
 def describe_scan(scan: Scan, sources: Sources) -> dict[str, Any]:
-    provenance = describe_run(scan.command, sources, scan.work.cohort, scan.options)
+    provenance = describe_run(scan.command, sources, scan.work.cohort, scan.work.options)
     provenance["options"] |= scan.work.settings
     return provenance

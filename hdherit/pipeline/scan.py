@@ -86,15 +86,6 @@ class Scan:
     def study(self) -> Study:
         return self.work.study
 
-    @property
-    def options(self) -> ScanOptions:
-        return self.work.options
-
-    @property
-    def ranges(self) -> Sequence[GeneRange]:
-        """The genes of this chunk."""
-        return self.work.ranges
-
 
 def prepare_scan(
     sources: Sources,

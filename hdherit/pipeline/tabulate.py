@@ -42,7 +42,7 @@ _SCHEMAS = {
 def tabulate(scan: Scan, results: Sequence[GeneResult], provenance: dict[str, Any]) -> Results:
     """Genes in the expression file's order in every table, and the provenance completed."""
     results = sorted(results, key=lambda result: result.gene)
-    columns = (*scan.work.columns, *[CONTROL_CHROM] * scan.options.negative_control)
+    columns = (*scan.work.columns, *[CONTROL_CHROM] * scan.work.options.negative_control)
     columns += (GROUP_ID,) * (scan.genes.groups is not None)
     further = [
         table for estimator in scan.work.estimators for table in estimator.tables if not table.streamed
@@ -88,7 +88,7 @@ class _NamedVariants:
     def __init__(
         self, scan: Scan, results: Sequence[GeneResult], columns: Sequence[str], tables: Sequence[str]
     ) -> None:
-        self._chrom = {each.gene: each.chrom or "" for each in scan.ranges}
+        self._chrom = {each.gene: each.chrom or "" for each in scan.work.ranges}
         mentioned: dict[str, list[Any]] = {}
         for result in results:
             lists = [result.fit.row.get(name, ()) for name in columns]
@@ -175,7 +175,7 @@ def write_streamed(
             name: stack.enter_context(writing_genes(path, name, _SCHEMAS[name], provenance))
             for name, path in files.items()
         }
-        for each in scan.ranges:
+        for each in scan.work.ranges:
             result = fitted[each.gene]
             tables = dict(result.fit.tables)
             for name, writer in writers.items():
@@ -195,7 +195,7 @@ def _variant_names(scan: Scan) -> Callable[[str, Any], pa.Table]:
     covered = {
         chrom: np.zeros(len(positions), dtype=bool) for chrom, positions in genotypes.positions.items()
     }
-    for each in scan.ranges:
+    for each in scan.work.ranges:
         if each.chrom is not None:
             covered[each.chrom][each.first : each.stop] = True
     indices = {chrom: np.flatnonzero(flags) for chrom, flags in covered.items()}

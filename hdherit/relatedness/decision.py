@@ -27,7 +27,7 @@ from hdherit.relatedness.evidence import (
     measure_whole,
     require_memory,
 )
-from hdherit.relatedness.families import find_families, sharing_in, towards_families
+from hdherit.relatedness.families import as_if_unlinked, find_families, sharing_in, towards_families
 from hdherit.relatedness.genome import FEWEST_TO_CORRECT, Extent, MarkerGenome, short_genome
 from hdherit.relatedness.kernels import (
     LARGEST_IDLE_SHIFT,
@@ -37,7 +37,6 @@ from hdherit.relatedness.kernels import (
     matters,
     shift,
 )
-from hdherit.relatedness.linkage import as_if_unlinked
 from hdherit.relatedness.pairs import IDENTICAL
 from hdherit.relatedness.resemblance import Resemblance, far_shift, some_traits
 

@@ -21,9 +21,9 @@ from hdherit.inputs.preparation.scores import evenly, informative, normal_scores
 from hdherit.inputs.study import Genes
 from hdherit.model.adjustment import covariate_basis
 from hdherit.model.filters import filter_variants
+from hdherit.relatedness.families import adjusted_section
 from hdherit.relatedness.genome import KINSHIP_MARKERS, MarkerGenome
 from hdherit.relatedness.kernels import BY_CHANCE, USUAL_FLANK, HalvesBySnp, Sharing
-from hdherit.relatedness.linkage import adjusted_section
 
 _TRAITS, _PEOPLE = 200, 1000
 _MAF, _MISSING = 0.01, 0.1

@@ -10,7 +10,7 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -32,14 +32,6 @@ log = logging.getLogger(__name__)
 
 _METADATA_KEY = b"hdherit"
 _GROUP_ROWS = 2**17
-
-
-class Numbered(Protocol):
-    @property
-    def number(self) -> int: ...
-
-    @property
-    def of(self) -> int: ...
 
 
 class GeneWriter:
@@ -138,14 +130,14 @@ def associations_file(
     given: Path | None,
     inputs: Sequence[Path],
     outputs: Sequence[Path] = (),
-    chunk: Numbered | None = None,
+    chunk: object = None,
     folder: OutputFolder | None = None,
 ) -> Path | None:
     """Where --associations goes, once it is checked. Each chunk has a file of its own."""
     if given is None:
         return None
     require_ending("--associations", given, (".parquet",))
-    path = given.with_name(f"{given.stem}.{chunk.number}-of-{chunk.of}{given.suffix}") if chunk else given
+    path = given.with_name(f"{given.stem}.{chunk}{given.suffix}") if chunk else given
     if path.resolve() in [each.resolve() for each in (folder.reserved if folder else outputs)]:
         raise InputError(f"--associations needs a file of its own, and {path} is for other results.")
     holder = folder.holding(path) if folder else None

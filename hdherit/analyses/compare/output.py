@@ -25,7 +25,7 @@ _FIGURES = ("compare.pdf", "compare.png")
 
 
 def gene_file(chunk: Chunk | None) -> str:
-    return f"{chunk.number}-of-{chunk.of}.parquet" if chunk else GENES
+    return f"{chunk}.parquet" if chunk else GENES
 
 
 def comparison_folder(
@@ -33,7 +33,7 @@ def comparison_folder(
 ) -> AbstractContextManager[OutputFolder]:
     """With `in_place`, the folder's own table of genes is pooled again."""
     if chunk:
-        return output_folder(out, f"compare-{chunk.number}-of-{chunk.of}", [gene_file(chunk)], inputs)
+        return output_folder(out, f"compare-{chunk}", [gene_file(chunk)], inputs)
     names = [_PAIRS, sidecar(Path(_PAIRS)).name, _MEANS, _PAGE, *_FIGURES]
     return output_folder(out, "compare", names + [_SETS] * with_sets + [GENES] * (not in_place), inputs)
 

@@ -71,7 +71,7 @@ def in_order(table: pa.Table, order: Integers) -> pa.Table:
 
 
 def part_name(chunk: Chunk) -> str:
-    return f"part-{chunk.number}-of-{chunk.of}.parquet"
+    return f"part-{chunk}.parquet"
 
 
 def write_parts(parts: Parts, path: Path) -> None:

@@ -23,17 +23,13 @@ class Amp:
     sigma2_amp: float
 
 
-def check_available() -> None:
-    require_lasso("amp")
-
-
 def amp(design: Floats, response: Floats) -> Amp:
     """The estimate at the last penalty on the path that keeps k ≤ n/2. No intercept is fitted.
 
     Smaller penalties lower the variance until k nears n. Choosing one by prediction error instead would bias
     the estimate upward, since that error and σ̂² move together.
     """
-    check_available()
+    require_lasso("amp")
     n, p = design.shape
     design = unit_design(design)
     lasso = Lasso(design, response, _TOLERANCE)
@@ -60,7 +56,7 @@ ESTIMATOR = Estimator(
     "amp",
     residual_variance_columns("amp", "the AMP formula, which fails under LD and so needs `--prune`"),
     _fit,
-    check_available=check_available,
+    needs_lasso=True,
     needs_pruning=True,
     needs_samples=True,
     window_copies=3,

@@ -25,13 +25,9 @@ class RcvLasso:
     sigma2_rcv_lasso: float
 
 
-def check_available() -> None:
-    require_lasso("rcv-lasso")
-
-
 def rcv_lasso(design: Floats, response: Floats, rng: np.random.Generator) -> RcvLasso:
     """The estimate from one random split. No intercept is fitted."""
-    check_available()
+    require_lasso("rcv-lasso")
     first, second = np.array_split(rng.permutation(len(response)), 2)
     variances = []
     for selecting, refitting in ((first, second), (second, first)):
@@ -75,7 +71,7 @@ ESTIMATOR = Estimator(
     "rcv-lasso",
     residual_variance_columns("rcv_lasso", "refitted cross-validation"),
     _fit,
-    check_available=check_available,
+    needs_lasso=True,
     needs_samples=True,
     window_copies=3,
 )

@@ -3,7 +3,7 @@
 from hdherit.estimators.comparison.residual_variance import as_estimates, residual_variance_columns
 from hdherit.estimators.estimator import Estimates, Estimator
 from hdherit.estimators.gene import Gene
-from hdherit.stats.extra.scaled_lasso import check_available, scaled_lasso
+from hdherit.stats.extra.scaled_lasso import scaled_lasso
 
 
 def _fit(gene: Gene) -> Estimates:
@@ -14,7 +14,7 @@ ESTIMATOR = Estimator(
     "scaled-lasso",
     residual_variance_columns("scaled_lasso", "the scaled lasso"),
     _fit,
-    check_available=check_available,
+    needs_lasso=True,
     needs_samples=True,
     window_copies=3,
 )

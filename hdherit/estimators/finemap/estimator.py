@@ -127,7 +127,7 @@ class _Fit:
             "weight": mapper.weights,
             "twas_weight": mapper.twas_weights,
             "z": np.where(mapper.shareable, z, np.nan),
-            "sd": mapper.sd,
+            "sd": variants.sd,
         }
         listed = mapper.listed
         found: dict[str, object] = {

@@ -102,10 +102,6 @@ class Mapper(ABC):
         return self._distinct.per_allele(self.model.twas_weights, self._strand_safe)
 
     @property
-    def sd(self) -> Floats:
-        return self._gene.variants.sd
-
-    @property
     def z(self) -> Floats:
         """The t statistic of each variant alone; 0 for one that is among the covariates."""
         return np.nan_to_num(self._gene.marginal.t)

@@ -1,6 +1,5 @@
 """A study from summary statistics: its genes, and the genotypes that give their LD."""
 
-import logging
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -20,14 +19,12 @@ from hdherit.inputs.phenotype_groups import phenotype_groups
 from hdherit.inputs.regions import in_regions, read_regions
 from hdherit.inputs.samples import GenotypedSamples
 from hdherit.inputs.study import Genes, Sources, Study, TraitKind
-from hdherit.inputs.study_tables import genes_at
+from hdherit.inputs.study_tables import count_genes, genes_at
 from hdherit.inputs.sumstats.rows import SumstatsFiles
 from hdherit.inputs.sumstats.statistics import Statistics, Traits, no_sample_size, read_statistics
 from hdherit.inputs.tables.covariates import check_names
 from hdherit.inputs.tables.id_map import read_id_map
-from hdherit.inputs.tables.text import counted, quoted, remarks_on
-
-log = logging.getLogger(__name__)
+from hdherit.inputs.tables.text import counted, quoted
 
 _READING_BYTES, _BYTES_PER_VARIANT = 200_000_000, 120
 # A gene lies in the middle of its rows. These say when enough genes lie far enough from there.
@@ -95,20 +92,8 @@ def load_summary_study(sources: Sources, require_room: Callable[[Study], None]) 
     every = sorted(range(len(traits)), key=phenotypes.ids.__getitem__)
     genes, chosen = known or _chosen_genes(phenotypes, sources, keys)
     counts |= {f"rows_{name}": count for name, count in statistics.counts.items()}
-    counts |= {
-        "covariate_columns": cohort.covariates.shape[1],
-        "genes_read": len(traits),
-        "genes_selected": len(chosen),
-    }
-    if annotation:
-        counts["genes_without_position"] = genes.chrom.count(None)
-        counts["genes_not_genotyped"] = genes.genotyped_chrom.count(None) - genes.chrom.count(None)
-        remarks = remarks_on(
-            counts,
-            genes_without_position="without a position",
-            genes_not_genotyped="on chromosomes without genotypes",
-        )
-        log.info(f"Genes: {len(chosen):,} selected, of {len(traits):,} read.{remarks}")
+    counts["covariate_columns"] = cohort.covariates.shape[1]
+    count_genes(genes, len(traits), counts, in_regions=not annotation)
     account = {
         "format": files.layout.format.name,
         "covariates": statistics.covariates and statistics.covariates.count,

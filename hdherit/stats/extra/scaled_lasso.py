@@ -17,13 +17,9 @@ class ScaledLasso:
     sigma2_scaled_lasso: float
 
 
-def check_available() -> None:
-    require_lasso("scaled-lasso")
-
-
 def scaled_lasso(design: Floats, response: Floats) -> ScaledLasso:
     """The estimate with λ₀ = √(2 log p / n). No intercept is fitted."""
-    check_available()
+    require_lasso("scaled-lasso")
     n, p = design.shape
     design = unit_design(design)
     universal = math.sqrt(2 * math.log(max(p, 2)) / n)
