@@ -16,7 +16,7 @@ from hdherit.errors import HdheritError, InputError
 from hdherit.inputs.load import load_study
 from hdherit.inputs.study import Sources, Study
 from hdherit.model.filters import filter_variants
-from hdherit.model.trait import rank_normalize
+from hdherit.model.ranks import rank_normalize
 from hdherit.pipeline.options import ScanOptions
 from hdherit.windows.plan import plan_windows
 
