@@ -65,7 +65,10 @@ def main():
         size = (folder / "default" / "snps.parquet").stat().st_size
         print(f"snps.parquet: {size / n_genes:,.0f} bytes a gene")
         genes = read_results(folder / "all").table.to_pylist()
-        passing = [gene["p_value"] > CV_MAX_P for gene in genes if Filters().keeps(gene)]
+        predicted = (gene for gene in genes if (gene["twas_cv_r2"] or 0) >= Filters.min_r2)
+        passing = [
+            gene["p_value"] > CV_MAX_P for gene in predicted if gene["twas_cv_p_value"] <= Filters.max_p
+        ]
         print(f"Export's filters pass {len(passing)} genes, of which the default skips {sum(passing)}")
         in_r = [seconds_in_r(locus, folder) for locus in spaced_loci(study, given.genes_in_r, 1_000_000)]
     for method, seconds in zip(("susieR", "glmnet"), zip(*in_r, strict=True), strict=False):

@@ -184,7 +184,7 @@ def test_given_pcs_are_those_of_the_genotypes_on_either_side(tmp_path, monkeypat
     files = cohort.write(tmp_path)
     assert_same_tables(scan(files, genotype_pcs=3, kinship="none", equalize_ancestries=False), expected, 1e-7)
     monkeypatch.setattr("hdherit.model.families.LARGEST_DENSE", 100)
-    monkeypatch.setattr("hdherit.relatedness.evidence._SNPS_FOR_A_LARGE_COHORT", 3000)
+    monkeypatch.setattr("hdherit.relatedness.evidence.SNPS_FOR_A_LARGE_COHORT", 3000)
     assert_same_tables(scan(files, genotype_pcs=3, kinship="none", equalize_ancestries=False), expected, 1e-7)
 
 

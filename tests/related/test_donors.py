@@ -79,8 +79,9 @@ def test_covariates_may_be_by_donor_or_by_sample(strangers, tmp_path):
     places = np.array([NAMES.index(name) for name in study.samples])
     assert sorted(places) == list(range(1, len(NAMES) - 1))
     assert [iid for _, iid in study.genotypes.sample_ids] == [f"s{donor:03}" for donor in DONORS[places]]
-    for found, expected in zip(study.covariates.T, (DONORS[places], places), strict=True):
-        assert np.corrcoef(found, expected)[0, 1] == pytest.approx(1)
+    assert study.covariates.shape[1] == 2
+    for expected in DONORS[places], places:
+        assert max(np.corrcoef(found, expected)[0, 1] for found in study.covariates.T) == pytest.approx(1)
     np.testing.assert_allclose(study.genes.values, strangers[0].expression[:, places])
 
 

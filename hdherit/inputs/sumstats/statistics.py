@@ -4,6 +4,7 @@ import logging
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from math import sqrt
 
 import numpy as np
 
@@ -29,6 +30,7 @@ _MIXED_STRANDS = 0.02
 _FEWEST_FOUND, _SAME_BUILD, _MOST_CONFLICTS = 0.01, 0.5, 0.1
 _LOG_VARIANCES = np.arange(-30, 30, 0.01)
 _FEWEST_LEAST, _SHARE_LEAST = 8, 0.001
+_COARSEST = 0.1  # standard errors that are rounded by more than this share would pass for missing cohorts
 _AUTOSOMES = {str(number) for number in range(1, 20)}  # some programs call a mouse's X 20
 _LONGEST_CHROMOSOME = 2**32
 _DROPPED = {
@@ -129,7 +131,8 @@ class LeastVariance:
             return None
         variance, n = float(np.exp(_LOG_VARIANCES[place])), max(self._sizes)
         se = np.sqrt([2 * variance / n])
-        return float(variance * (1 + 3 / n**0.5) * (1 + roundings.se.errors(se) / se)[0] ** 2)
+        error = float((roundings.se.errors(se) / se)[0])
+        return variance * (1 + 3 / sqrt(n)) * (1 + error) ** 2 if error < _COARSEST else None
 
 
 def read_statistics(
