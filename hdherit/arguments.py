@@ -22,6 +22,13 @@ def check_whole_number(name: str, value: object, least: int) -> None:
         raise InputError(f"--{name} is a whole number from {least}, not {value!r}.")
 
 
+def check_flag(name: str, value: object) -> bool:
+    """The word "no" would count as true."""
+    if value not in (True, False, None):
+        raise InputError(f"{name} is True or False, not {value!r}.")
+    return bool(value)
+
+
 def check_choice(name: str, value: str, choices: tuple[str, ...]) -> None:
     if not isinstance(value, str) or value not in choices:
         raise InputError(f"--{name} is one of {', '.join(choices)}, not '{value}'.")

@@ -10,7 +10,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Annotated, Any, TypedDict, get_type_hints
 
-from hdherit.arguments import check_whole_number, flag
+from hdherit.arguments import check_flag, check_whole_number, flag
 from hdherit.errors import UsageError
 from hdherit.estimators.registry import FURTHER
 from hdherit.inputs.sources import gather_sources, input_files
@@ -211,8 +211,8 @@ class Request:
             None if chunk is None else Chunk.parse(str(chunk)),
             threads,
             None if memory is None else parse_memory(str(memory)),
-            bool(keywords.get("dry_run")),
-            not keywords.get("progress"),
+            check_flag("dry_run", keywords.get("dry_run")),
+            not check_flag("progress", keywords.get("progress")),
         )
 
     @cached_property

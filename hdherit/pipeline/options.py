@@ -10,6 +10,7 @@ from typing import Any
 
 from hdherit.arguments import (
     check_choice,
+    check_flag,
     check_number,
     check_whole_number,
     count_or_auto,
@@ -66,8 +67,7 @@ class ScanOptions(CorrectionOptions, WindowOptions):
             raise InputError(f"--maf is a frequency from 0 to 0.5, such as 0.05, not {self.maf}.")
         if not 0 <= self.geno <= 1:
             raise InputError(f"--geno is a missing rate from 0 to 1, such as 0.1, not {self.geno}.")
-        if not isinstance(self.negative_control, bool):
-            raise InputError(f"negative_control is True or False, not {self.negative_control!r}.")
+        check_flag("negative_control", self.negative_control)
         check_whole_number("seed", self.seed, least=0)
         if self.prune is None and (names := [name for name in self.also if FURTHER[name].needs_pruning]):
             raise InputError(

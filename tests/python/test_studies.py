@@ -192,6 +192,12 @@ def test_the_log_calls_a_table_by_its_argument(caplog):
     assert "5 not in <covariates in memory>" in caplog.text
 
 
+@pytest.mark.parametrize("flag", ["dry_run", "progress", "negative_control"])
+def test_a_word_is_not_taken_for_true(flag):
+    with pytest.raises(hdherit.InputError, match=f"{flag} is True or False, not 'no'"):
+        hdherit.scan(**OPTIONS, expression=BED, **{flag: "no"})
+
+
 def test_an_array_without_ids_and_a_mask_are_refused():
     with pytest.raises(hdherit.InputError, match=r"expression takes the path of a file, or a table.*ndarray"):
         hdherit.scan(**OPTIONS, expression=MATRIX.to_numpy())

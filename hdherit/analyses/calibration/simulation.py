@@ -15,6 +15,7 @@ from hdherit.estimators.learned.prior import prior_of_genes
 from hdherit.estimators.prior import GeneContext
 from hdherit.estimators.registry import DEFAULT, chosen_estimators
 from hdherit.model.adjustment import Adjustment, adjust_for
+from hdherit.model.families import nbytes
 from hdherit.model.nuisances import Nuisances
 from hdherit.model.trait import prepare_trait
 from hdherit.pipeline.fitting import Work
@@ -48,6 +49,7 @@ class _Simulation(Work):
     scenarios: Sequence[Scenario]
     noise: Noise
     kinship: Adjustment | None
+    simulated_kinship_bytes: int  # of one that is not fitted
 
     @property
     def is_streamed(self) -> bool:
@@ -61,6 +63,9 @@ class _Simulation(Work):
     def held(self) -> Held:
         held = super().held
         return replace(held, window_copies=held.window_copies + _WINDOW_COPIES)
+
+    def shared_bytes(self) -> int:
+        return super().shared_bytes() + 3 * self.simulated_kinship_bytes
 
     def costs(self, ranges: Sequence[GeneRange]) -> Floats:
         return np.array([self.counts[each.gene] for each in ranges], dtype=np.float64)
@@ -117,11 +122,10 @@ def simulate(
     study = cohort.as_read
     values = np.broadcast_to(0.0, (len(study.genes.ids), len(study.samples)))
     cohort = replace(cohort, as_read=replace(study, genes=replace(study.genes, values=values)))
-    kinship = cohort.adjustment() if cohort.kinship is not None else None
+    kinship, simulated = cohort.adjustment() if cohort.kinship is not None else None, None
     if kinship is None and any(scenario.background for scenario in scenarios):
-        kinship = adjust_for(
-            cohort.study.covariates, kinship=kinship_to_simulate(cohort, options, allowed_memory())
-        )
+        simulated = kinship_to_simulate(cohort, options, allowed_memory())
+        kinship = adjust_for(cohort.study.covariates, kinship=simulated)
     estimators = [DEFAULT["test"]] if tests_only else chosen_estimators(options.also)
     prior = prior_of_genes(options.prior, study)
     plan = plan_windows(study, options)
@@ -139,6 +143,7 @@ def simulate(
         scenarios=scenarios,
         noise=noise,
         kinship=kinship,
+        simulated_kinship_bytes=nbytes(simulated),
     )
     job = Job.of(
         [work.of_genes(each for each in plan.ranges if each.gene in counts)], threads, allowed_memory()
