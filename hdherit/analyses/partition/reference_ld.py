@@ -8,9 +8,13 @@ to the z² of a SNP whose correlation with it is ρ, and the panel estimates ρ�
 import numpy as np
 
 from hdherit.analyses.partition.gene import Part, Sampler, contrasts, for_the_mean
+from hdherit.arrays import Floats, Integers
 from hdherit.estimators.learned.features import Annotator
 from hdherit.estimators.realized.lead_snps import log_bayes_factor
 from hdherit.estimators.reference.analysis import PanelGene
+from hdherit.estimators.reference.panel import Panel, unit_rows
+
+_LEAST_IN_A_HALF = 0.1  # of a SNP's sum of squares; with less, all its carriers are in the other half
 
 
 def reference_part(given: PanelGene, annotator: Annotator) -> tuple[Part, float]:
@@ -18,16 +22,40 @@ def reference_part(given: PanelGene, annotator: Annotator) -> tuple[Part, float]
     gene, rng = given.analysis.gene, given.rng()
     panel, m, sampler = gene.panel, gene.dimensions, Sampler.of(given.variants, given.context, annotator)
     probes, columns = sampler.probes(rng)
-    linked = np.square(panel.snps[probes] @ panel.snps.T)
-    linked = (panel.size * linked - 1) / (panel.size - 1)
+    linked, alone = _linked(panel, probes), _alone(panel)
     excess = (gene.z**2 - 1 / gene.shares) / (m - 1)
-
-    # Dividing by its LD score counts a block of SNPs about once.
-    alone = 1 / (1 + panel.leading(slice(None)) ** 2 @ panel.eigenvalues[: panel.n_leading] ** 2)
     weights = sampler.weighted_features(sampler.guess * alone / (sampler.guess @ sampler.guess))
     columns |= contrasts(excess @ weights, linked @ weights)
-    columns |= for_the_mean(np.ones(len(probes)), linked @ alone)
+    columns |= for_the_mean(np.ones(len(probes)), responses(panel, probes, linked, alone))
     # Only the strongest effect: the place of any other depends on the LD.
     own = m * gene.shares
     columns |= sampler.effects([log_bayes_factor(np.minimum(gene.z**2 / m, 1 - 1e-6), own, own)], rng)
     return columns, float(excess @ alone)
+
+
+def responses(panel: Panel, probes: Integers, linked: Floats, alone: Floats) -> Floats:
+    """What an r² of 1 at each probe adds to the estimate.
+
+    Where chance raises a panel's LD, it also lowers the weights, so their product is too small by a share
+    that falls as 1/N. Each half of the panel falls short of the whole by that share again.
+    """
+    in_whole = in_halves = 0.0
+    for people in panel.snps[:, ::2], panel.snps[:, 1::2]:
+        centred = people - people.mean(axis=1, keepdims=True)
+        varies = np.einsum("ij,ij->i", centred, centred) > _LEAST_IN_A_HALF
+        if (seen := varies[probes]).any():
+            half = Panel.of(unit_rows(centred, np.flatnonzero(varies), np.ones(varies.sum())))
+            weights = _alone(half)
+            in_whole += np.sum(linked[seen][:, varies] @ weights)
+            in_halves += np.sum(_linked(half, varies.cumsum()[probes[seen]] - 1) @ weights)
+    return np.asarray(linked @ alone * (in_whole / in_halves if in_halves > 0 else 1))
+
+
+def _linked(panel: Panel, probes: Integers) -> Floats:
+    """Probes × SNPs: ρ²."""
+    return np.asarray((panel.size * np.square(panel.snps[probes] @ panel.snps.T) - 1) / (panel.size - 1))
+
+
+def _alone(panel: Panel) -> Floats:
+    """Dividing by its LD score counts a block of SNPs about once."""
+    return np.asarray(1 / (1 + panel.leading(slice(None)) ** 2 @ panel.eigenvalues[: panel.n_leading] ** 2))
