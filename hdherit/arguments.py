@@ -29,17 +29,14 @@ def check_flag(name: str, value: object) -> bool:
     return bool(value)
 
 
-def check_choice(name: str, value: str, choices: tuple[str, ...]) -> None:
-    if not isinstance(value, str) or value not in choices:
-        raise InputError(f"--{name} is one of {', '.join(choices)}, not '{value}'.")
-
-
 def one_of(words: Iterable[str], keyword: str, given: object) -> Any:
     """In any letter case. True and False stand for yes and no."""
-    word, (*others, last) = str(given).strip().lower().replace("_", "-"), words
-    if found := [each for each in (*others, last) if each == _SYNONYMS.get(word, word)]:
+    word = str(given).strip().lower().replace("_", "-")
+    if found := [each for each in words if each == _SYNONYMS.get(word, word)]:
         return found[0]
-    raise InputError(f"{flag(keyword)} is {', '.join(others)} or {last}, not {str(given)!r}.")
+    raise InputError(
+        f"{flag(keyword)} is {' or '.join(', '.join(words).rsplit(', ', 1))}, not {str(given)!r}."
+    )
 
 
 def count_or_auto(keyword: str, given: object) -> str | int:

@@ -16,7 +16,7 @@ from hdherit.analyses.effects.battey_reid import (
     unexplained,
 )
 from hdherit.api.arrays import CompleteSamples, by_column, positions_and_span
-from hdherit.arguments import check_choice, check_whole_number
+from hdherit.arguments import check_whole_number, one_of
 from hdherit.arrays import Floats, Integers
 from hdherit.errors import InputError
 from hdherit.estimators.finemap.cross_validation import Folds, assign_folds
@@ -77,8 +77,8 @@ def fit(
         >>> hdherit.fit(X, X[:, 7] + np.random.default_rng(2).normal(size=300)).lead_snps
         (7,)
     """
-    check_choice("scale", scale, ("sample", "hwe", "none"))
-    check_choice("normalize", normalize, NORMALIZATIONS)
+    scale = one_of(("sample", "hwe", "none"), "scale", scale)
+    normalize = one_of(NORMALIZATIONS, "normalize", normalize)
     check_level(level)
     check_whole_number("seed", seed, least=0)
     estimators = parse_also(also)
@@ -142,7 +142,7 @@ def finemap(
         >>> hdherit.finemap(X, X[:, 7] + np.random.default_rng(2).normal(size=300)).credible_sets
         [array([7])]
     """
-    check_choice("normalize", normalize, NORMALIZATIONS)
+    normalize = one_of(NORMALIZATIONS, "normalize", normalize)
     check_whole_number("seed", seed, least=0)
     data = CompleteSamples.of(X, y, covariates, kinship, None if isinstance(folds, bool) else folds)
     positions, strand_safe = by_column(X, positions=positions, strand_safe=strand_safe)

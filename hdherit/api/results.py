@@ -11,7 +11,7 @@ from hdherit.analyses.export import runner as exporting
 from hdherit.analyses.export.models import Filters
 from hdherit.api.keywords import AnyPath, GenotypeKeywords, TableOrPath, given_in, sources_of
 from hdherit.api.public import paths_of, public
-from hdherit.arguments import check_choice, flag, path_of
+from hdherit.arguments import flag, one_of, path_of
 from hdherit.columns import table_of_rows
 from hdherit.errors import InputError, UsageError
 from hdherit.inputs.in_memory import as_given
@@ -86,14 +86,10 @@ def report(
     from hdherit.results.report.page import report_page
 
     path, page = path_of("results", results), None
-    alone = [
-        (name, path_of("save", file)) for name, file in (save.items() if isinstance(save, Mapping) else save)
-    ]
-    for name, _ in alone:
-        check_choice("save", name, FIGURE_NAMES)
-    figures = [("--figure", file) for file in paths_of("figure", figure)] + [
-        ("--save", file) for _, file in alone
-    ]
+    pairs = save.items() if isinstance(save, Mapping) else save
+    alone = [(one_of(FIGURE_NAMES, "save", name), path_of("save", file)) for name, file in pairs]
+    figures = [("--figure", file) for file in paths_of("figure", figure)]
+    figures += [("--save", file) for _, file in alone]
     _check_outputs(path, paths_of("out", out), figures)
     read = read_results(path)
     require_distinct_genes(read.table, path)
@@ -167,7 +163,7 @@ def export(
         ... )
         >>> hdherit.export("finemap", format="predictdb", bfile="demo/genotypes", out="predictdb")
     """
-    check_choice("format", format, exporting.CLIENTS)
+    format = one_of(exporting.CLIENTS, "format", format)
     if isinstance(folder, Mapping):
         raise InputError("export reads a folder. Give finemap_scan an out=, and then give that here.")
     limits = {"min_r2": min_r2, "max_p": max_p, "min_kept": min_kept}

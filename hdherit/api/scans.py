@@ -108,11 +108,8 @@ def finemap_scan(
         return {}
     with ExitStack() as stack:
         # Every SNP of every window is too much for memory, so there is always a folder.
-        path = (
-            out
-            if out is not None
-            else Path(stack.enter_context(TemporaryDirectory(prefix="hdherit-")), "finemap")
-        )
+        if (path := out) is None:
+            path = Path(stack.enter_context(TemporaryDirectory(prefix="hdherit-")), "finemap")
         folder = stack.enter_context(
             output_folder(path_of("out", path), "finemap", folder_files([SNPS.name]), request.inputs)
         )

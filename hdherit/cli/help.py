@@ -1,4 +1,4 @@
-"""The layout of --help: commands in the order of the work, options by topic, and an example at the end."""
+"""The kinds of option, and the layout of --help: options by topic, and an example at the end."""
 
 from collections import Counter
 from collections.abc import Callable

@@ -42,7 +42,7 @@ def _from_a_panel(gene: PanelGene) -> Estimates:
     growth = own.dimensions * gene.analysis.allowance * own.strangers / own.panel.size
     se = _column(r2, null_se**2, 4 / own.dimensions, growth)[SE_FOR_MEAN.name]
     scale = gene.analysis.scale(gene.context.level)
-    (factor, error, weight) = inflation(own, gene.analysis.form)
+    factor, error, weight = inflation(own, gene.analysis.form)
     values = scale.error(se), factor, error, scale.factor * weight
     return {
         column.name: value for column, value in zip((SE_FOR_MEAN, *INFLATION_COLUMNS), values, strict=True)

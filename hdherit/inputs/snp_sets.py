@@ -1,6 +1,5 @@
-"""Sets of SNPs, given as stretches of the genome in BED files.
+"""Sets of SNPs, given as stretches of the genome in BED files, and the check of their genome build.
 
-Sets of SNPs from another genome build.
 Promoters, exons, peaks and chromatin states begin and end where genes do. Between two builds, long
 stretches of a chromosome move by one distance, so the sets then fit the genes best at that distance.
 """

@@ -21,7 +21,7 @@ from hdherit.inputs.tables.text import quoted
 from hdherit.model.marginal import Statistic
 
 Parser = Callable[[str, Any], object]  # of an option's keyword and value
-# The preset corrects for nothing that it is not told of.
+# The one preset, the paper's, corrects for nothing that it is not told of.
 _AS_GIVEN = {"overall_level": "no", "mismatched": "keep", "sample_weights": "none"}
 OF_SUMSTATS = ("sumstats_columns", "ld", "n", "trait", "statistic", "trait_sd", "cases", "prevalence")
 
@@ -29,7 +29,7 @@ OF_SUMSTATS = ("sumstats_columns", "ld", "n", "trait", "statistic", "trait_sd", 
 def gather_sources(preset: str | None = None, **given: Any) -> Sources:
     """Lists of paths or names are one or several, and commas may join names. The other options are paths."""
     defaults = {"phenotype_groups": "auto"} if "phenotype_groups" in given else {}
-    defaults |= _AS_GIVEN if preset == "paper" else {}
+    defaults |= _AS_GIVEN if preset is not None else {}
     chosen = defaults | {name: value for name, value in given.items() if value is not None}
     parsers: dict[str, Parser] = {
         "genotypes": lambda _, array: array,

@@ -1,6 +1,5 @@
 """LeafCutter's tables of reads: cells such as 3/10, or the numerators alone, and each intron's share of them.
 
-An intron's share of its cluster's reads, freed of the number of reads.
 A share from few reads is coarser and more often 0 than one from many. An eQTL changes the number of reads,
 and so would pass for a splicing QTL. Each count is therefore given its quantile among the counts that its
 own total could have given (a randomized quantile residual; Dunn and Smyth 1996), under a beta-binomial

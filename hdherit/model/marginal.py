@@ -1,6 +1,5 @@
-"""Each SNP's own regression on the trait, which follows from their correlation.
+"""Each SNP's own regression on the trait, which follows from their correlation r, and r from a published z.
 
-What a published z, or beta / se, says of a SNP's correlation r with the trait.
 With m degrees of freedom, the three usual tests agree while r² is small. At an r² of .3 they are 40% apart.
 """
 

@@ -1,9 +1,8 @@
 """What one gene's values are corrected for, besides the covariates and a background.
 
-Samples with unequal noise.
-Sample i of a gene has the variance vᵢ ∝ δ + (1 − δ)/wᵢ. The part δ that all samples share differs between
-genes, so each gene fits its own. The trait becomes (y − Cγ)/v, with γ from weighted least squares. Its
-product with a SNP is then the weighted score, and its r² is the mean of the samples' own r².
+With weights w, sample i of a gene has the variance vᵢ ∝ δ + (1 − δ)/wᵢ. The part δ that all samples share
+differs between genes, so each fits its own. The trait becomes (y − Cγ)/v, with γ from weighted least squares.
+Its product with a SNP is then the weighted score, and its r² is the mean of the samples' own r².
 
 The SNPs are not weighted. If they were, a gene with more even noise than the weights say would look
 heritable. As it is, the genotypes have no part in the weighting, so wrong weights cost only power.

@@ -6,10 +6,9 @@ from dataclasses import dataclass
 from decimal import Decimal
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from hdherit.arguments import (
-    check_choice,
     check_flag,
     check_number,
     check_whole_number,
@@ -22,7 +21,7 @@ from hdherit.estimators.intervals import check_level
 from hdherit.estimators.registry import FURTHER, check_estimators
 from hdherit.model.trait import NORMALIZATIONS, Normalization
 from hdherit.relatedness.decision import CorrectionOptions
-from hdherit.windows.plan import WindowOptions
+from hdherit.windows.plan import Anchor, WindowOptions
 
 PRESETS: dict[str, dict[str, Any]] = {
     "paper": {
@@ -59,9 +58,6 @@ class ScanOptions(CorrectionOptions, WindowOptions):
     def __post_init__(self) -> None:
         for name in ("maf", "geno"):
             check_number(name, getattr(self, name))
-        check_choice("anchor", self.anchor, ("gene", "tss", "midpoint"))
-        check_choice("scale", self.scale, ("sample", "hwe"))
-        check_choice("normalize", self.normalize, NORMALIZATIONS)
         check_level(self.level)
         if not 0 <= self.maf <= 0.5:
             raise InputError(f"--maf is a frequency from 0 to 0.5, such as 0.05, not {self.maf}.")
@@ -78,13 +74,13 @@ class ScanOptions(CorrectionOptions, WindowOptions):
 
 def resolve_options(preset: str | None = None, **given: Any) -> ScanOptions:
     """Defaults, then the preset, then each option given; None counts as not given."""
-    if preset is not None:
-        check_choice("preset", preset, tuple(PRESETS))
-    chosen = PRESETS.get(preset or "", {}) | {
-        name: value for name, value in given.items() if value is not None
-    }
+    of_preset = {} if preset is None else PRESETS[one_of(PRESETS, "preset", preset)]
+    chosen = of_preset | {name: value for name, value in given.items() if value is not None}
     parsers: dict[str, Callable[[Any], Any]] = {
         "window": parse_distance,
+        "anchor": partial(one_of, get_args(Anchor), "anchor"),
+        "scale": partial(one_of, ("sample", "hwe"), "scale"),
+        "normalize": partial(one_of, NORMALIZATIONS, "normalize"),
         "prune": _parse_prune,
         "also": parse_also,
         "prior": Path,

@@ -9,10 +9,10 @@ from pathlib import Path
 import numpy as np
 
 from hdherit.errors import InputError
+from hdherit.estimators import region_error
 from hdherit.estimators.associations import ESTIMATOR as ASSOCIATIONS
 from hdherit.estimators.estimator import Estimator
 from hdherit.estimators.learned.prior import prior_of_genes
-from hdherit.estimators.region_error import ESTIMATOR, INFLATION_COLUMNS
 from hdherit.estimators.registry import chosen_estimators
 from hdherit.inputs.load import load_study
 from hdherit.inputs.regions import in_regions
@@ -30,8 +30,9 @@ from hdherit.pipeline.summary_scan import (
     summary_work,
 )
 from hdherit.relatedness.cohort import Cohort, cohort_of, kinship_finder
+from hdherit.windows.control import moved_far_away
 from hdherit.windows.leakage import leakage
-from hdherit.windows.plan import GeneRange, Plan, moved_far_away, plan_windows, require_some_variants
+from hdherit.windows.plan import GeneRange, Plan, plan_windows, require_some_variants
 
 log = logging.getLogger(__name__)
 
@@ -57,12 +58,9 @@ def region_options(sources: Sources, options: ScanOptions) -> ScanOptions:
 
 def region_estimator(study: Study, plan: Plan, options: ScanOptions, has_panel: bool) -> Estimator:
     """It gives each region's standard error, and records what the total needs."""
-    columns = ESTIMATOR.columns + INFLATION_COLUMNS * has_panel
-    return replace(
-        ESTIMATOR,
-        columns=columns,
-        settings={"region_leakage": round(leakage(study, plan.ranges, options.maf), 2)},
-    )
+    columns = region_error.ESTIMATOR.columns + region_error.INFLATION_COLUMNS * has_panel
+    settings = {"region_leakage": round(leakage(study, plan.ranges, options.maf), 2)}
+    return replace(region_error.ESTIMATOR, columns=columns, settings=settings)
 
 
 @dataclass(frozen=True)

@@ -165,15 +165,11 @@ def _require_possible_covariates(covariates: Covariates | None) -> None:
 def _require_own_ld(work: SummaryWork, first: Pilot) -> None:
     n_samples, found = len(work.study.samples), work.summary.statistics.covariates
     ours = work.meaning.covariates
-    pilot = [
-        (
-            gene_of_statistics(worker.own_window(matched), matched.tests.t, matched.tests.se, GeneContext())[
-                1
-            ],
-            matched.n_samples or 0,
-        )
-        for worker, matched in first.genes(work.meaning)
-    ]
+    pilot = []
+    for worker, matched in first.genes(work.meaning):
+        window, tests = worker.own_window(matched), matched.tests
+        _, mismatch = gene_of_statistics(window, tests.t, tests.se, GeneContext())
+        pilot.append((mismatch, matched.n_samples or 0))
     misfit = [n for mismatch, n in pilot if mismatch > LARGEST_MISMATCH]
     sizes = [n for _, n in pilot]
     if sizes and n_samples not in sizes:

@@ -23,11 +23,7 @@ from hdherit.inputs.study import Study
 from hdherit.model import families
 from hdherit.model.adjustment import adjust_for, covariate_basis
 from hdherit.model.filters import filter_variants
-from hdherit.relatedness.genome import (
-    KINSHIP_MARKERS,
-    SNPS_FOR_A_LARGE_COHORT,
-    thin_genome,
-)
+from hdherit.relatedness.genome import KINSHIP_MARKERS, SNPS_FOR_A_LARGE_COHORT, thin_genome
 from hdherit.relatedness.kernels import BY_CHANCE, Components, Halves
 from hdherit.seeding import labelled_rng
 
@@ -181,9 +177,8 @@ def ancestry_axes(genotypes: Genotypes, covariates: Floats) -> Floats:
     by_chance = np.linalg.eigvalsh(shuffled.T @ shuffled)[-1] / (len(real) * len(basis))
     axes = np.linalg.eigh(real.T @ real)[1]
     # A SNP among the covariates explains much of one half of a short file, and little of the other.
-    shares = np.min([np.mean((half @ axes) ** 2, axis=0) for half in np.array_split(real, 2)], axis=0) / len(
-        basis
-    )
+    by_half = [np.mean((half @ axes) ** 2, axis=0) for half in np.array_split(real, 2)]
+    shares = np.min(by_half, axis=0) / len(basis)
     return np.asarray(basis @ axes[:, shares > by_chance + max(by_chance, _LEAST_SHARE)])
 
 

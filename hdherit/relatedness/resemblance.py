@@ -3,8 +3,7 @@
 In a short file, relatives look like strangers who share a haplotype. But strangers are only as alike in a
 trait as the file's SNPs make them, while relatives share the rest of the genome and their home too.
 
-Whether the traits of a colony or a cross look heritable far from their genes.
-Its few haplotypes are shared by relatives and strangers alike, so the closest pairs in a short file tell
+In a colony or a cross, relatives and strangers alike share a few haplotypes, so the closest pairs tell
 little. But a background shows in the SNPs beyond a gene's window as it does in those within.
 """
 

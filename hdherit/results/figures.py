@@ -74,5 +74,4 @@ def figure_bytes(figure: Figure, file_format: str) -> bytes:
 
 def save_figure(figure: Figure, path: Path) -> None:
     """Write the figure, whole or not at all, in the format that the suffix names."""
-    content = figure_bytes(figure, path.suffix.removeprefix(".").lower())
-    write_whole(path, content)
+    write_whole(path, figure_bytes(figure, path.suffix.removeprefix(".").lower()))

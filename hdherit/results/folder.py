@@ -114,7 +114,7 @@ class OutputFolder:
     def _remove(self, names: list[str], new: dict[str, str]) -> None:
         either = {name: [*self._written.get(name, []), *filter(None, [new.get(name)])] for name in names}
         self._write_record(self._written | either)
-        write_whole(self._marker, ("\n".join([_MARKER_TEXT, *names, ""])).encode())
+        write_whole(self._marker, "\n".join([_MARKER_TEXT, *names, ""]).encode())
         # Other programs do not know the marker, so the main file goes first and arrives last.
         for name in names:
             (self.path / name).unlink(missing_ok=True)

@@ -42,9 +42,8 @@ def merge_parts(paths: Sequence[Path]) -> Results:
     """The tables that one `run` or `finemap` would have given."""
     whole = join_chunks(paths, parts := [_read_part(path) for path in paths])
     rows = [row for part in sorted(parts, key=chunk_number) for row in part.provenance["chunk"]["rows"]]
-    if len(whole.table) != len(rows) or sorted(rows) != list(
-        range(parts[0].provenance["chunk"]["genes_in_all"])
-    ):
+    n_genes = parts[0].provenance["chunk"]["genes_in_all"]
+    if len(whole.table) != len(rows) or sorted(rows) != list(range(n_genes)):
         raise InputError("The parts do not hold each gene exactly once. Run the chunks again.")
     table = with_q_values(whole.table.take(np.argsort(rows)))
     provenance = {**whole.provenance, "format_version": FORMAT_VERSION, "merged_from": list(map(str, paths))}

@@ -1,7 +1,7 @@
 """The one check of a path that is to be written: against the inputs, and against finished folders.
 
-Which files a job wrote, in a folder without its record: one from hdherit 0.2, or a copy by `cp DIR/*`.
-A table is known by the checksum in its provenance. A figure or page has none, and is known by the table
+A folder may lack the record of what its job wrote, if it is from hdherit 0.2 or a copy by `cp DIR/*`.
+A table is then known by the checksum in its provenance. A figure or page has none, and is known by the table
 that was always written with it.
 """
 

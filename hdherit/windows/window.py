@@ -12,8 +12,9 @@ from hdherit.model.adjustment import Adjustment
 from hdherit.model.covariance import Covariance, is_identifiable, kernel_divisor
 from hdherit.model.design import Design, GramDesign
 from hdherit.model.factor import DEPENDENT
+from hdherit.windows.imputation import from_proxies
 from hdherit.windows.plan import Scale, WindowOptions
-from hdherit.windows.prepare import Dosages, from_proxies, prepare_snps
+from hdherit.windows.prepare import Dosages, prepare_snps
 from hdherit.windows.variants import LdGroups, Variants
 
 

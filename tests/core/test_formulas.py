@@ -5,7 +5,7 @@ import pytest
 from scipy import optimize, stats
 
 import hdherit
-from hdherit.estimators.realized.posterior import mixture_quantiles
+from hdherit.estimators.realized.mixture import mixture_quantiles
 from hdherit.estimators.roots import find_root
 from hdherit.estimators.rstar import LikelihoodRoot
 from hdherit.estimators.tests.polygenic import probability_positive

@@ -6,7 +6,7 @@ import sys
 import numpy as np
 
 import hdherit
-from hdherit.windows.prepare import from_proxies
+from hdherit.windows.imputation import from_proxies
 from tests.core.cohorts import read_bed
 from tests.support import ROOT, as_arguments
 

@@ -52,7 +52,7 @@ def test_a_sample_with_a_missing_covariate_is_left_out():
         ({"level": 95}, "between 0 and 1"),
         ({"level": "0.9"}, "level must be a number"),
         ({"seed": 0.5}, "seed is a whole number"),
-        ({"scale": ["hwe"]}, "scale is one of"),
+        ({"scale": ["hwe"]}, "scale is sample, hwe or none"),
         ({"also": 3}, "no estimator"),
         ({"also": "ridge"}, "no estimator"),
     ],

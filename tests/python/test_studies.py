@@ -198,6 +198,16 @@ def test_a_word_is_not_taken_for_true(flag):
         hdherit.scan(**OPTIONS, expression=BED, **{flag: "no"})
 
 
+def test_words_may_be_in_any_letter_case_as_in_the_commands():
+    words = {"preset": "paper", "anchor": "tss", "scale": "hwe", "normalize": "rank"}
+    lower, upper = (
+        hdherit.scan(**OPTIONS, expression=BED, **{name: case(word) for name, word in words.items()})
+        for case in (str.lower, str.upper)
+    )
+    assert upper.equals(lower)
+    assert not upper.equals(hdherit.scan(**OPTIONS, expression=BED, preset="paper"))
+
+
 def test_an_array_without_ids_and_a_mask_are_refused():
     with pytest.raises(hdherit.InputError, match=r"expression takes the path of a file, or a table.*ndarray"):
         hdherit.scan(**OPTIONS, expression=MATRIX.to_numpy())

@@ -1,16 +1,13 @@
 """Inner products of kernels between every two tissues, without forming a matrix for any pair.
 
-A kernel A is symmetric, and over the donors of all the tissues. With H_a = D_a − U_a'U_a as in `kernels.py`,
-the inner product of two kernels between tissues a and b is tr(H_a A H_b C), which expands to
+A kernel A is symmetric, and over the donors of all the tissues. M_a takes a vector over donors to tissue a's
+samples, and P_a then removes the covariates. So a kernel meets it through H_a = M_a'P_a M_a = D_a − U_a'U_a,
+where the diagonal D_a holds each donor's number of samples, and the rows of U_a span the covariates.
+The inner product of two kernels between tissues a and b is tr(H_a A H_b C), which expands to
 
     ⟨D_a A D_b, C⟩ − ⟨U_a A D_b, U_a C⟩ − ⟨U_b A D_a, U_b C⟩ + ⟨U_a A U_b', U_a C U_b'⟩.
 
 So a kernel is multiplied by the covariates once, and everything else is sums of entries.
-
-How the samples of each tissue relate to the donors of all the tissues.
-M_a takes a vector over donors to tissue a's samples, and P_a then removes the covariates. Every kernel meets
-the tissue through H_a = M_a'P_a M_a = D_a − U_a'U_a, where the diagonal D_a holds each donor's number of
-samples, and the rows of U_a span the covariates.
 """
 
 from collections.abc import Sequence

@@ -1,6 +1,5 @@
 """An interval for each coefficient of y = Xβ + ε when p > n, without selecting a model (Battey and Reid).
 
-Battey and Reid's approximate orthogonalization of each column of X against all the others.
 Column j is estimated as q'y / q'x_j with q = (δI + X₋ⱼX₋ⱼ')⁻¹x_j. That q is proportional to
 (δI + XX')⁻¹x_j, so one decomposition serves every j. The estimate has variance σ²q'q / (q'x_j)² and
 bias Σ ϑ_jk β_k over k ≠ j, where ϑ_jk = q'x_k / q'x_j.

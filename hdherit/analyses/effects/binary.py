@@ -1,6 +1,6 @@
 """A logistic test of each SNP of one gene, for a phenotype that is on or off.
 
-The rescaled χ² limit of the logistic likelihood-ratio statistic (Sur, Chen and Candès 2019).
+Beside r*, it gives the rescaled likelihood-ratio test of Sur, Chen and Candès (2019).
 With p/n → κ < ½ and every coefficient 0, the statistic for one coefficient tends to α(κ)χ²₁.
 Let ρ(t) = log(1 + eᵗ), Z be standard normal and x solve x + bρ'(x) = τZ. Then α = τ²/b, where
 

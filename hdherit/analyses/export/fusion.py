@@ -1,6 +1,6 @@
 """FUSION's files: weights.pos, and an R file for each gene with every SNP of its window.
 
-Files for R's `load`, in version 2 of its serialization format.
+The R files are for `load`, in version 2 of R's serialization format.
 The rdata library converts each string as an object of its own. That took 0.2 s for a window of 700 SNPs, and
 made an export six times as slow as it is with this.
 """

@@ -1,6 +1,5 @@
-"""The genotypes from which `export` takes LD.
+"""The genotypes from which `export` takes LD, and whether they are of the models' own population.
 
-Whether the genotypes that give `export` its LD are of the population that the models were fitted in.
 A study often uses only some of the people in its genotype files, such as the Europeans of 1000 Genomes. The
 fit does not say who they were, but it has each SNP's standard deviation among them.
 """

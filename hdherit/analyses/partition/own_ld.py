@@ -1,6 +1,6 @@
 """A gene's part from samples, or from summary statistics with the study's own LD.
 
-Quadratic forms that say how much of a gene's signal lies with each feature, and what to expect of them.
+Its scores are quadratic forms that say how much of the gene's signal lies with each feature.
 With weights ω over the SNPs, W = (I + ηK)⁻¹ for their kernel K, and tⱼ = xⱼ′Wy, feature c has the score
 
     q_c = Σⱼ ωⱼ aⱼc (tⱼ² − ‖Wxⱼ‖² ‖Wy‖² / tr W²) / y′y.

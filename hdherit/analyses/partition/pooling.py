@@ -1,8 +1,7 @@
 """From the parts of all genes to the table of shares, the mean and the prior's coefficients.
 
-Errors from fitting everything again without each part of the genome.
 The usual jackknife takes one step from θ, and holds the first guess θ₀ and the scores' variance Σ fixed.
-A reference panel's scores say so little about SNPs in LD that those two move the estimate as well.
+A panel's scores say so little about SNPs in LD that those two move the estimate too, so they are refitted.
 """
 
 from dataclasses import dataclass, field, replace
@@ -132,9 +131,8 @@ def with_refitted_errors(
 
     def fitted(genes: Integers) -> list[ShareRow]:
         kept = np.isin(np.arange(len(parts)), genes)
-        return Pool(parts.filter(kept), np.unique(blocks[kept], return_inverse=True)[1], sets).partition(
-            0.95
-        )[0]
+        own_blocks = np.unique(blocks[kept], return_inverse=True)[1]
+        return Pool(parts.filter(kept), own_blocks, sets).partition(0.95)[0]
 
     genes = evenly(len(parts), _MOST_GENES)
     whole = rows if len(genes) == len(parts) else fitted(genes)

@@ -9,7 +9,8 @@ from hdherit.arrays import Booleans, Floats, Integers
 from hdherit.estimators.finemap.beyond_window import BeyondWindow
 from hdherit.estimators.finemap.cross_validation import Folds
 from hdherit.estimators.finemap.data import DistinctSnps, GramData, SampleData
-from hdherit.estimators.finemap.model import Model, expose_nobody, fit_model
+from hdherit.estimators.finemap.exposure import expose_nobody
+from hdherit.estimators.finemap.model import Model, fit_model
 from hdherit.estimators.gene import Gene, GeneData
 from hdherit.estimators.prior import SnpWeights
 from hdherit.inputs.genotypes.interface import Genotypes
@@ -115,10 +116,8 @@ class FineMapper(Mapper):
     ) -> None:
         """With the study's `genotypes`, SNPs beyond the window compete for effects in LD with them."""
         # After pruning, the causal SNP is seldom there, and the nearest that is would seem certain.
-        self.locates, self.data = (
-            not gene.window.is_pruned,
-            {Design: SampleData, GramDesign: GramData}[type(gene.design)](gene),
-        )
+        self.locates = not gene.window.is_pruned
+        self.data = {Design: SampleData, GramDesign: GramData}[type(gene.design)](gene)
         super().__init__(self.data.gene, self.data.gene.prior, self.data.distinct, strand_safe)
         self._beyond = (
             BeyondWindow(genotypes, gene, self._distinct.rows) if genotypes and gene.samples else None

@@ -1,6 +1,7 @@
 """Binary traits: tests of cases against controls, and the r² of their liability.
 
-r² on the scale of the liability: a normal trait that exceeds a threshold in the cases.
+The score test is the one that is linear in LD, but it is skewed.
+The liability is a normal trait that exceeds a threshold in the cases.
 The estimators work on the 0/1 trait. For small effects the scales differ by one factor.
 A lead SNP is converted exactly, since a rare allele can raise the risk by far more than it can lower it.
 """
@@ -186,9 +187,8 @@ class Liability:
         in_cases, in_controls = (groups * x * x).sum(axis=1) - means**2
         between = share * (1 - share) * (cases - controls) ** 2
         total = share * in_cases + (1 - share) * in_controls + between
-        return np.sign(effects) * np.sqrt(between / total), (
-            (1 - share) * in_cases + share * in_controls
-        ) / total
+        variance = ((1 - share) * in_cases + share * in_controls) / total
+        return np.sign(effects) * np.sqrt(between / total), variance
 
 
 def _posterior(effects: Floats, log_likelihoods: Floats, level: float) -> LeadPosterior:

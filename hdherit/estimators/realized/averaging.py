@@ -1,8 +1,7 @@
 """The posterior over the number of lead SNPs and the polygenic share h, and its prior.
 
-The mixed model with the first 0, 1, 2, ... lead SNPs, at each h of a grid.
-A model is y = Zb + u + ε, with flat priors on the effects b of its leads Z, a polygenic term u, and
-noise of variance σ². Let
+There is a model with the first 0, 1, 2, ... lead SNPs at each h of a grid. It is y = Zb + u + ε, with flat
+priors on the effects b of its leads Z, a polygenic term u, and noise of variance σ². Let
 
     W = (1 − h)V⁻¹,    P = W − WZ(Z'WZ)⁻¹Z'W,    H = I − P.
 

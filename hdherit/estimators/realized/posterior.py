@@ -4,16 +4,15 @@ The model is y = (lead SNPs) + (polygenic term with share h) + noise. The poster
 number of lead SNPs, none included, and over a grid of h, 0 included. No lead and h = 0 is r² = 0,
 which lets the interval reach 0. Given both, ‖g‖²/σ² has a known mean and variance, so nothing is drawn.
 
-What the posterior leaves out: noise that is not Gaussian, and that a background or scale was estimated.
-They add variance on the scale s = √(r² / (1 − r²)), where the interval is nearly symmetric.
+That leaves out noise that is not Gaussian, and the errors of an estimated background or scale.
+These add variance on the scale s = √(r² / (1 − r²)), where the interval is nearly symmetric.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from math import hypot, log, pi, sqrt
+from math import hypot, log, sqrt
 
 import numpy as np
-from scipy.special import expit, logit, ndtr, ndtri
+from scipy.special import expit, logit
 
 from hdherit.arrays import Floats
 from hdherit.columns import Column, interval_columns
@@ -22,13 +21,13 @@ from hdherit.estimators.gene import Gene
 from hdherit.estimators.intervals import Interval, critical_value
 from hdherit.estimators.realized.averaging import Likely, likely_models
 from hdherit.estimators.realized.lead_snps import CLEAR_SUPPORT
+from hdherit.estimators.realized.mixture import mixture_quantiles
 from hdherit.model.priors import PRIORS
 
 # A sample that happens to lack outliers overstates r² and also understates its own kurtosis. Skewness
 # still shows, so a share of it counts as kurtosis, and the sum is raised. Both were set by simulation.
 _KURTOSIS_PER_SQUARED_SKEWNESS = 3
 _TAIL_INFLATION = 1.5
-_NEGLIGIBLE = 1e-9
 # Each model takes its lead SNPs as known. This allows for their being uncertain; it was set by simulation.
 _VARIANCE_INFLATION = 1.15
 
@@ -96,56 +95,6 @@ def non_gaussian_variance(gene: Gene, means: PosteriorMeans, s: float) -> float:
 
 def _on_unit_scale(values: Floats) -> Floats:
     return values / (sqrt(values @ values / len(values)) or 1.0)
-
-
-# Quantiles of a mixture of quadratic forms, each known by its mean and variance.
-def mixture_quantiles(
-    weights: Floats, means: Floats, variances: Floats, probabilities: Sequence[float]
-) -> list[float]:
-    """For increasing probabilities. Each part is the square of a normal variable; a mean of 0 is an atom."""
-    at_zero = float(weights[means == 0].sum())
-    targets = [probability - at_zero for probability in probabilities if probability > at_zero]
-    roots: list[float] = []
-    if targets:
-        used = (weights > _NEGLIGIBLE) & (means > 0)
-        means = means[used]
-        squared_centres = np.sqrt(np.maximum(means * means - variances[used] / 2, 0.0))
-        spreads = np.sqrt(np.maximum(means - squared_centres, 1e-12 * means))
-        roots = _folded_normal_quantiles(weights[used], np.sqrt(squared_centres), spreads, targets)
-    return [0.0] * (len(probabilities) - len(roots)) + [root * root for root in roots]
-
-
-def _folded_normal_quantiles(
-    weights: Floats, centres: Floats, spreads: Floats, targets: list[float]
-) -> list[float]:
-    """Newton's method within a bracket, for all the targets at once."""
-    mass = float(weights.sum())
-    centre = float(weights @ centres) / mass
-    spread = sqrt(weights @ ((centres - centre) ** 2 + spreads * spreads) / mass)
-    # Each part has a mirror image, which matters only if it reaches above 0.
-    mirrored = centres < 7 * spreads
-    offset = float(weights[~mirrored].sum()) - mass
-    weights, spreads = (np.concatenate([values, values[mirrored]]) for values in (weights, spreads))
-    centres = np.concatenate([centres, -centres[mirrored]])
-    heights = weights / (spreads * sqrt(2 * pi))
-
-    lows, highs = [0.0] * len(targets), [float((centres + 8 * spreads).max())] * len(targets)
-    points = [max(centre + spread * float(ndtri(min(t / mass, 0.999))), spread * t) for t in targets]
-    for _ in range(100):
-        scores = (np.array(points)[:, None] - centres) / spreads
-        excesses = (ndtr(scores) @ weights + offset - targets).tolist()
-        densities = (np.exp(-0.5 * np.minimum(scores * scores, 1000.0)) @ heights).tolist()
-        settled = True
-        for place, (excess, density) in enumerate(zip(excesses, densities, strict=True)):
-            (lows if excess < 0 else highs)[place] = points[place]
-            step = excess / density
-            settled &= abs(step) < 1e-6 * spread
-            points[place] -= step
-            if not lows[place] <= points[place] <= highs[place]:
-                points[place] = (lows[place] + highs[place]) / 2
-        if settled:
-            break
-    return points
 
 
 def _fit(gene: Gene) -> Estimates:

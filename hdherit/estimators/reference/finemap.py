@@ -1,6 +1,5 @@
-"""Credible sets and weights from a reference panel.
+"""Credible sets and weights from a reference panel, by a sum of single effects (Wang et al. 2020).
 
-A sum of single effects (Wang et al. 2020) on z-scores, for a panel whose LD is not the study's.
 One effect alone needs no LD: its likelihood at a SNP follows from that SNP's z. LD only serves to take the
 other effects out, so an effect's noise is raised by the panel's error on those others.
 """
@@ -195,9 +194,7 @@ class PanelEffects:
 
         A file of cis pairs has no statistics out there, so each SNP is judged by those of the window.
         """
-        gene = self._gene
-        panel = self._gene.panel
-        flanks = self._flanks
+        gene, panel, flanks = self._gene, self._gene.panel, self._flanks
         lead = int(effect.places.argmax())
         if (
             not flanks

@@ -13,7 +13,7 @@ import numpy as np
 from hdherit.arrays import Floats
 from hdherit.estimators.intervals import Interval
 from hdherit.estimators.realized.averaging import model_prior
-from hdherit.estimators.realized.posterior import mixture_quantiles
+from hdherit.estimators.realized.mixture import mixture_quantiles
 from hdherit.estimators.reference.gene import ReferenceGene
 from hdherit.estimators.reference.leads import ReferenceLeads, lead_log_bayes_factor
 from hdherit.model.priors import PRIORS

@@ -4,7 +4,7 @@ Against the signal-to-noise ratio η, the most powerful invariant test rejects f
 t = Σwz² / Σz², where w = λ / (1 + ηλ). Without signal the z are independent and alike, so that
 p = P(Σ (w − t) χ²₁ > 0).
 
-P(Σ wᵢ χ²(countᵢ) > 0), with its relative accuracy kept far into the upper tail.
+Any P(Σ wᵢ χ²(countᵢ) > 0) is found in a way that keeps its relative accuracy far into the upper tail.
 With M(s) = Π (1 − s·wᵢ)^(−countᵢ/2), the probability is the integral of M(s) / (2πi·s) up any vertical
 line s = c + it with 0 < c < 1 / max w. Through the saddle point, where M(s)/s is least along the real
 axis, the integrand hardly oscillates and nothing cancels:

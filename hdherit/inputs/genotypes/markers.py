@@ -1,6 +1,6 @@
 """Variants spread evenly over the autosomes, for what is measured on the whole genome.
 
-That includes the samples with nearly no calls, which would add noise and lower every r².
+They also show the samples with nearly no calls, which would add noise and lower every r².
 """
 
 from collections.abc import Iterable, Iterator, Sequence

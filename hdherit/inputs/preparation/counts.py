@@ -5,7 +5,7 @@ Most genes are taken to be expressed alike in two samples. A sample's factor is 
 log ratios M of its genes' shares to those in a reference sample, without the 30% of genes at each
 end of M and the 5% at each end of abundance, and weighted by the inverse of M's binomial variance.
 
-It is a covariate too where a SNP sets it, as one that makes a cell type commoner does in a pseudobulk.
+The depth is a covariate too where a SNP sets it, as one that makes a cell type commoner does in a pseudobulk.
 Dividing by the depth evens out a count's mean but not its rank: a gene with few reads is more often 0 in a
 shallow sample. Such genes would look heritable beside that SNP.
 """

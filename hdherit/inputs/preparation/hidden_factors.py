@@ -1,8 +1,7 @@
 """Hidden factors: principal components of the expression that the known covariates leave.
 
-Tells a hidden factor from the cis effects that many genes share.
 Where LD is long, as in a cross, the genes of a whole chromosome arm follow one haplotype. That makes a
-principal component, and adjusting for it would erase those genes' own signals.
+principal component too, but no hidden factor: adjusting for it would erase those genes' own signals.
 """
 
 from collections.abc import Callable, Iterator

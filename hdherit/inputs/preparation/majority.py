@@ -3,9 +3,8 @@
 Depth and loading move every gene. A hotspot moves its targets, and if they go one way, so does the mean of
 all genes. Adjusting for that mean would give every other gene the opposite effect.
 
-What TMM misses of the depth when many genes move in one direction, as the targets of a hotspot can.
-TMM trims 30% of the genes at each end, so some of theirs stay in, and pass for depth. Every other gene then
-seems to move the opposite way. If more than half of the genes follow a factor by one amount, that is depth.
+TMM has the same fault. It trims 30% of the genes at each end, so some targets stay in, and pass for depth.
+If more than half of the genes then follow a factor by one amount, that is depth which it missed.
 """
 
 from math import ceil

@@ -1,6 +1,6 @@
 """Numbers that stand where nothing was measured.
 
-Genes that a pool of samples never measured, and that became zeros when the pools' counts were joined.
+Genes that a pool of samples never measured become zeros when the pools' counts are joined.
 One gene's zeros may be real, as in a deletion, and so may those of one locus or of a sex chromosome.
 A pool shows as genes in several places of the autosomes that are well expressed, yet 0 in the same samples.
 """

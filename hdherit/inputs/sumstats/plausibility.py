@@ -1,6 +1,6 @@
 """Whether a file's columns can be what their headings say. Each check is of the whole file.
 
-How many covariates a study fitted, which no format states but its p-values show.
+The p-values also show how many covariates a study fitted, which no format states.
 r² is a share of what the covariates leave. Taking 60 of them as none in 300 people lowers it by a fifth.
 """
 

@@ -3,7 +3,7 @@
 Genotypes are counted from a whole number, their `centre`. Hard calls then have whole products, which are
 exact. Dosages are multiplied in single precision, which leaves errors of about SINGLE_ROUNDING.
 
-One Gram matrix over all the study's samples, which neighbouring genes share.
+Neighbouring genes share one Gram matrix over all the study's samples.
 A gene's own is that matrix less the products of the samples that lack its value.
 """
 

@@ -109,10 +109,8 @@ class StreamedWindows(WindowSource):
         doubles = one_window * (1 + (self.cohort.kinship is not None)) + _SHARED * square + passing
         doubles += SAMPLES_AT_A_TIME * streamed // 2
         if p > streamed:
-            dense = (_DENSE_COPIES + held.window_copies) * p * n + (
-                _DENSE_COPIES + held.sample_matrices
-            ) * n**2
-            doubles = max(doubles, dense)
+            dense = (_DENSE_COPIES + held.window_copies) * p * n
+            doubles = max(doubles, dense + (_DENSE_COPIES + held.sample_matrices) * n**2)
         doubles += _VECTORS_A_COVARIATE * (self.cohort.study.covariates.shape[1] + 4) * self.n_samples
         return stored + _BLOCK_BYTES * self.n_samples + int(8 * doubles)
 
