@@ -6,7 +6,7 @@ import click
 
 from hdherit.api.pooled import compare
 from hdherit.cli import options as shared
-from hdherit.cli.help import PATH, command_with_example, file_option
+from hdherit.cli.help import PATH, command_with_example, file_option, groups_option
 
 
 @command_with_example("compare", "hdherit compare --bfile demo/genotypes --tissues sheet.csv --out compared")
@@ -16,7 +16,7 @@ from hdherit.cli.help import PATH, command_with_example, file_option
 @shared.table_options
 @shared.gene_options
 @shared.analysis_options
-@shared.groups_option
+@groups_option
 @shared.threads_option
 @shared.memory_option
 @click.option("--chunk", metavar="J/K", help="Fit part J of K, and write only J-of-K.parquet.")

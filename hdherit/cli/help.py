@@ -51,6 +51,9 @@ def file_option(flag: str, text: str, metavar: str = "FILE", multiple: bool = Fa
     return click.option(flag, type=PATH, metavar=metavar, multiple=multiple, help=text)
 
 
+groups_option = file_option("--groups", "Gene sets, by ID or name: two columns (gene, set), or a .gmt file.")
+
+
 def refuse_repeats(command: click.Command, arguments: list[str], parent: click.Context) -> None:
     """click would keep the last of several values and drop the others without a word."""
     context = command.context_class(command, parent, command.name, resilient_parsing=True)

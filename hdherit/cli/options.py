@@ -100,7 +100,6 @@ analysis_options = together(
     level_option,
 )
 prior_option = path_option("prior")
-groups_option = file_option("--groups", "Gene sets, by ID or name: two columns (gene, set), or a .gmt file.")
 threads_option = option("threads", type=click.IntRange(min=1), default=allowed_cpus, metavar="N")
 memory_option = option("memory", metavar="SIZE")
 quiet_option = click.option(

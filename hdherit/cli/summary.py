@@ -4,14 +4,13 @@ from pathlib import Path
 
 import click
 
-from hdherit.cli import options as shared
-from hdherit.cli.help import PATH, command_with_example
+from hdherit.cli.help import PATH, command_with_example, groups_option
 from hdherit.results.summaries import Summaries
 
 
 @command_with_example("summary", "hdherit summary h2.tsv")
 @click.argument("results", nargs=-1, required=True, type=PATH)
-@shared.groups_option
+@groups_option
 @click.option("--top", type=click.IntRange(min=0), default=10, show_default=True, help="Genes to list.")
 @click.option("--tsv", is_flag=True, help="Print only the table of methods, or of gene sets, tab-separated.")
 def command(results: tuple[Path, ...], groups: Path | None, top: int, tsv: bool) -> None:

@@ -131,6 +131,7 @@ def test_a_default_run_imports_nothing_heavy(tmp_path, run):
     loaded = set(done.stdout.decode().split())
     assert "hdherit.estimators.realized.posterior" in loaded
     assert not loaded & {"scipy.stats", "scipy.optimize", "matplotlib", "sklearn", "pandas", "cyvcf2", "h5py"}
+    assert "pyarrow.compute" not in loaded
 
 
 @pytest.mark.parametrize(

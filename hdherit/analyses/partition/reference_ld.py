@@ -37,18 +37,18 @@ def responses(panel: Panel, probes: Integers, linked: Floats, alone: Floats) -> 
     """What an r² of 1 at each probe adds to the estimate.
 
     Where chance raises a panel's LD, it also lowers the weights, so their product is too small by a share
-    that falls as 1/N. Each half of the panel falls short of the whole by that share again.
+    that falls as 1/N. Half of the panel falls short of the whole by that share again.
     """
-    in_whole = in_halves = 0.0
-    for people in panel.snps[:, ::2], panel.snps[:, 1::2]:
-        centred = people - people.mean(axis=1, keepdims=True)
-        varies = np.einsum("ij,ij->i", centred, centred) > _LEAST_IN_A_HALF
-        if (seen := varies[probes]).any():
-            half = Panel.of(unit_rows(centred, np.flatnonzero(varies), np.ones(varies.sum())))
-            weights = _alone(half)
-            in_whole += np.sum(linked[seen][:, varies] @ weights)
-            in_halves += np.sum(_linked(half, varies.cumsum()[probes[seen]] - 1) @ weights)
-    return np.asarray(linked @ alone * (in_whole / in_halves if in_halves > 0 else 1))
+    people = panel.snps[:, ::2].copy()
+    centred = people - people.mean(axis=1, keepdims=True)
+    varies = np.einsum("ij,ij->i", centred, centred) > _LEAST_IN_A_HALF
+    if not (seen := varies[probes]).any():
+        return linked @ alone
+    half = Panel.of(unit_rows(centred, np.flatnonzero(varies), np.ones(varies.sum())))
+    weights = _alone(half)
+    in_whole = (seen @ linked)[varies] @ weights
+    in_half = _linked(half, varies.cumsum()[probes[seen]] - 1).sum(axis=0) @ weights
+    return np.asarray(linked @ alone * (in_whole / in_half if in_half > 0 else 1))
 
 
 def _linked(panel: Panel, probes: Integers) -> Floats:

@@ -117,7 +117,13 @@ class FileGenotypes:
         ]
         table = pa.Table.from_batches(batches, _SCHEMA).combine_chunks()
         del batches
-        return {chrom: table.take(every.searchsorted(each)) for chrom, each in own.items()}
+        return {chrom: _rows(table, every.searchsorted(each)) for chrom, each in own.items()}
+
+
+def _rows(table: pa.Table, places: Integers) -> pa.Table:
+    """They are usually one run, which needs no copy, nor the 30 ms in which Arrow imports its functions."""
+    is_run = (np.diff(places) == 1).all()
+    return table.slice(int(places[:1].sum()), len(places)) if is_run else table.take(places)
 
 
 class _Reader:
