@@ -11,11 +11,11 @@ import hdherit
 PAIRS = [("A", "G"), ("C", "T"), ("G", "T"), ("A", "T"), ("C", "A"), ("AT", "A"), ("G", "C")]
 
 
-def genotypes(rng, n_people, n_snps=300, population=0):
+def genotypes(rng, n_people, n_snps=300, population=0, rarity=0.4):
     """People × SNPs. Each haplotype is a Gaussian chain cut at the SNPs' frequencies."""
     own = np.random.default_rng(population)
     links = np.where(own.random(n_snps) < 0.06, 0.3, 0.99) * own.choice([-1, 1], n_snps)
-    cuts = np.abs(own.normal(0, 0.4, n_snps))
+    cuts = np.abs(own.normal(0, rarity, n_snps))
     chain = rng.normal(size=(n_snps, 2 * n_people))
     for snp in range(1, n_snps):
         chain[snp] = links[snp] * chain[snp - 1] + np.sqrt(1 - links[snp] ** 2) * chain[snp]

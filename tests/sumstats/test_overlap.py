@@ -2,11 +2,42 @@
 
 import json
 
+import numpy as np
 import pytest
 
 import hdherit
 from hdherit.estimators.reference.gene import Expected, Leftover, ReferenceGene
-from tests.sumstats.studies import position, write_table
+from tests.sumstats.studies import alleles, genotypes, position, regress, trait, write_genotypes, write_table
+
+
+def overlap_in(table):
+    return json.loads(table.schema.metadata[b"hdherit"])["options"]["ld_overlap"]
+
+
+@pytest.mark.parametrize("r2", [0, 0.4])
+@pytest.mark.parametrize("shared", [0, 80])
+def test_a_small_panel_with_rare_variants_shows_only_the_people_who_are_shared(tmp_path, r2, shared):
+    rng = np.random.default_rng(0)
+    X = genotypes(rng, 280, 16 * 400, rarity=1.5)
+    panel, people = X[:80], X[80 - shared :][:200]
+    rows, genes = [], []
+    for gene, snps in enumerate(np.split(np.arange(X.shape[1]), 16)):
+        snps = snps[people[:, snps].std(axis=0) > 0]
+        y = trait(rng, people, r2, [rng.choice(snps)])
+        rows += [
+            {"gene": gene, "chrom": 7, "position": position(snp), "effect_allele": alleles(snp)[0]}
+            | {"other_allele": alleles(snp)[1], "beta": beta, "se": se, "n": 200, "p": p}
+            for snp, beta, se, p in zip(snps, *regress(people[:, snps], y), strict=True)
+        ]
+        genes.append({"gene_id": gene, "chrom": 7, "start": position(snps[0]), "end": position(snps[0])})
+        genes[-1]["end"] = position(snps[-1])
+    table = hdherit.scan(
+        bfile=write_genotypes(tmp_path / "panel", panel),
+        sumstats=write_table(tmp_path / "statistics", rows),
+        annotation=write_table(tmp_path / "genes", genes),
+        window=0,
+    )
+    assert overlap_in(table) == pytest.approx(shared / 200, abs=0.05)
 
 
 @pytest.mark.parametrize(
@@ -20,4 +51,4 @@ def test_genes_at_one_locus_are_weaker_evidence(study, tmp_path, monkeypatch, se
     genes = [{"gene_id": f"g{at}", "chrom": 7, "start": bp, "end": bp} for at, bp in enumerate(places)]
     files = {"sumstats": write_table(tmp_path / "a", rows), "annotation": write_table(tmp_path / "g", genes)}
     table = hdherit.scan(**study.inputs(**files, window=8000))
-    assert json.loads(table.schema.metadata[b"hdherit"])["options"]["ld_overlap"] == overlap
+    assert overlap_in(table) == overlap

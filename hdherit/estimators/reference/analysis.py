@@ -234,7 +234,7 @@ def estimate_overlap(leftovers: Sequence[Leftover], loci: float = 1.0) -> float:
     seen, otherwise, spreads, most = np.array(
         [(e.seen, e.otherwise, e.spread, e.most_overlap) for e in leftovers]
     ).T
-    held_out, inside = np.array([each.by_chance for each in leftovers]).T
+    held_out, inside = np.array([np.multiply(each.by_chance, each.of_strangers) for each in leftovers]).T
     variance = _SHARED_AT_A_LOCUS / loci + (1 - _SHARED_AT_A_LOCUS) / len(leftovers)
     by_chance = np.exp(-_OVERLAP_FROM * np.median(spreads) * sqrt(variance))
     if np.median(seen / (held_out + otherwise)) > by_chance:

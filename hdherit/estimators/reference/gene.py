@@ -50,6 +50,8 @@ class Leftover:
     spread: float  # the relative standard deviation of what is seen
     most_overlap: float  # a study cannot have more people in the panel than the panel has
     if_independent: float = 0.0  # what unequal n adds to `otherwise`, if each SNP lacks other people
+    # `by_chance` is generous for a small panel, so that it is not blamed. Strangers leave this share of it.
+    of_strangers: float = 1.0
 
     def expected(self, overlap: float, independence: float) -> float:
         return self.by_chance.at(overlap) + self.otherwise + independence * self.if_independent
@@ -179,7 +181,7 @@ class ReferenceGene:
         panel, m, residual = self.panel, self.dimensions, leads.residual
         left = (_RIDGE / (panel.eigenvalues + _RIDGE)) ** 2
         seen = float(residual @ residual - panel.scores(residual) ** 2 @ (1 - left))
-        inflation = 1 + m * (leads_r2 + rest) / panel.size
+        inflation = 1 + (of_panel := m * (leads_r2 + rest) / panel.size)
         trace = panel.n_snps - float((1 - left).sum())
         effects = m * rest / panel.n_snps * float(panel.eigenvalues**2 @ left)
         held_out, inside = panel.squared_ridge_mean(_RIDGE)
@@ -192,4 +194,5 @@ class ReferenceGene:
             max(_LEAST_SPREAD, sqrt(8 / panel.n_leading)),
             min((panel.size + 1) / m, 1.0),
             independent - nested,
+            (1 - panel.own_part_in_novelty(_RIDGE)) * (1 + self.share_seen * of_panel) / inflation,
         )

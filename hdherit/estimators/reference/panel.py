@@ -152,18 +152,31 @@ class Panel:
         explained = self.eigenvalues / (self.eigenvalues + ridge)
         leverages = self._leverages(explained)
         held_out = ridge * float(np.sum(leverages / (1 - leverages)))
-        held_out -= self._own_part_in_scaling(explained, leverages) if exact else 0.0
+        held_out -= self._own_part_in_scaling(ridge) if exact else 0.0
         return Expected(held_out, ridge * float(explained.sum()))
 
-    def _own_part_in_scaling(self, explained: Floats, leverages: Floats) -> float:
+    def _own_part_in_scaling(self, ridge: float) -> float:
         """A carrier who is held out has still raised the variant's SD, and so looks about 2% more novel.
 
         This is that excess to first order, from evenly spaced SNPs.
         """
-        snps, scores = self._few_snps
-        left = snps - (scores * explained.astype(np.float32)) @ self.people.T
-        left /= (1 - leverages).astype(np.float32)
+        snps, left = self._held_out_genotypes(ridge)
         return float(np.vdot(snps * snps, left * (snps - left))) * self.n_snps / len(snps)
+
+    def own_part_in_novelty(self, ridge: float) -> float:
+        """The share of `squared_ridge_mean` that no stranger has.
+
+        Holding out the only carrier of an allele leaves a panel that knows nothing of it.
+        """
+        snps, left = map(np.square, self._held_out_genotypes(ridge))
+        return float(np.vdot(snps, left) / left.sum())
+
+    def _held_out_genotypes(self, ridge: float) -> tuple[Singles, Singles]:
+        """At evenly spaced SNPs, and what a ridge regression on the other people leaves of them."""
+        (snps, scores), explained = self._few_snps, self.eigenvalues / (self.eigenvalues + ridge)
+        left = snps - (scores * explained.astype(np.float32)) @ self.people.T
+        left /= (1 - self._leverages(explained)).astype(np.float32)
+        return snps, left
 
     @cached_property
     def scale_error(self) -> float:
