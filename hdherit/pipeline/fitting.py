@@ -31,6 +31,8 @@ from hdherit.windows.source import Held, Neighbours, WindowSource
 from hdherit.windows.streamed.windows import StreamedWindows
 
 STREAMED_ABOVE = 4000  # samples
+# Folds and missing values leave a gene little to share with its neighbours, so streaming pays sooner.
+_STREAMED_ALONE_ABOVE = 1000
 # V⁻¹ of each lead on the grid, that again for the likely values, and the grids' own factors.
 _GRIDS = 1.5 * (MOST_LEADS + 1) + 8
 _BYTES_PER_RESULT = 5000
@@ -92,7 +94,14 @@ class Work:
     @property
     def is_streamed(self) -> bool:
         """Whether windows are fitted from their Gram matrices, with no matrix of the samples."""
-        return len(self.study.samples) > STREAMED_ABOVE and not self.needs_dense_windows
+        n = len(self.study.samples)
+        # Only a dense window fits the background exactly.
+        pays_sooner = n > _STREAMED_ALONE_ABOVE and self._shares_little and self.cohort.kinship is None
+        return (n > STREAMED_ABOVE or pays_sooner) and not self.needs_dense_windows
+
+    @cached_property
+    def _shares_little(self) -> bool:
+        return self.folds is not None or 2 * sum(self.own_window) > len(self.own_window)
 
     @property
     def needs_dense_windows(self) -> list[str]:
@@ -121,7 +130,8 @@ class Work:
 
     def source(self) -> WindowSource:
         if self.is_streamed:
-            return StreamedWindows(self.cohort, self.ranges, self.options, self.folds)
+            shares_gram = len(self.study.samples) > STREAMED_ABOVE
+            return StreamedWindows(self.cohort, self.ranges, self.options, self.folds, shares_gram)
         return SlidingWindows(
             self.cohort, self.ranges, self.options, any(self.own_window), self.reads_genotypes
         )

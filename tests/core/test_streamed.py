@@ -241,6 +241,26 @@ def test_threads_and_the_path_change_no_result(tmp_path, monkeypatch):
         assert_same_tables(found, expected, 1e-8)
 
 
+@pytest.mark.parametrize(
+    ("command", "missing_values", "is_streamed"),
+    [("run", 0, False), ("run", 0.1, True), ("finemap", 0, True)],
+)
+def test_genes_that_share_little_are_streamed_in_a_smaller_study_whatever_their_neighbours(
+    tmp_path, monkeypatch, command, missing_values, is_streamed
+):
+    cohort = random_cohort(5, 300, 400, 6, missing_calls=0.002)
+    cohort.expression[np.random.default_rng(0).random(cohort.expression.shape) < missing_values] = np.nan
+    scan = {"run": hdherit.scan, "finemap": lambda **given: hdherit.finemap_scan(**given)["genes"]}[command]
+    options = cohort.write(tmp_path) | {"window": 3000, "maf": 0.05}
+    dense = scan(**options, threads=1)
+    monkeypatch.setattr(fitting, "_STREAMED_ALONE_ABOVE", 299)
+    monkeypatch.setattr(fitting, "SlidingWindows" if is_streamed else "StreamedWindows", None)
+    found = scan(**options, threads=1)
+    moved = np.subtract(found["r2_mle"], dense["r2_mle"]) / dense["se_re"].to_numpy()
+    assert np.abs(moved).max() < 0.01
+    assert_same_tables(scan(**options, threads=2), found, 1e-9)
+
+
 def test_a_kernel_in_single_precision_moves_no_estimate_by_a_thousandth_of_its_error(monkeypatch):
     monkeypatch.setattr(design, "SINGLE_PRECISION_ABOVE", 10)
     monkeypatch.setattr(factor, "_BAND", 16)

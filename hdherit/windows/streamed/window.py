@@ -25,10 +25,13 @@ from hdherit.windows.window import BySample, Window, build_window
 _PROXIES = 6
 # Centring in SNP space costs a rare variant two of its sixteen digits.
 _DOUBLE_ROUNDING = 1e-11
-# With more SNPs than this for each sample, the samples' Gram matrix is the cheaper one.
-MOST_SNPS_A_SAMPLE = 1.5
 
 SharedGramOf = Callable[[Calls, Floats, Booleans], Singles | None]
+
+
+def most_streamed(n_samples: int, folds: Integers | None) -> int:
+    """With more SNPs, the samples' Gram matrix is the cheaper one. Its folds cost more than the SNPs' do."""
+    return (2 if folds is None else 3) * n_samples
 
 
 def with_proxies(window: Window, calls: Calls) -> Calls:
@@ -252,7 +255,7 @@ def streamed_window(
     sums = calls.power_sums(present.astype(np.float64))
     kept = np.flatnonzero(_outcomes(calls, sums, present, options) == 0)
     calls, positions, moments = calls.only(kept), positions[kept], sums[:, kept] / max(n_samples, 1)
-    if not 0 < len(kept) <= MOST_SNPS_A_SAMPLE * n_samples:
+    if not 0 < len(kept) <= most_streamed(n_samples, folds):
         return _dense_window(calls, positions, present, adjustment, options)
     mean, variance = moments[0], moments[1] - moments[0] ** 2
     sd = np.sqrt(variance * n_samples / (n_samples - 1))

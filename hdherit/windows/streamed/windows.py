@@ -15,7 +15,7 @@ from hdherit.windows.plan import GeneRange, WindowOptions, widest_window
 from hdherit.windows.source import Held, Neighbours, WindowSource
 from hdherit.windows.streamed.calls import BLOCK_VARIANTS, Calls, CallStore
 from hdherit.windows.streamed.products import SAMPLES_AT_A_TIME, SharedGram
-from hdherit.windows.streamed.window import MOST_SNPS_A_SAMPLE, streamed_window
+from hdherit.windows.streamed.window import most_streamed, streamed_window
 from hdherit.windows.window import Window
 
 # In doubles for each pair of SNPs: a gene's Gram matrix and its factor, and the one that genes share.
@@ -32,9 +32,11 @@ class StreamedWindows(WindowSource):
         ranges: Sequence[GeneRange],
         options: WindowOptions,
         folds: Integers | None = None,
+        shares_gram: bool = True,
     ) -> None:
+        """If genes share one Gram matrix of dosages, their last digits depend on their neighbours."""
         super().__init__(cohort, ranges, options)
-        self._gram, self._folds = SharedGram(), folds
+        self._gram, self._folds, self._shares_gram = SharedGram(), folds, shares_gram
         self._chrom: str | None = None
 
     def along(self, genes: Sequence[GeneRange]) -> Iterator[Neighbours]:
@@ -50,6 +52,7 @@ class StreamedWindows(WindowSource):
         calls, shared = self.read(gene)[0], 0
         if following is not None and following.chrom == gene.chrom:
             shared = max(min(gene.stop, following.stop) - max(gene.first, following.first), 0)
+        shared_gram = partial(self._gram.of, next_share=shared / max(gene.n_variants, 1))
         return streamed_window(
             calls,
             self.positions[gene.chrom or ""][calls.indices],
@@ -57,7 +60,7 @@ class StreamedWindows(WindowSource):
             self.cohort.study.covariates[present],
             self.cohort.adjustment(present),
             self.options,
-            partial(self._gram.of, next_share=shared / max(gene.n_variants, 1)),
+            shared_gram if self._shares_gram else None,
             self._folds,
         )
 
@@ -96,7 +99,7 @@ class StreamedWindows(WindowSource):
             p = len(calls)
             stored = gaps + sum(block.codes.nbytes for block in calls.blocks)
             has_gaps = gaps > 0
-        streamed = min(p, int(MOST_SNPS_A_SAMPLE * n))
+        streamed = min(p, most_streamed(n, self._folds))
         square, grid = streamed**2, len(arcsine_values(n)) * streamed
         # A kernel of fewer dimensions than its bound may be in double precision.
         one_window = _HELD * square + max(0.5 * square, min(streamed, SINGLE_PRECISION_ABOVE) ** 2)
