@@ -13,7 +13,7 @@ from functools import cached_property, partial
 from math import sqrt
 
 import numpy as np
-from scipy.linalg import blas, eigh
+from scipy.linalg import blas, eigh, solve_triangular
 
 from hdherit.arrays import Floats, Integers
 from hdherit.model import factor
@@ -133,6 +133,10 @@ class SnpSpan:
         """Those of a vector v, from X'v and v'v. Giving v itself, in m dimensions, can save time."""
         return np.append(self._pseudoinverse @ (products @ self.snps) if vector is None else vector, 0.0)
 
+    def projections(self, columns: Floats) -> Floats:
+        """Of columns in the m dimensions: their k coordinates."""
+        return columns
+
     def completed(self, coordinates: Floats, total: float) -> Floats:
         """Over m SNPs may still span fewer than m dimensions. What v'v leaves goes to one of the others."""
         if (missing := total - float(coordinates @ coordinates)) <= 0:
@@ -166,6 +170,10 @@ class _FactoredSpan(SnpSpan):
         inside = factor.coordinates(self.snps, self.basis, products)
         outside = max(total - float(inside @ inside), 0.0) * (len(inside) < self.design.dimensions)
         return np.append(inside, sqrt(outside))
+
+    def projections(self, columns: Floats) -> Floats:
+        products = self.design.in_samples[self.basis] @ columns
+        return np.asarray(solve_triangular(self.snps[self.basis], products, lower=True, check_finite=False))
 
     def completed(self, coordinates: Floats, total: float) -> Floats:
         return coordinates

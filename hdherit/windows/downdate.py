@@ -74,7 +74,7 @@ def downdated(
     mean = variants.mean + variants.sign * units * moments[0, row_of]
     sd = units * np.sqrt(np.maximum(variance, 0) * n / (n - 1))[row_of]
 
-    has_gaps = np.isnan(as_read @ np.ones(n_all))[variants.indices - first]
+    has_gaps = stretch.has_gaps[variants.indices - stretch.first]
     fails = (
         outcomes_of(mean, sd, np.full(len(sd), n), n, options.maf, options.geno, options.least_carriers) > 0
     )

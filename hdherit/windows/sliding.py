@@ -65,17 +65,22 @@ class InOneStretch(Neighbours):
         adjustment: Adjustment,
         samples: Booleans | slice,
     ) -> Window:
-        def as_read() -> Floats:
-            dosages = self._stretch.dosages_between(gene.first, gene.stop)[variants.indices - gene.first]
+        stretch = self._stretch
+
+        def as_read(places: Integers | slice = slice(None)) -> Floats:
+            dosages = stretch.dosages_between(gene.first, gene.stop)[variants.indices[places] - gene.first]
             return dosages[:, samples]
 
-        def read_centred() -> Floats:
-            dosages = as_read()
-            dosages -= variants.mean[:, None]
+        def read_centred(places: Integers | slice) -> Floats:
+            dosages = as_read(places)
+            dosages -= variants.mean[places, None]
             dosages[np.isnan(dosages)] = 0
             return dosages
 
-        by_sample = HeldBySample(adjustment, read_centred, lambda: np.isnan(as_read()))
+        has_gaps = stretch.has_gaps[gene.first - stretch.first : gene.stop - stretch.first].any()
+        by_sample = HeldBySample(
+            adjustment, read_centred, (lambda: np.isnan(as_read())) if has_gaps else None
+        )
         return Window(variants, groups, design, self._options.scale, by_sample)
 
     def products(self, responses: Mapping[GeneRange, Floats]) -> dict[GeneRange, Floats]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import blas
 
-from hdherit.arrays import Floats, Integers
+from hdherit.arrays import Booleans, Floats, Integers
 from hdherit.inputs.genotypes.interface import GenotypeReader
 from hdherit.model.adjustment import Adjustment
 from hdherit.model.design import smaller_gram
@@ -73,6 +73,7 @@ class Stretch:
     first: int
     stop: int
     outcomes: Integers  # of the filters on all the samples, for each variant
+    has_gaps: Booleans  # for each variant, whether any call is missing
     variants: Variants
     groups: LdGroups
     snps: Floats  # a row for each group
@@ -106,9 +107,10 @@ class StretchReader:
     def read(self, chromosome: WindowEdges, first: int, stop: int) -> Stretch:
         """At least these variants, of which only those that the last stretch lacks are decoded."""
         held, self._held = self._held, None
-        outcomes, variants, groups = [], [], []
+        outcomes, has_gaps, variants, groups = [], [], [], []
         if held is not None and held.holds(chromosome.name, first, first):
             outcomes.append(held.outcomes[first - held.first :])
+            has_gaps.append(held.has_gaps[first - held.first :])
             variants.append(held.variants[held.variants.places(first, held.stop)])
             groups.append(held.groups[held.groups.places(first, held.stop)])
         decoded = first + sum(map(len, outcomes))
@@ -121,6 +123,7 @@ class StretchReader:
         for start in range(decoded, stop, step) if outcomes or stop > first else [first]:
             end = min(start + step, stop)
             values = self._reader.read(chromosome.name, start, end)
+            has_gaps.append(np.isnan(values @ np.ones(values.shape[1])))
             if self._as_read is not None:
                 self._as_read.append(values)
             dosages = Dosages(values, start, chromosome.positions[start:end])
@@ -134,6 +137,7 @@ class StretchReader:
             first,
             max(stop, decoded),
             np.concatenate(outcomes),
+            np.concatenate(has_gaps),
             Variants.joined(variants),
             LdGroups.joined(groups),
             self._snps.rows,

@@ -30,9 +30,9 @@ class BySample(ABC):
     @abstractmethod
     def with_gaps_filled(self, window: "Window") -> "Window": ...
 
+    @abstractmethod
     def calls(self, window: "Window", places: Integers) -> Floats:
         """These variants by sample, centred or not."""
-        return window.centred[places]
 
     # A design with the samples' own m dimensions can answer these three. One from a Gram matrix cannot.
 
@@ -52,14 +52,17 @@ class BySample(ABC):
 @dataclass(frozen=True)
 class HeldBySample(BySample):
     adjustment: Adjustment
-    read_centred: Callable[[], Floats]
-    read_gaps: Callable[[], Booleans]
+    read_centred: Callable[[Integers | slice], Floats]  # of the variants at these places
+    read_gaps: Callable[[], Booleans] | None  # None if no call is missing
 
     def centred(self) -> Floats:
-        return self.read_centred()
+        return self.read_centred(slice(None))
+
+    def calls(self, window: "Window", places: Integers) -> Floats:
+        return self.read_centred(places)
 
     def with_gaps_filled(self, window: "Window") -> "Window":
-        if not (gaps := self.read_gaps()).any():
+        if self.read_gaps is None or not (gaps := self.read_gaps()).any():
             return window
         values = from_proxies(window.centred, gaps)
         values += window.variants.mean[:, None]
@@ -146,8 +149,8 @@ def build_window(
     prepared = prepare_snps(dosages, adjustment, options, gene_id, centre=centre)
     groups, snps, centred = prepared.groups, prepared.snps, prepared.centred
     design = Design.of(snps, groups.copies, groups.squared_norms)
-    gaps = np.broadcast_to(False, centred.shape) if prepared.gaps is None else prepared.gaps
-    by_sample = HeldBySample(adjustment, lambda: centred, lambda: gaps)
+    gaps = prepared.gaps
+    by_sample = HeldBySample(adjustment, centred.__getitem__, None if gaps is None else lambda: gaps)
     return Window(prepared.variants, groups, design, options.scale, by_sample, options.prune is not None)
 
 

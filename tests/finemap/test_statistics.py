@@ -11,6 +11,7 @@ from hdherit.estimators.finemap.cross_validation import Folds, assign_folds, cv_
 from hdherit.estimators.finemap.posterior import credible_sets, fit_posterior
 from hdherit.estimators.finemap.regression import HeldOut, Regression
 from hdherit.model.adjustment import adjust_for
+from hdherit.model.design import Design
 from tests.core.cohorts import linked_dosages
 from tests.finemap.families import sibships
 from tests.finemap.plain import plain_cv_r2, plain_posterior
@@ -27,6 +28,14 @@ def small_study(seed, n=70, p=120, effects=(1.0, -0.8), polygenic=0.05):
     return X, standardized, standardized @ beta + covariates.sum(axis=1) + rng.normal(size=n), covariates
 
 
+def without_fold(snps, prior, y, directions):
+    design = Design.of(snps, np.ones(len(snps)))
+    span, fold = design.span(), HeldOut(directions)
+    *inside, outside = span.coordinates(snps @ y, y @ y, y)
+    regression = Regression(span.snps, prior, np.array(inside), len(y), outside**2)
+    return regression.without(fold.within(span), fold.along(y)) if fold.count else regression.rotated()
+
+
 @pytest.mark.parametrize("p", [25, 120], ids=["fewer SNPs than samples", "more"])
 @pytest.mark.parametrize("effects", [(), (1.0,), (1.0, -0.8, 0.7)])
 @pytest.mark.parametrize("n_held_out", [0, 15])
@@ -35,7 +44,7 @@ def test_the_posterior_is_that_of_dense_matrices_over_the_training_samples(p, ef
     prior = np.random.default_rng(0).dirichlet(np.full(X.shape[1], 2))
     left = null_space(np.column_stack([np.ones(len(y)), covariates]).T)
     held_out = np.linalg.qr(left[:n_held_out].T)[0]
-    found = fit_posterior(Regression(X.T @ left, prior, y @ left).rotated(HeldOut(held_out)))
+    found = fit_posterior(without_fold(X.T @ left, prior, y @ left, held_out))
     pip, weights = plain_posterior(X[n_held_out:], y[n_held_out:], covariates[n_held_out:], prior)
     assert found.pip == pytest.approx(pip, abs=1e-3)
     assert found.weights == pytest.approx(weights, abs=1e-3 * np.abs(weights).max())
@@ -60,7 +69,7 @@ def test_nothing_of_a_held_out_sample_reaches_its_folds_weights():
     prior, held_out = np.full(X.shape[1], 1 / X.shape[1]), np.linalg.qr(left[:14].T)[0]
 
     def weights(values):
-        return fit_posterior(Regression(X.T @ left, prior, values @ left).rotated(HeldOut(held_out))).weights
+        return fit_posterior(without_fold(X.T @ left, prior, values @ left, held_out)).weights
 
     changed = y + 5 * X[:, 0] * (np.arange(len(y)) < 14)
     assert weights(changed) == pytest.approx(weights(y), abs=1e-5)
@@ -81,7 +90,7 @@ def test_cv_p_value_holds_its_size_for_a_linear_predictor_where_the_usual_test_d
     adjustment = adjust_for(rng.normal(size=(358, 53)))
     folds = Folds(np.arange(358) % 5).held_out(adjustment)
     snps = adjustment.apply(rng.normal(size=(1000, 358)))
-    predictors = np.array([snps.T @ snps @ fold.rest @ fold.rest.T for fold in folds])
+    predictors = np.array([snps.T @ snps @ rest @ rest.T for rest, _ in (fold.rest for fold in folds)])
     p_values = np.array([cv_p_value(y, predictors @ y, folds) for y in rng.normal(size=(2000, 304))])
     assert 0.02 <= np.mean(p_values < 0.05) <= 0.06
 

@@ -39,10 +39,11 @@ class DistinctSnps:
         variants = window.variants
         return cls(kept, rows[window.rows], signs[window.rows] * variants.sign, variants.divisors)
 
-    def snps(self, rows: Floats, copies: Floats) -> Floats:
+    def snps(self, rows: Floats, copies: Floats) -> Singles:
         """Standardized and adjusted, from a design's rows in any coordinates."""
-        snps = rows[self.kept]
-        snps /= np.sqrt(copies[self.kept])[:, None]
+        snps = rows.astype(np.float32)
+        snps = snps if len(self.kept) == len(rows) else snps[self.kept]
+        snps /= np.sqrt(copies[self.kept], dtype=np.float32)[:, None]
         return snps
 
     def fitted(self, design: Design, weights: Floats) -> Floats:
@@ -77,14 +78,15 @@ class SampleData:
         self._prior = self.distinct.total(gene.prior.fine_mapping)
 
     def rotated(self) -> Rotated:
-        return (self._regression if self.gene.samples else self._in_span()).rotated()
+        return self._regression.rotated()
 
     def cross_validate(self, folds: Folds, fit: Callable[[Rotated], Model]) -> dict[str, float]:
         gene, plain = self.gene, self.gene.window
         held_out = folds.held_out(gene.adjustment)
         if len(gene.response) - max(fold.count for fold in held_out) < MIN_DIMENSIONS:
             return {}
-        models = [fit(self._regression.rotated(fold)) for fold in held_out]
+        regression, span = self._regression, gene.covariance.span
+        models = [fit(regression.without(fold.within(span), fold.along(gene.response))) for fold in held_out]
         # R² is a share of all the variance, background included. The test needs that divided out, as
         # it is fitted without a cis term.
         null = gene.null or gene
@@ -105,14 +107,11 @@ class SampleData:
 
     @cached_property
     def _regression(self) -> Regression:
-        design = self.gene.design
-        return Regression(
-            self.distinct.snps(design.in_samples, design.copies), self._prior, self.gene.response
-        )
+        return self._in_span()
 
     def _in_span(self) -> Regression:
         gene, y = self.gene, self.gene.y_in_span
-        snps = self.distinct.snps(gene.covariance.span.snps.astype(np.float32), gene.design.copies)
+        snps = self.distinct.snps(gene.covariance.span.snps, gene.design.copies)
         return Regression(snps, self._prior, y[:-1], gene.design.dimensions, float(y[-1]) ** 2)
 
 

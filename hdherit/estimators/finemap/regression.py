@@ -9,12 +9,16 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.linalg import eigh, lapack, qr
+from scipy.linalg import blas, eigh, lapack
 
-from hdherit.arrays import Floats, Singles
+from hdherit.arrays import Floats, Integers, Singles
+from hdherit.model import factor
+from hdherit.model.design import SnpSpan
 
 # SNPs that do not fit in the cache are worth picking out, where an effect rests on a few of them.
 _LARGE, _NEGLIGIBLE = 2**22, 1e-10
+# A dimension is dropped if the other samples have less than this share of it.
+_ONLY_IN_THE_FOLD = 1e-5
 
 
 @dataclass(frozen=True)
@@ -61,7 +65,7 @@ class Rotated:
 
 @dataclass(frozen=True)
 class HeldOut:
-    directions: Floats  # m × few, orthonormal
+    directions: Floats  # dimensions × few: orthonormal, or the projections of such columns
 
     @property
     def count(self) -> int:
@@ -73,11 +77,16 @@ class HeldOut:
     def back(self, coordinates: Floats) -> Floats:
         return self.directions @ coordinates
 
+    def within(self, span: SnpSpan) -> "HeldOut":
+        """Their projections on the span, in its coordinates."""
+        projections = span.projections(self.directions)
+        return self if projections is self.directions else HeldOut(projections)
+
     @cached_property
-    def rest(self) -> Singles:
-        """Orthonormal columns for all that is orthogonal to them."""
-        whole = qr(self.directions.astype(np.float32), check_finite=False)[0]
-        return np.asarray(whole[:, self.directions.shape[1] :])
+    def rest(self) -> tuple[Floats, Integers]:
+        """A factor of I − DD' for the directions D, and its triangular rows."""
+        left = blas.dsyrk(-1.0, self.directions.T, 1.0, np.eye(len(self.directions)), trans=True, lower=True)
+        return factor.factorize(left, _ONLY_IN_THE_FOLD)
 
 
 class Regression:
@@ -98,33 +107,22 @@ class Regression:
         self.prior, self.response = prior, response
         self._dimensions, self._outside = dimensions or len(response), outside
 
-    def rotated(self, held_out: HeldOut | None = None) -> Rotated:
-        """All the data, or what is orthogonal to the held-out directions."""
-        n_snps, dimensions = self.snps.shape
-        directions = held_out.directions if held_out else np.empty((dimensions, 0))
-        n_held = directions.shape[1]
-        response = self.response - directions @ (self.response @ directions)
-        basis = None
-        if n_snps < dimensions - n_held:
-            spanned = np.hstack([directions, self.snps.T], dtype=np.float32)
-            basis = qr(spanned, mode="economic", check_finite=False)[0][:, n_held:]
-            kernel = self._weighted_gram(self.snps @ basis)
-        elif held_out:
-            basis = held_out.rest
-            kernel = basis.T @ self._kernel @ basis
-        else:
-            kernel = self._kernel
-        eigenvalues, vectors = eigh(kernel, driver="evd", check_finite=False)
-        rotation = vectors if basis is None else basis @ vectors
-        inside = response @ rotation
+    def rotated(self) -> Rotated:
+        eigenvalues, vectors = _decomposed(self._kernel)
+        response = self.response @ vectors
         return Rotated(
-            self.snps @ rotation,
-            self.prior,
-            inside,
-            np.maximum(eigenvalues, 0, dtype=np.float64),
-            self._dimensions - n_held,
-            self._outside + float(np.sum((response - rotation @ inside) ** 2)),
+            self.snps @ vectors, self.prior, response, eigenvalues, self._dimensions, self._outside
         )
+
+    def without(self, fold: HeldOut, held: Floats) -> Rotated:
+        """What is orthogonal to the fold's directions, along which the whole response is `held`."""
+        rest, triangular = fold.rest
+        inside = factor.coordinates(rest, triangular, self.response - fold.directions @ held)
+        outside = self._outside + float(self.response @ self.response - held @ held - inside @ inside)
+        basis = rest.astype(np.float32)
+        eigenvalues, vectors = _decomposed(basis.T @ self._kernel @ basis)
+        snps, dimensions = self.snps @ (basis @ vectors), self._dimensions - fold.count
+        return Rotated(snps, self.prior, inside @ vectors, eigenvalues, dimensions, max(outside, 0.0))
 
     def rotated_in_blocks(self, size: int, gram: Callable[[], Singles]) -> Rotated:
         """For a pivoted Cholesky factor, which it overwrites: each block of dimensions is turned on its own.
@@ -136,9 +134,9 @@ class Regression:
         response, eigenvalues = np.empty(width), np.empty(width)
         for block in (slice(start, start + size) for start in range(0, width, size)):
             snps = self.snps[:, block]
-            eigenvalues[block], vectors = eigh(self._weighted_gram(snps), driver="evd", check_finite=False)
+            eigenvalues[block], vectors = _decomposed(self._weighted_gram(snps))
             snps[:], response[block] = snps @ vectors, self.response[block] @ vectors
-        eigenvalues, products = np.maximum(eigenvalues, 0), gram() if width > size else None
+        products = gram() if width > size else None
         return Rotated(
             self.snps, self.prior, response, eigenvalues, self._dimensions, self._outside, products
         )
@@ -150,3 +148,8 @@ class Regression:
     def _weighted_gram(self, snps: Singles) -> Singles:
         weighted = snps * np.sqrt(self.prior, dtype=np.float32)[:, None]
         return weighted.T @ weighted
+
+
+def _decomposed(kernel: Singles) -> tuple[Floats, Singles]:
+    eigenvalues, vectors = eigh(kernel, driver="evd", check_finite=False)
+    return np.maximum(eigenvalues, 0, dtype=np.float64), vectors
