@@ -35,11 +35,8 @@ class _Commands(click.Group):
         return [name for name in _modules() if self.get_command(ctx, name)]
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        for title, names in COMMAND_SECTIONS.items():
-            commands = filter(None, (self.get_command(ctx, name) for name in names.split()))
-            write_section(
-                formatter, title, [(str(each.name), each.get_short_help_str(90)) for each in commands]
-            )
+        for title, commands in COMMAND_SECTIONS.items():
+            write_section(formatter, title, list(commands.items()))
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         # Work runs in processes with one BLAS thread each, so numpy need not start a thread a core.

@@ -14,12 +14,32 @@ PATH = click.Path(path_type=Path, readable=False)
 # The files that `hdherit example demo` writes.
 DEMO = "--bfile demo/genotypes --expression demo/expression.bed.gz \\\n  --covariates demo/covariates.tsv"
 
+# With the first sentence of each one's own help, so that listing them imports none.
 COMMAND_SECTIONS = {
-    "Prepare": "example pseudobulk kinship",
-    "Estimate heritability": "run merge summary report",
-    "Find the SNPs": "finemap effects export",
-    "Learn across genes and tissues": "partition compare",
-    "Check the methods": "calibrate reproduce",
+    "Prepare": {
+        "example": "Write a small real data set to DIR, and print a command to try.",
+        "pseudobulk": "Sum single cells' counts by donor and cell type.",
+        "kinship": "Compute the genome-wide kinship once, for many jobs.",
+    },
+    "Estimate heritability": {
+        "run": "Estimate the cis-heritability of every gene.",
+        "merge": "Join the parts from `run --chunk`, and compute the q-values.",
+        "summary": "Print the mean r² over genes, counts and the top genes.",
+        "report": "Write one HTML page with figures and a gene table.",
+    },
+    "Find the SNPs": {
+        "finemap": "Find credible sets and TWAS weights for every gene.",
+        "effects": "Fine-map one gene, and estimate the effect of each of its SNPs.",
+        "export": "Write the results of `hdherit finemap` for a TWAS or for colocalization.",
+    },
+    "Learn across genes and tissues": {
+        "partition": "Learn where the heritability sits, and a prior for --prior.",
+        "compare": "Measure how much cis regulation tissues share.",
+    },
+    "Check the methods": {
+        "calibrate": "Measure each method on traits simulated from your genotypes.",
+        "reproduce": "Repeat a published simulation, and set our numbers beside its own.",
+    },
 }
 # An option that is not named here belongs to its command, and is listed first.
 OPTION_SECTIONS = {

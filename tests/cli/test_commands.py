@@ -1,9 +1,12 @@
 import shlex
+import subprocess
+import sys
 
 import click
 import pytest
 
 from hdherit.cli import main
+from hdherit.cli.help import COMMAND_SECTIONS
 from tests.support import refusal, succeed
 
 
@@ -42,6 +45,16 @@ def test_the_help_lists_every_command_in_the_order_of_the_work():
     listed = [line.split()[0] for line in succeed("--help").stdout.splitlines() if line.startswith("  ")]
     assert set(main.list_commands(click.Context(main))) <= set(listed)
     assert listed.index("example") < listed.index("run") < listed.index("finemap") < listed.index("export")
+
+
+def test_the_list_has_each_commands_own_first_sentence_and_imports_none():
+    listed = {name: text for section in COMMAND_SECTIONS.values() for name, text in section.items()}
+    own = {name: main.get_command(None, name).get_short_help_str(90) for name in main.list_commands(None)}
+    assert listed == own
+    command = [sys.executable, "-X", "importtime", "-m", "hdherit", "--help"]
+    imports = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+    assert "click" in imports
+    assert "numpy" not in imports
 
 
 def test_each_command_shows_all_its_options_and_ends_with_an_example_that_it_accepts():
