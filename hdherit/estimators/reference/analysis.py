@@ -42,6 +42,7 @@ _UNTAGGED = 0.3
 _UNSEEN = 0.85
 _AS_RARE = 0.5
 _NOISE_OFF = 0.5  # standard deviations
+_WITH_FEWER_PEOPLE = 0.6  # set by simulation
 # The estimate is at least this share of what both the moments and the leads with such a Bayes factor show.
 _OF_THE_EVIDENT, _EVIDENT = 0.9, log(100)
 _RUN_AWAY = 2  # times the larger of those two
@@ -204,6 +205,9 @@ class ReferenceAnalysis:
         discounted = np.abs(gene.z) - _NOISE_OFF * np.sqrt(gene.noise)
         largest = np.max(discounted, initial=0, where=gene.noise > 0)
         missed += max(float(largest**2 - self.leads.effects[0] ** 2), 0.0) / gene.dimensions
+        # Likewise for weaker effects, which are more often left to their tags.
+        further = float(self.realized.lead_shares[1:].sum()) + self.realized.mean(self.realized.rest)
+        missed += _WITH_FEWER_PEOPLE * (1 - float(gene.shares.mean())) * further
         # The panel's error on a strong lead hides weaker effects, of about the size of the next candidates.
         leads = self.leads
         unclaimed = np.maximum(leads.effects**2 / gene.dimensions - self.realized.lead_shares, 0)
