@@ -30,6 +30,8 @@ from hdherit.model.trait import MIN_DIMENSIONS
 from hdherit.windows.window import Window, window_of_gram, window_of_predictors
 
 _ROUNDING = 1e-3  # of a correlation matrix's entries
+_BAND, _SPARE_COLUMNS = 64, 32
+_LEFT_BY_ROUND = (0.01, 0.1, 1)  # the root of the summed squares of the eigenvalues that are left out
 
 
 def fit_summary(
@@ -130,7 +132,7 @@ def _with_reference(window: Window, t: Floats, dimensions: Floats, context: Gene
 
 def _numbers(name: str, given: object, dimensions: int) -> Floats:
     try:
-        values = np.array(given, dtype=np.float64)
+        values = np.asarray(given, dtype=np.float64)
     except (TypeError, ValueError):
         raise InputError(f"{name} must hold numbers.") from None
     if values.ndim != dimensions or not values.size or np.isinf(values).any():
@@ -147,17 +149,13 @@ def _window_of_genotypes(
             f"X is people × SNPs, with a column for each of the {n_snps:,} values of z, and any covariates "
             f"have a complete row for each person. X has the shape {genotypes.shape}."
         )
-    return window_of_predictors(np.ascontiguousarray(genotypes.T), adjust_for(known), "sample", places)
+    return window_of_predictors(np.array(genotypes.T, order="C"), adjust_for(known), "sample", places)
 
 
 def _correlations(given: object, n_snps: int) -> Floats:
     matrix = _numbers("R", given, 2)
     is_square = matrix.shape == (n_snps, n_snps)
-    if not (
-        is_square
-        and np.allclose(matrix, matrix.T, atol=_ROUNDING)
-        and np.allclose(matrix.diagonal(), 1, atol=_ROUNDING)
-    ):
+    if not (is_square and _is_symmetric(matrix) and np.allclose(matrix.diagonal(), 1, atol=_ROUNDING)):
         raise InputError(
             f"R must be a symmetric {n_snps:,} × {n_snps:,} matrix with 1 on its diagonal, and no NaN."
         )
@@ -168,16 +166,41 @@ def _correlations(given: object, n_snps: int) -> Floats:
     return matrix
 
 
+def _is_symmetric(matrix: Floats) -> bool:
+    """A band at a time, as the whole transpose is slow to read."""
+    bands = ((slice(at, at + _BAND), slice(at, None)) for at in range(0, len(matrix), _BAND))
+    return all(np.abs(matrix[rest, band] - matrix[band, rest].T).max() <= _ROUNDING for band, rest in bands)
+
+
+def _leading_spectrum(matrix: Floats, rank: int) -> tuple[Floats, Floats]:
+    """As `eigh`, but without the eigenvalues beyond this rank if they are only rounding.
+
+    Random combinations of the columns span the others. With rounding, that takes a few rounds.
+    """
+    if 2 * (width := rank + _SPARE_COLUMNS) < len(matrix):
+        probes = np.random.default_rng(0).standard_normal((len(matrix), width), np.float32)
+        products, total = (matrix.astype(np.float32) @ probes).astype(np.float64), np.vdot(matrix, matrix)
+        for most_left in _LEFT_BY_ROUND:
+            products = matrix @ (basis := qr(products, mode="economic", check_finite=False)[0])
+            if total - np.vdot(products, products) < most_left**2:
+                eigenvalues, vectors = eigh(basis.T @ products, driver="evd")
+                return eigenvalues, basis @ vectors
+    eigenvalues, vectors = eigh(matrix, driver="evd")
+    return eigenvalues, vectors
+
+
 def _stand_in_people(correlations: Floats, size: int | None) -> Floats:
     """SNPs × one fewer than the panel's people, with these correlations. No person is unusual."""
     if size is None:
         raise InputError("With R from a reference, give the number of its people as n_reference.")
     check_whole_number("n_reference", size, least=SMALLEST_PANEL)
-    eigenvalues, vectors = eigh(correlations)
-    rank = min(size - 1, len(eigenvalues))
-    if np.abs(eigenvalues[:-rank]).sum() - eigenvalues[-rank:].clip(max=0).sum() > 0.02 * len(eigenvalues):
+    rank = min(size - 1, len(correlations))
+    eigenvalues, vectors = _leading_spectrum(correlations, rank)
+    if np.abs(eigenvalues[:-rank]).sum() - eigenvalues[-rank:].clip(max=0).sum() > 0.02 * len(correlations):
         raise InputError(
             f"R is not the correlation matrix of {size:,} people. Give it without any shrinkage."
         )
     rotation = qr(np.random.default_rng(0).normal(size=(size - 1, rank)), mode="economic")[0]
-    return np.asarray((vectors[:, -rank:] * np.sqrt(eigenvalues[-rank:].clip(0))) @ rotation.T)
+    # LAPACK's signs are arbitrary, and would give other people.
+    lengths = np.copysign(np.sqrt(eigenvalues.clip(0)), vectors.sum(axis=0))
+    return np.asarray((vectors[:, -rank:] * lengths[-rank:]) @ rotation.T)

@@ -308,6 +308,37 @@ def test_fit_summary_takes_genotypes_or_their_correlations(X, people, statistics
             hdherit.fit_summary(t, 200, **arguments)
 
 
+@pytest.mark.parametrize("digits", [15, 4, 3])
+def test_a_wide_correlation_matrix_gives_what_all_its_eigenvectors_would(X, statistics, monkeypatch, digits):
+    t = statistics(trait(np.random.default_rng(7), X, 0.2, [100, 200]))
+    R = np.corrcoef(genotypes(np.random.default_rng(1), 100).T).round(digits)
+    before, found = R.copy(), hdherit.fit_summary(t, N, R=R, n_reference=100)
+    assert (before == R).all()
+    with pytest.raises(hdherit.InputError, match="without any shrinkage"):
+        hdherit.fit_summary(t, N, R=0.9 * R + 0.1 * np.eye(P), n_reference=100)
+    R[250, 3] += 0.01
+    with pytest.raises(hdherit.InputError, match="symmetric"):
+        hdherit.fit_summary(t, N, R=R, n_reference=100)
+    monkeypatch.setattr("hdherit.api.summary_statistics._LEFT_BY_ROUND", ())
+    whole = hdherit.fit_summary(t, N, R=before, n_reference=100)
+    assert found.r2_realized == pytest.approx(whole.r2_realized, abs=2e-4)
+
+
+def test_only_unequal_sizes_raise_the_upper_end_for_further_effects(X, panel, monkeypatch):
+    y, fewer = trait(np.random.default_rng(7), X, 0.05, [21, 101, 201]), np.arange(P) % 2 == 1
+    t, of_half = t_statistics(X, y), t_statistics(X[: N // 2], y[: N // 2])
+
+    def upper_ends():
+        both = analysis(panel, t), analysis(panel, np.where(fewer, of_half, t), np.where(fewer, N // 2, N))
+        return np.array([each.row(0.95)["ci_realized_high"] for each in both])
+
+    raised = upper_ends()
+    monkeypatch.setattr("hdherit.estimators.reference.analysis._WITH_FEWER_PEOPLE", 0)
+    equal, unequal = raised / upper_ends()
+    assert equal == 1
+    assert 1.02 < unequal < 1.15
+
+
 def test_the_studys_own_snps_may_outnumber_its_people_and_yet_span_fewer_dimensions():
     rng = np.random.default_rng(8)
     X = rng.normal(size=(60, 40)) @ rng.normal(size=(40, 100))
