@@ -42,7 +42,7 @@ def write_made_up_tables(folder):
         np.random.default_rng(0),
     )
     results = []
-    for each in scan.work.ranges:
+    for each in sorted(scan.work.ranges):
         rows = {column.name: rng.random(ROWS_A_GENE) for column in SNPS.columns}
         rows |= {"variant": np.sort(rng.integers(each.first, each.stop, ROWS_A_GENE))}
         rows |= {"credible_set": np.ones(ROWS_A_GENE)}

@@ -36,5 +36,12 @@ def _fit(gene: Gene) -> Estimates:
 
 # A background is fitted without a cis term, which would take in the very effect that is tested.
 ESTIMATOR = Estimator(
-    "associations", (), _fit, (ASSOCIATIONS,), settings={"associations": True}, under_null=True, is_test=True
+    "associations",
+    (),
+    _fit,
+    (ASSOCIATIONS,),
+    settings={"associations": True},
+    under_null=True,
+    is_test=True,
+    table_bytes=5000,  # its row waits as a dictionary until the table is written
 )

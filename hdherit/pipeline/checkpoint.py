@@ -10,6 +10,7 @@ Arrays are kept as their bytes, which is quick and exact. Tuples come back as li
 import json
 import logging
 import os
+import pickle
 import re
 import time
 import zlib
@@ -118,11 +119,25 @@ class Checkpoint:
         self._length += len(line)
 
 
-class FinishedGenes(Mapping[int, GeneResult]):
-    """One job's results by gene. They stay on disk, and each is read when it is asked for."""
+class InMemory:
+    """For a run that writes no file. As bytes, a result takes a third of the room."""
 
-    def __init__(self, checkpoint: Checkpoint, job: int) -> None:
-        self._checkpoint, self._job, self._places = checkpoint, job, checkpoint.places[job]
+    def __init__(self) -> None:
+        self.places: dict[int, dict[int, bytes]] = defaultdict(dict)
+
+    def read(self, place: bytes) -> Any:
+        return pickle.loads(place)
+
+    def add(self, job: int, gene: int, result: object) -> None:
+        self.places[job][gene] = pickle.dumps(result)
+
+
+class FinishedGenes(Mapping[int, GeneResult]):
+    """One job's results by gene. Each is read when it is asked for."""
+
+    def __init__(self, checkpoint: Checkpoint | InMemory, job: int) -> None:
+        self._checkpoint, self._job = checkpoint, job
+        self._places: Mapping[int, Any] = checkpoint.places[job]
 
     def __len__(self) -> int:
         return len(self._places)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from hdherit.pipeline.checkpoint import FinishedGenes, checkpointing
+from hdherit.pipeline.checkpoint import FinishedGenes, InMemory, checkpointing
 from hdherit.pipeline.chunks import Chunk, split_into_tasks
 from hdherit.pipeline.fitting import GeneResult, Work
 from hdherit.pipeline.memory import estimate_memory, workers_that_fit
@@ -49,11 +49,10 @@ class Job:
         """
         chunk, unit = self.chunk, "gene" if len(self.works) == 1 else "fit"
         about = {"command": provenance.get("command"), "chunk": [chunk.number, chunk.of] if chunk else None}
-        with checkpointing(out, identity(provenance) | about) if out else nullcontext() as checkpoint:
-            results: list[dict[int, GeneResult] | FinishedGenes]
-            results = [
-                FinishedGenes(checkpoint, number) if checkpoint else {} for number in range(len(self.works))
-            ]
+        with (
+            checkpointing(out, identity(provenance) | about) if out else nullcontext(InMemory()) as checkpoint
+        ):
+            results = [FinishedGenes(checkpoint, number) for number in range(len(self.works))]
             done, total = sum(map(len, results)), sum(len(work.ranges) for work in self.works)
             if done:
                 log.info(f"Resuming: {done:,} of {total:,} {unit}s are done")
@@ -62,7 +61,7 @@ class Job:
                     self._finish(work, own, bar)
             yield results
 
-    def _finish(self, work: Work, results: dict[int, GeneResult] | FinishedGenes, bar: Any) -> None:
+    def _finish(self, work: Work, results: FinishedGenes, bar: Any) -> None:
         left = [each for each in work.ranges if each.gene not in results]
         tasks = split_into_tasks(left, work.costs(left), self.workers) if left else []
         with closing(stream_results(work, tasks, self.workers)) as finished:

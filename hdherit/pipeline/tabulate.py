@@ -1,8 +1,9 @@
 """From fitted genes to the result tables."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 
 from hdherit.arrays import Integers
-from hdherit.columns import GENE_ID, VARIANT_COLUMNS, FurtherTable, build_table
+from hdherit.columns import GENE_ID, VARIANT_COLUMNS, Column, FurtherTable, as_array, build_table
 from hdherit.estimators.associations import ASSOCIATIONS
 from hdherit.estimators.finemap.columns import WINDOWS
 from hdherit.inputs.genotypes.interface import Genotypes
@@ -24,6 +25,7 @@ from hdherit.results.rows import with_q_values
 from hdherit.results.schema import CONTROL_CHROM, GROUP_ID, join_ids
 from hdherit.results.streamed import entry_for, streamed_path, writing_genes
 
+_GENES_AT_A_TIME = 4096
 _TEXT, _WHOLE, _SINGLE = pa.string(), pa.int32(), pa.float32()
 _SCHEMAS = {
     # tensorQTL's columns and types, and then what other programs need.
@@ -39,33 +41,74 @@ _SCHEMAS = {
 }
 
 
-def tabulate(scan: Scan, results: Sequence[GeneResult], provenance: dict[str, Any]) -> Results:
-    """Genes in the expression file's order in every table, and the provenance completed."""
-    results = sorted(results, key=lambda result: result.gene)
+def tabulate(scan: Scan, results: Iterable[GeneResult], provenance: dict[str, Any]) -> Results:
+    """The results come in the expression file's order, and are read once. It completes the provenance."""
     columns = (*scan.work.columns, *[CONTROL_CHROM] * scan.work.options.negative_control)
     columns += (GROUP_ID,) * (scan.genes.groups is not None)
     further = [
         table for estimator in scan.work.estimators for table in estimator.tables if not table.streamed
     ]
-    listing = [column.name for column in columns if column.lists_variants]
-    variants = _NamedVariants(scan, results, listing, [table.name for table in further if table.by_variant])
+    found = _Gathered.of(scan, results, columns, further)
+    by_variant = (found.tables[table.name] for table in further if table.by_variant)
+    mentioned = [(gene, arrays["variant"]) for each in by_variant for gene, arrays in each.items()]
+    variants = _NamedVariants(scan, chain(mentioned, *(each.items() for each in found.listed.values())))
 
-    rows = [_about_the_gene(scan, result.gene) | result.fit.row for result in results]
-    for row, result in zip(rows, results, strict=True):
-        row |= {name: join_ids(variants.ids(result.gene, row.get(name, ()))) for name in listing}
-    genes = build_table(columns, {column.name: [row.get(column.name) for row in rows] for column in columns})
-    tables = {table.name: _further_table(scan, table, results, variants) for table in further}
+    genes = found.plain
+    for place, column in enumerate(columns):
+        if (listed := found.listed.get(column.name)) is not None:
+            ids = [join_ids(variants.ids(gene, listed.get(gene, ()))) for gene in found.genes]
+            genes = genes.add_column(place, column.name, as_array(ids, column.arrow_type))
+    tables = {
+        table.name: _further_table(scan, table, found.tables[table.name], variants) for table in further
+    }
 
-    counts = np.sum([(0,) * len(OUTCOMES), *(result.filter_counts for result in results)], axis=0).tolist()
     provenance = provenance | {
-        "variants_in_windows": dict(zip(OUTCOMES, counts, strict=True)),
+        "variants_in_windows": dict(zip(OUTCOMES, found.filter_counts.tolist(), strict=True)),
         "statuses": count_statuses(genes),
     }
     if scan.chunk is None:
         return Results(with_q_values(genes), provenance, tables=tables)
     chunk = vars(scan.chunk) | {"genes_in_all": len(scan.study.genes.ids)}
-    provenance["chunk"] = chunk | {"rows": [result.gene for result in results]}
+    provenance["chunk"] = chunk | {"rows": found.genes}
     return Results(genes, provenance, tables=tables)
+
+
+@dataclass(frozen=True)
+class _Gathered:
+    """The results, before their variants are named. As dictionaries, a million rows would take 5 GB."""
+
+    genes: list[int]
+    plain: pa.Table  # the columns that list no variants
+    listed: dict[str, dict[int, Sequence[int]]]  # the others, for the genes that list any
+    tables: dict[str, dict[int, Mapping[str, Any]]]
+    filter_counts: Integers
+
+    @classmethod
+    def of(
+        cls,
+        scan: Scan,
+        results: Iterable[GeneResult],
+        columns: Sequence[Column],
+        further: Sequence[FurtherTable],
+    ) -> "_Gathered":
+        plain, results = [column for column in columns if not column.lists_variants], iter(results)
+        listed: dict[str, dict[int, Any]] = {column.name: {} for column in columns if column.lists_variants}
+        tables: dict[str, dict[int, Any]] = {table.name: {} for table in further}
+        genes: list[int] = []
+        parts: list[pa.Table] = []
+        counts = np.zeros(len(OUTCOMES), dtype=np.int64)
+        while (block := list(islice(results, _GENES_AT_A_TIME))) or not parts:
+            rows = [_about_the_gene(scan, each.gene) | each.fit.row for each in block]
+            parts.append(
+                build_table(plain, {each.name: [row.get(each.name) for row in rows] for each in plain})
+            )
+            for name, own in listed.items():
+                own |= {each.gene: each.fit.row[name] for each in block if len(each.fit.row.get(name, ()))}
+            for name, own in tables.items():
+                own |= {each.gene: each.fit.tables[name] for each in block if name in each.fit.tables}
+            genes += [each.gene for each in block]
+            counts += np.sum([(0,) * len(OUTCOMES), *(each.filter_counts for each in block)], axis=0)
+        return cls(genes, pa.concat_tables(parts), listed, tables, counts)
 
 
 def _about_the_gene(scan: Scan, gene: int) -> dict[str, Any]:
@@ -85,16 +128,12 @@ def _about_the_gene(scan: Scan, gene: int) -> dict[str, Any]:
 class _NamedVariants:
     """Every variant that the results mention, looked up in one pass since no IDs are kept in memory."""
 
-    def __init__(
-        self, scan: Scan, results: Sequence[GeneResult], columns: Sequence[str], tables: Sequence[str]
-    ) -> None:
+    def __init__(self, scan: Scan, by_gene: Iterable[tuple[int, Any]]) -> None:
         self._chrom = {each.gene: each.chrom or "" for each in scan.work.ranges}
         mentioned: dict[str, list[Any]] = {}
-        for result in results:
-            lists = [result.fit.row.get(name, ()) for name in columns]
-            lists += [result.fit.tables[name]["variant"] for name in tables if name in result.fit.tables]
-            for indices in filter(len, lists):
-                mentioned.setdefault(self._chrom[result.gene], []).append(indices)
+        for gene, indices in by_gene:
+            if len(indices):
+                mentioned.setdefault(self._chrom[gene], []).append(indices)
         self._indices = {chrom: np.unique(np.concatenate(lists)) for chrom, lists in mentioned.items()}
         ends = np.cumsum([0, *map(len, self._indices.values())]).tolist()
         self._offsets = dict(zip(self._indices, ends, strict=False))
@@ -125,11 +164,8 @@ def _describe(genotypes: Genotypes, wanted: Mapping[str, Integers]) -> pa.Table:
 
 
 def _further_table(
-    scan: Scan, table: FurtherTable, results: Sequence[GeneResult], variants: _NamedVariants
+    scan: Scan, table: FurtherTable, given: Mapping[int, Mapping[str, Any]], variants: _NamedVariants
 ) -> pa.Table:
-    given = {
-        result.gene: result.fit.tables[table.name] for result in results if table.name in result.fit.tables
-    }
     lengths = [len(arrays[table.columns[0].name]) for arrays in given.values()]
     ids = build_table([GENE_ID], {GENE_ID.name: [scan.study.genes.ids[gene] for gene in given]})
     parts = [ids.take(np.repeat(np.arange(len(given)), lengths))]
@@ -159,8 +195,8 @@ def write_streamed(
     provenance: dict[str, Any],
     genes_file: Path,
     folder: OutputFolder | None,
-) -> tuple[list[GeneResult], dict[str, Any]]:
-    """Returns the results without those tables, and the provenance with their files."""
+) -> tuple[Iterable[GeneResult], dict[str, Any]]:
+    """Returns the results in order and without those tables, and the provenance with their files."""
     files = {
         table.name: streamed_path(table.name, scan.associations, genes_file, folder)
         for estimator in scan.work.estimators
@@ -168,7 +204,7 @@ def write_streamed(
         if table.streamed
     }
     if not files:
-        return list(fitted.values()), provenance
+        return (fitted[gene] for gene in sorted(fitted)), provenance
     named, results = _variant_names(scan), []
     with ExitStack() as stack:
         writers = {
@@ -184,6 +220,7 @@ def write_streamed(
                     variants = named(each.chrom, arrays["variant"])
                     writer.add(_rows(scan, result, each.chrom, variants, arrays, _SCHEMAS[name]))
             results.append(replace(result, fit=replace(result.fit, tables=tables)))
+    results.sort(key=lambda result: result.gene)
     return results, provenance | {
         STREAMED: {name: entry_for(path, genes_file) for name, path in files.items()}
     }

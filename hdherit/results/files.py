@@ -210,7 +210,7 @@ def _read_parquet(path: Path) -> Results:
 
 def _read_tsv(path: Path) -> Results:
     text = gzip.decompress(path.read_bytes()) if _is_gzip(path) else path.read_bytes()
-    table = parse_text(text.decode("utf-8-sig", errors="backslashreplace"))
+    table = parse_text(text)
     if not sidecar(path).exists():
         return Results(table, {})
     provenance = _read_sidecar(sidecar(path))

@@ -18,7 +18,7 @@ def numbers(table: pa.Table, column: str | None) -> Floats:
     """A column with NaN for what is missing, be it a cell or the whole column."""
     if column not in table.column_names:
         return np.full(table.num_rows, np.nan)
-    return np.array(table[column].to_pylist(), dtype=np.float64)
+    return np.array(table[column].to_numpy(), dtype=np.float64)
 
 
 def gene_names(table: pa.Table) -> list[str | None]:
@@ -30,7 +30,7 @@ def is_ok(table: pa.Table) -> Booleans:
 
 
 def ok_rows(table: pa.Table) -> pa.Table:
-    return table.filter(pa.array(is_ok(table)))
+    return table if (kept := is_ok(table)).all() else table.filter(pa.array(kept))
 
 
 def significant(table: pa.Table) -> Booleans:
@@ -65,5 +65,5 @@ def benjamini_hochberg(p_values: Floats) -> Floats:
 
 def with_q_values(table: pa.Table) -> pa.Table:
     """Only `ok` rows have a p-value, so the correction is over those."""
-    q_values = benjamini_hochberg(np.array(table["p_value"].to_pylist(), dtype=np.float64))
+    q_values = benjamini_hochberg(numbers(table, "p_value"))
     return table.set_column(table.column_names.index("q_value"), "q_value", as_array(q_values, pa.float64()))

@@ -4,9 +4,12 @@ import csv
 import io
 import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import cache
 from itertools import chain, islice
 
+import numpy as np
 import pyarrow as pa
 
 from hdherit.columns import Column, as_array
@@ -16,6 +19,7 @@ from hdherit.results.schema import CONTROL_CHROM, READABLE_COLUMNS, split_ids
 ABSENT = "NA"
 _NEEDS_QUOTES = re.compile(r'[\t\n\r"]')
 _LINES_ABOVE_HEADER = 30
+_ROWS_AT_A_TIME = 4096  # as Python objects, a cell takes ten times the room
 
 
 def decimal(value: float | None, places: int = 3) -> str:
@@ -39,8 +43,11 @@ def aligned(rows: Sequence[Sequence[str]]) -> str:
 
 
 def as_tsv(table: pa.Table) -> bytes:
-    rows = zip(*(column.to_pylist() for column in table.columns), strict=True)
-    return tsv_lines(chain([table.column_names], rows)).encode()
+    text = io.BytesIO()
+    text.write(tsv_lines([table.column_names]).encode())
+    for batch in table.to_batches(_ROWS_AT_A_TIME):
+        text.write(tsv_lines(zip(*(column.to_pylist() for column in batch.columns), strict=True)).encode())
+    return text.getvalue()
 
 
 def tsv_lines(rows: Iterable[Iterable[object]]) -> str:
@@ -57,56 +64,82 @@ def _cell(value: object) -> str:
     return '"' + text.replace('"', '""') + '"' if _NEEDS_QUOTES.search(text) else text
 
 
-def parse_text(text: str) -> pa.Table:
+def parse_text(content: bytes) -> pa.Table:
     """The table as it was written, or as R, pandas or a spreadsheet saved it again."""
-    header, rows = _split(text)
-    cells = dict(zip(header, zip(*rows, strict=True), strict=False))
+    import pyarrow.compute as pc
+
+    header, cells = _split(content)
     known = [column for column in READABLE_COLUMNS if column.name in header]
     if repeated := [column.name for column in known if header.count(column.name) > 1]:
         raise ValueError(f"it has two columns {repeated[0]}. Keep each result in a file of its own.")
-    fractions = "".join(cell for c in known if c.kind == "number" for cell in cells.get(c.name, ()))
-    decimal_mark = "," if "," in fractions and "." not in fractions else "."
-    arrays = [_parse_column(column, cells.get(column.name, ()), decimal_mark) for column in known]
+
+    def any_number_has(mark: str) -> bool:
+        of_numbers = (cells[column.name] for column in known if column.kind == "number")
+        return any(pc.any(pc.match_substring(each, mark)).as_py() for each in of_numbers)
+
+    decimal_mark = "," if not any_number_has(".") and any_number_has(",") else "."
+    arrays = [_parse_column(column, cells.pop(column.name), decimal_mark) for column in known]
+    pa.default_memory_pool().release_unused()  # it would keep what the cells took
     return pa.Table.from_arrays(arrays, names=[column.name for column in known])
 
 
-def _split(text: str) -> tuple[list[str], list[list[str]]]:
-    """The header is the first line that names gene_id, and it decides the separator."""
-    lines = io.StringIO(text, newline="")
+def _records(content: bytes) -> tuple[list[str], Iterator[tuple[int, list[str]]]]:
+    """The header is the first line that names gene_id, and it decides the separator. Rows are numbered."""
+    lines = io.TextIOWrapper(io.BytesIO(content), "utf-8-sig", "backslashreplace", newline="")
     for number, line in enumerate(islice(lines, _LINES_ABOVE_HEADER), 1):
         for separator in "\t,; ":
             header = [cell.strip().lower() for cell in next(csv.reader([line], delimiter=separator), [])]
             if "gene_id" in header and len(header) > 1:
-                return _below(header, csv.reader(lines, delimiter=separator, skipinitialspace=True), number)
-    return [], []
+                rows = enumerate(csv.reader(lines, delimiter=separator, skipinitialspace=True), number + 1)
+                return header, ((number, row) for number, row in rows if any(row))
+    return [], iter(())
 
 
-def _below(header: list[str], records: Iterable[list[str]], above: int) -> tuple[list[str], list[list[str]]]:
-    stripped = ([cell.strip(" ") for cell in record] for record in records)
-    rows = {number: row for number, row in enumerate(stripped, above + 1) if any(row)}
-    extra = [row[len(header) :] for row in rows.values()]
-    if all(len(cells) == 1 for cells in extra) and any(map(any, extra)):  # R's row names have no heading
-        header = ["", *header]
-    for number, row in rows.items():
-        if "gene_id" in row and "status" in row:
-            raise ValueError(f"row {number} repeats the header. Keep each result in a file of its own.")
-        if len(row) < len(header) or any(row[len(header) :]):
-            raise ValueError(f"row {number} has {len(row)} fields, and the header {len(header)}.")
-        if "status" in header and not row[header.index("status")]:
-            raise ValueError(f"row {number} has no status. If it is a total or a note, delete it.")
-    return header, [row[: len(header)] for row in rows.values()]
+def _split(content: bytes) -> tuple[list[str], dict[str, pa.ChunkedArray]]:
+    """The header, and the cells under each heading."""
+    import pyarrow.compute as pc
+
+    header, rows = _records(content)
+    if all(len(row) == len(header) + 1 for _, row in rows) and any(
+        row[-1] for _, row in _records(content)[1]
+    ):
+        header = ["", *header]  # R's row names have no heading
+    checked, blocks = (_checked(header, *each) for each in _records(content)[1]), []
+    while cells := list(chain.from_iterable(islice(checked, _ROWS_AT_A_TIME))):
+        block = pc.ascii_trim(pa.array(cells, pa.string()), " ")
+        blocks.append([block.take(np.arange(at, len(cells), len(header))) for at in range(len(header))])
+    columns = (pa.chunked_array([block[at] for block in blocks], pa.string()) for at in range(len(header)))
+    return header, dict(zip(header, columns, strict=True))
 
 
-def _parse_column(column: Column, cells: Sequence[str], decimal_mark: str) -> pa.Array:
+def _checked(header: list[str], number: int, row: list[str]) -> list[str]:
+    if "gene_id" in row and "status" in row:
+        raise ValueError(f"row {number} repeats the header. Keep each result in a file of its own.")
+    if len(row) < len(header) or any(row[len(header) :]):
+        raise ValueError(f"row {number} has {len(row)} fields, and the header {len(header)}.")
+    if "status" in header and not row[header.index("status")]:
+        raise ValueError(f"row {number} has no status. If it is a total or a note, delete it.")
+    return row[: len(header)]
+
+
+def _parse_column(column: Column, cells: pa.ChunkedArray, decimal_mark: str) -> pa.Array:
+    """Arrow reads plain numbers. Cell by cell is slower, but takes every form, and can say what is wrong."""
+    import pyarrow.compute as pc
+
     if column.kind == "text":
         # NA is a missing value everywhere but in gene_id, where it is a name.
-        texts = [None if cell in ("NA", "") and column.name != "gene_id" else cell for cell in cells]
+        absent = () if column.name == "gene_id" else ("NA", "")
+        texts = [None if cell in absent else cell for cell in cells.to_pylist()]
         if column.name == "status":
-            texts = [text and plain_word(text) for text in texts]
+            texts = list(map(cache(lambda text: text and plain_word(text)), texts))
         elif column.name in ("chrom", CONTROL_CHROM.name):  # beside a gap, pandas writes 22 as 22.0
-            texts = [text and re.sub(r"^(\d+)\.0$", r"\1", text) for text in texts]
+            texts = list(map(cache(lambda text: text and re.sub(r"^(\d+)\.0$", r"\1", text)), texts))
         return as_array(texts, column.arrow_type)
-    values = [None if cell in MISSING else _number(cell, column, decimal_mark) for cell in cells]
+    cells = pc.if_else(pc.is_in(cells, pa.array(MISSING)), None, cells)
+    if decimal_mark == ".":
+        with suppress(pa.ArrowInvalid):
+            return as_array(cells.cast(pa.float64()).to_numpy(), column.arrow_type)
+    values = [cell and _number(cell, column, decimal_mark) for cell in cells.to_pylist()]
     return as_array(values, column.arrow_type)
 
 

@@ -36,10 +36,11 @@ def out(tmp_path):
 
 
 @pytest.mark.parametrize("saver", SAVERS)
-def test_the_table_is_the_same(out, saver):
-    again = out.with_name("again.txt")
+def test_the_table_is_the_same(out, saver, monkeypatch):
+    again, expected = out.with_name("again.txt"), read_results(out).table
     again.write_text("\n".join(SAVERS[saver](out.read_text().splitlines())) + "\n")
-    assert read_results(again).table.equals(read_results(out).table)
+    monkeypatch.setattr("hdherit.results.text._ROWS_AT_A_TIME", 3)
+    assert read_results(again).table.equals(expected)
 
 
 @pytest.mark.parametrize(

@@ -37,6 +37,17 @@ def scan(tmp_path, name, chunk=None, threads=1, fit=marginal_slopes):
     return out
 
 
+def test_tables_that_are_built_a_few_genes_at_a_time_are_the_same(tmp_path, monkeypatch):
+    whole = scan(tmp_path, "whole")
+    monkeypatch.setattr("hdherit.pipeline.tabulate._GENES_AT_A_TIME", 3)
+    monkeypatch.setattr("hdherit.results.text._ROWS_AT_A_TIME", 2)
+    found, expected = (read_results(each, True) for each in (scan(tmp_path, "parts"), whole))
+    assert len(expected.table) > 3
+    assert found.table.equals(expected.table)
+    assert found.tables["slopes"].equals(expected.tables["slopes"])
+    assert found.provenance["variants_in_windows"] == expected.provenance["variants_in_windows"]
+
+
 def slopes_in(folder):
     return read_results(folder, further_tables=True).tables["slopes"]
 

@@ -39,8 +39,8 @@ Snp = tuple[str, int, float]  # its ID, position and PIP
 def read_snps(results: Path) -> pa.Table | None:
     """The SNPs beside a table of genes from `finemap`; None for any other table, or one that was moved."""
     genes = genes_file(results)
-    expected, path = read_table(genes).provenance.get("tables", {}), genes.with_name(f"{SNPS.name}.parquet")
-    if SNPS.name not in expected or not path.exists():
+    path = genes.with_name(f"{SNPS.name}.parquet")
+    if not path.exists() or SNPS.name not in (expected := read_table(genes).provenance.get("tables", {})):
         return None
     snps = read_table(path)
     if not snps.intact or snps.checksum != expected[SNPS.name]:
@@ -86,7 +86,7 @@ def gene_data(results: Results, snps: pa.Table | None) -> dict[str, Any]:
 def _column(table: pa.Table, column: Column) -> dict[str, Any]:
     described = {"name": column.name, "kind": column.kind, "meaning": _meaning(table, column)}
     if column.kind != "number" or table[column.name].null_count == table.num_rows:
-        return described | {"values": table[column.name].to_pylist()}
+        return described | {"values": table[column.name]}
     # The doubles' own bytes keep every digit, in half the space of decimals.
     doubles = numbers(table, column.name).astype("<f8").tobytes()
     return described | {"doubles": base64.b64encode(doubles).decode()}

@@ -15,6 +15,7 @@ from pathlib import Path
 from string import Template
 from typing import NamedTuple
 
+import pyarrow as pa
 from matplotlib.figure import Figure
 from matplotlib.text import Text
 
@@ -48,10 +49,13 @@ def page(
     """One file that works offline. What it saves is named after `file_stem`.
 
     Any `scripts` run in one scope after `components.js`, and find `data` as JSON in the element `page-data`.
+    It may hold Arrow's columns.
     """
     script = "\n".join(map(asset, ("components.js", *scripts)))
-    # Without "<", no ID can close the script element that holds the data.
-    as_json = json.dumps(data, separators=(",", ":")).replace("<", "\\u003c")
+    if data is not None:  # each form replaces the last, as it may take hundreds of MB
+        data = json.dumps(data, separators=(",", ":"), default=pa.ChunkedArray.to_pylist)
+        data = data.replace("<", "\\u003c")  # so that no ID can close the element
+        data = f'<script id="page-data" type="application/json">{data}</script>'
     return Template(asset("frame.html")).substitute(
         title=escape(title),
         heading=escape(heading),
@@ -64,7 +68,7 @@ def page(
         sections="\n".join(
             f'<section id="{each.id}"><h2>{escape(each.title)}</h2>{each.html}</section>' for each in sections
         ),
-        data="" if data is None else f'<script id="page-data" type="application/json">{as_json}</script>',
+        data=data or "",
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )

@@ -65,6 +65,7 @@ def report_page(results: Results, title: str, snps: pa.Table | None = None) -> s
         Section("genes", f"{subject.row.title()}s", gene_table),
         *closing_sections(methods_paragraph(results), results.provenance, hidden={"rows"}),
     ]
+    pa.default_memory_pool().release_unused()  # it would keep the sections' copies of the table
     stem = re.sub(r"\.(tsv|csv|txt|parquet)(\.gz)?$", "", title, flags=re.IGNORECASE)
     return page(
         title=f"{'Negative control' if control else 'Cis-heritability'}: {title}",
