@@ -29,9 +29,12 @@ _DOUBLE_ROUNDING = 1e-11
 SharedGramOf = Callable[[Calls, Floats, Booleans], Singles | None]
 
 
-def most_streamed(n_samples: int, folds: Integers | None) -> int:
-    """With more SNPs, the samples' Gram matrix is the cheaper one. Its folds cost more than the SNPs' do."""
-    return (2 if folds is None else 3) * n_samples
+def most_streamed(n_samples: int, folds: Integers | None, hard_calls: bool) -> float:
+    """With more SNPs, the samples' Gram matrix is the cheaper one.
+
+    Its folds cost more than the SNPs' do. Hard calls are quicker to multiply, and often repeat each other.
+    """
+    return (1.5 + 0.5 * (folds is not None) + 0.5 * hard_calls) * n_samples
 
 
 def with_proxies(window: Window, calls: Calls) -> Calls:
@@ -255,7 +258,7 @@ def streamed_window(
     sums = calls.power_sums(present.astype(np.float64))
     kept = np.flatnonzero(_outcomes(calls, sums, present, options) == 0)
     calls, positions, moments = calls.only(kept), positions[kept], sums[:, kept] / max(n_samples, 1)
-    if not 0 < len(kept) <= most_streamed(n_samples, folds):
+    if not 0 < len(kept) <= most_streamed(n_samples, folds, calls.are_whole):
         return _dense_window(calls, positions, present, adjustment, options)
     mean, variance = moments[0], moments[1] - moments[0] ** 2
     sd = np.sqrt(variance * n_samples / (n_samples - 1))

@@ -99,7 +99,7 @@ class StreamedWindows(WindowSource):
             p = len(calls)
             stored = gaps + sum(block.codes.nbytes for block in calls.blocks)
             has_gaps = gaps > 0
-        streamed = min(p, most_streamed(n, self._folds))
+        streamed = min(p, int(most_streamed(n, self._folds, hard_calls=True)))
         square, grid = streamed**2, len(arcsine_values(n)) * streamed
         # A kernel of fewer dimensions than its bound may be in double precision.
         one_window = _HELD * square + max(0.5 * square, min(streamed, SINGLE_PRECISION_ABOVE) ** 2)
@@ -111,7 +111,7 @@ class StreamedWindows(WindowSource):
             passing = max(passing, held.snp_matrices * square + 8 * grid + filled)
         doubles = one_window * (1 + (self.cohort.kinship is not None)) + _SHARED * square + passing
         doubles += SAMPLES_AT_A_TIME * streamed // 2
-        if p > streamed:
+        if p > most_streamed(n, self._folds, hard_calls=False):
             dense = (_DENSE_COPIES + held.window_copies) * p * n
             doubles = max(doubles, dense + (_DENSE_COPIES + held.sample_matrices) * n**2)
         doubles += _VECTORS_A_COVARIATE * (self.cohort.study.covariates.shape[1] + 4) * self.n_samples
