@@ -10,7 +10,7 @@ from hdherit.analyses.effects.runner import Binary, Linear, Outputs, effects_to_
 from hdherit.api.keywords import options_of, sources_of
 from hdherit.cli import options as shared
 from hdherit.cli.help import DEMO, PATH, command_with_example
-from hdherit.cli.options import keep_pandas_out
+from hdherit.cli.imports import keep_pandas_out
 
 
 @command_with_example("effects", f"hdherit effects {DEMO} --gene ENSG00000172250 --out snps.tsv")

@@ -10,6 +10,7 @@ from hdherit.analyses.export.runner import CLIENTS
 from hdherit.api.results import export
 from hdherit.cli import options as shared
 from hdherit.cli.help import PATH, choice, command_with_example, file_option
+from hdherit.cli.imports import keep_pandas_out
 
 
 @command_with_example(
@@ -53,6 +54,7 @@ def command(quiet: bool, **arguments: Any) -> None:
 
     DIR is the folder that it wrote. predictdb and --match also need the study's genotypes, for LD.
     """
+    keep_pandas_out()
     source = click.get_current_context().get_parameter_source
     export(
         **{name: value for name, value in arguments.items() if source(name) is not ParameterSource.DEFAULT}

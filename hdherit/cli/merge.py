@@ -9,6 +9,7 @@ import click
 
 from hdherit.cli import options as shared
 from hdherit.cli.help import PATH, command_with_example
+from hdherit.cli.imports import keep_pandas_out
 from hdherit.errors import InputError
 from hdherit.estimators.associations import ASSOCIATIONS
 from hdherit.pipeline.runner import FACTORS_FILE, check_side_files, copy_factors, factors_path
@@ -43,6 +44,7 @@ def command(parts: tuple[Path, ...], out: Path, associations: Path | None, quiet
 
     PARTS are files or folders, in any order. Missing, repeated or mismatched parts are refused.
     """
+    keep_pandas_out()
     results = merge_parts(parts)
     streamed = {name: streamed_parts(parts, name) for name in results.provenance.get(STREAMED, ())}
     if associations and ASSOCIATIONS.name not in streamed:

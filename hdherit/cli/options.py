@@ -1,33 +1,18 @@
 """The options that several commands share. Their help is in `api/keywords.py`."""
 
 import logging
-import sys
 from collections.abc import Callable
 from typing import Any
 
 import click
-import pyarrow as pa
 
 from hdherit.api.keywords import MEANINGS
 from hdherit.arguments import flag
 from hdherit.cli.help import PATH, Decorator, choice, file_option, together
+from hdherit.cli.imports import keep_pandas_out
 from hdherit.model.trait import NORMALIZATIONS
 from hdherit.pipeline.options import PRESETS
 from hdherit.pipeline.resources import allowed_cpus
-
-
-# Arrow imports pandas, at 0.3 s and 30 MB, only to ask whether a list is a Series.
-class _NoPandas:
-    def find_spec(self, name: str, *_: object) -> None:
-        if name == "pandas":
-            raise ModuleNotFoundError(name)
-
-
-def keep_pandas_out() -> None:
-    """Arrow tries once, so let that try fail. Only commands may: a caller from Python can have a Series."""
-    sys.meta_path.insert(0, finder := _NoPandas())
-    pa.array([], pa.null())
-    sys.meta_path.remove(finder)
 
 
 def option(keyword: str, **details: Any) -> Decorator[Any]:

@@ -7,6 +7,7 @@ import click
 from hdherit.api.results import FIGURE_NAMES, report
 from hdherit.cli import options as shared
 from hdherit.cli.help import PATH, choice, command_with_example
+from hdherit.cli.imports import keep_pandas_out
 
 
 @command_with_example("report", "hdherit report h2.tsv --out h2.html")
@@ -27,6 +28,7 @@ def command(quiet: bool, **arguments: Any) -> None:
     RESULTS is a table from `run` or `merge`, or a folder from `finemap`. The page is self-contained and
     works offline.
     """
+    keep_pandas_out()
     if not (arguments["out"] or arguments["figure"] or arguments["save"]):
         raise click.UsageError("Give --out for the page, or --figure or --save for a figure.")
     report(**arguments)

@@ -5,6 +5,7 @@ from pathlib import Path
 import click
 
 from hdherit.cli.help import PATH, command_with_example, groups_option
+from hdherit.cli.imports import keep_pandas_out
 from hdherit.results.summaries import Summaries
 
 
@@ -18,5 +19,6 @@ def command(results: tuple[Path, ...], groups: Path | None, top: int, tsv: bool)
 
     RESULTS are tables from `run` or `merge`. Several are set side by side.
     """
+    keep_pandas_out()
     found = Summaries.of([(str(path), path) for path in results], groups)
     click.echo(found.tsv() if tsv else found.text(top), nl=not tsv)

@@ -18,7 +18,7 @@ def numbers(table: pa.Table, column: str | None) -> Floats:
     """A column with NaN for what is missing, be it a cell or the whole column."""
     if column not in table.column_names:
         return np.full(table.num_rows, np.nan)
-    return np.array(table[column].to_numpy(), dtype=np.float64)
+    return np.array(table[column].to_pylist(), dtype=np.float64)
 
 
 def gene_names(table: pa.Table) -> list[str | None]:

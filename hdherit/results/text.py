@@ -138,7 +138,8 @@ def _parse_column(column: Column, cells: pa.ChunkedArray, decimal_mark: str) -> 
     cells = pc.if_else(pc.is_in(cells, pa.array(MISSING)), None, cells)
     if decimal_mark == ".":
         with suppress(pa.ArrowInvalid):
-            return as_array(cells.cast(pa.float64()).to_numpy(), column.arrow_type)
+            read = cells.cast(pa.float64()).combine_chunks()
+            return pc.if_else(pc.is_nan(read), None, read).cast(column.arrow_type)
     values = [cell and _number(cell, column, decimal_mark) for cell in cells.to_pylist()]
     return as_array(values, column.arrow_type)
 

@@ -132,6 +132,11 @@ def test_a_default_run_imports_nothing_heavy(tmp_path, run):
     assert "hdherit.estimators.realized.posterior" in loaded
     assert not loaded & {"scipy.stats", "scipy.optimize", "matplotlib", "sklearn", "pandas", "cyvcf2", "h5py"}
     assert "pyarrow.compute" not in loaded
+    summary = subprocess.check_output(
+        [sys.executable, "-c", script, "summary", tmp_path / "h2.tsv"], text=True
+    )
+    assert "pyarrow" in summary.split()
+    assert "pandas" not in summary.split()
 
 
 @pytest.mark.parametrize(

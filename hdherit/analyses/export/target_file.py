@@ -31,7 +31,7 @@ _ALLELES = (
 _STATISTICS = "z zscore zstat tstat beta b effect or oddsratio logor se stderr standarderror sebeta logorse"
 _NUMBER = r"^[-+]?[.,]?\d"
 _BIM = {"chrom": 0, "snp": 1, "position": 3, "effect_allele": 4, "other_allele": 5}
-_NO_ID = pa.array([".", "", "NA", "#NA", "nan", "NaN"])
+_NO_ID = (".", "", "NA", "#NA", "nan", "NaN")
 _PLACE_IN_ID = r"^(?P<chrom>(?i:chr)?(?:\d+|[XY]))[:_](?P<position>\d+)(?:[:_]|$)"
 # As in the Neale lab's UK Biobank files and GTEx's: 22:17000000:A:G or chr22_17000000_A_G_b38.
 _ALLELES_IN_ID = r"^[^:_]+[:_]\d+[:_](?P<other_allele>[ACGT]+)[:_](?P<effect_allele>[ACGT]+)(?:_b\d+)?$"
@@ -87,7 +87,7 @@ def _read(path: Path) -> pa.Table:
     in_use = [numeric for numeric in table.columns[len(names) :] if pc.any(numeric).as_py()]
     found["tested"] = reduce(pc.and_, in_use, pa.repeat(True, len(table)))
     ids = found.get("snp", pa.nulls(len(table), pa.string()))
-    found["snp"] = pc.if_else(pc.is_in(ids, _NO_ID), None, ids)
+    found["snp"] = pc.if_else(pc.is_in(ids, pa.array(_NO_ID)), None, ids)
     if "effect_allele" not in found:
         alleles = pc.extract_regex(found["snp"], _ALLELES_IN_ID)
         found |= {field.name: pc.struct_field(alleles, field.name).fill_null("") for field in alleles.type}
@@ -154,7 +154,7 @@ def _cells(
 
 def _positions(texts: pa.ChunkedArray, path: Path) -> pa.ChunkedArray:
     """R writes 1e+06, and pandas 1000000.0 in a column with gaps."""
-    texts = pc.if_else(pc.is_in(texts, _NO_ID), None, texts)
+    texts = pc.if_else(pc.is_in(texts, pa.array(_NO_ID)), None, texts)
     wrong = texts.filter(
         pc.invert(pc.match_substring_regex(texts, r"^-?\d{1,10}(\.0|(\.\d+)?[eE]\+?0?\d)?$"))
     )
