@@ -4,6 +4,7 @@ from pathlib import Path
 # Tests run side by side, so BLAS threads would only compete.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
+import numpy as np
 import pytest
 from hypothesis import Phase, settings
 
@@ -11,6 +12,13 @@ settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, phases=[Phase.explicit, Phase.generate]
 )
 settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True, scope="session")
+def _invalid_values_warn():
+    """Importing cyvcf2 turns these warnings off, and users without it would still see them."""
+    with np.errstate(invalid="warn"):
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -186,6 +186,7 @@ def _summary_statistics() -> list[Study]:
             ("logistic score", 50_000, 0.05, None),
             ("logistic score", 20_000, 0.3, None),
             ("logistic likelihood ratio", 200_000, 0.01, None),
+            ("logistic likelihood ratio", 20_000, 0.01, 0.5),
         )
     ]
     return [

@@ -201,7 +201,8 @@ class SummaryWorker:
             self._work.overlap,
             replace(matched.absent, prior=weights.fine_mapping.take(beside, mode="clip"), places=beside),
             relative_errors=tests.relative_errors,
-            frequencies=variants.mean / 2,
+            frequencies=tests.frequencies,
+            frequency_errors=tests.frequency_errors,
             case_share=meaning.case_share,
             independence=self._work.independence,
         )

@@ -23,6 +23,7 @@ from tests.finemap.test_crosses import GENE_AT, N_MICE, POSITIONS, intercross
 from tests.sumstats.gwas import CAUSAL, PLAIN, Gwas, N, P, people, regression_of
 from tests.sumstats.studies import alleles, genotypes, position, trait, write_genotypes, write_table
 from tests.support import as_arguments, program, succeed
+from verification.statistics import STATISTICS, Locus
 
 REGENIE = "CHROM=chrom GENPOS=at ALLELE0=other ALLELE1=effect A1FREQ=f N=n BETA=beta SE=score_se"
 
@@ -148,7 +149,7 @@ def test_with_few_cases_a_rare_alleles_score_is_weaker_evidence_than_it_seems(gw
 
 def test_a_large_risk_beside_other_leads_is_less_certain_than_alone():
     liability = Liability(0.01, 0.5)
-    rare, common = (Lead(0.15, 1 / 20_000, 0, frequency, 500) for frequency in (0.02, 0.4))
+    rare, common = (Lead(0.15, 1 / 20_000, 0, frequency, 0.1) for frequency in (0.02, 0.4))
     alone = [liability.converted([each], 1, common, 0.95).error(0) for each in (rare, common)]
     assert liability.converted([rare, common], 2, common, 0.95).error(0) > 1.2 * np.hypot(*alone)
 
@@ -226,6 +227,36 @@ def test_cohorts_with_unlike_shares_of_cases_and_a_linear_model_give_the_same_li
         gwas.scan(linear)
 
 
+@pytest.mark.parametrize(
+    ("kind", "headings"),
+    [
+        ("logistic", "chromosome base_pair_location effect_allele other_allele"),
+        ("logistic score", "CHROM GENPOS ALLELE1 ALLELE0"),
+        ("logistic likelihood ratio", "chrom pos alt ref"),
+    ],
+)
+@pytest.mark.parametrize("copies", [15, 35])
+@pytest.mark.parametrize(("n", "share"), [(200_000, 0.5), (10_000_000, 0.01)])
+def test_a_protective_allele_keeps_its_r2_if_the_panel_has_too_few_or_too_many_copies(
+    tmp_path, kind, headings, copies, n, share
+):
+    """The population's frequency of .03 would give the panel 24. So many cases leave little to chance."""
+    rng, population, panel = np.random.default_rng(0), people().copy(), people()[:400].copy()
+    population[:, CAUSAL], panel[:, CAUSAL] = rng.binomial(2, 0.03, N), rng.permutation(400) < copies
+    gwas = Gwas.write(tmp_path, 0)
+    write_genotypes(tmp_path / "panel", panel)
+    genetic = -np.sqrt(0.015) * stats.zscore(population[None, :, CAUSAL], axis=1)
+    tests = STATISTICS[kind].test(Locus(rng, population.T, genetic, np.array([n]), 0.01, share))
+    pairs = [
+        *zip(headings.split(), ("chrom", "at", "effect", "other"), strict=True),
+        *zip(tests, tests, strict=True),
+    ]
+    rows = gwas.rows(" ".join(map("=".join, pairs)), {name: each[:, 0] for name, each in tests.items()})
+    row = gwas.scan(rows, n=n, cases=round(n * share), prevalence=0.01)
+    assert (row["r2_realized"], row["r2_for_mean"]) == pytest.approx((0.015, 0.015), rel=0.2)
+    assert row["ci_realized_low"] < 0.015 < row["ci_realized_high"] < 0.03
+
+
 def test_the_one_factor_is_that_of_a_simulated_threshold():
     rng = np.random.default_rng(0)
     genetic = rng.normal(size=2_000_000)
@@ -233,22 +264,24 @@ def test_the_one_factor_is_that_of_a_simulated_threshold():
     assert Liability(0.1, 0.1).factor * np.corrcoef(genetic, ill)[0, 1] ** 2 == pytest.approx(0.04, rel=0.03)
 
 
-@pytest.mark.parametrize("carriers", [3, 20, 32])
-def test_the_three_tests_of_a_rare_allele_agree_with_its_table(carriers):
+@pytest.mark.parametrize("carriers", [1, 3, 20, 32, 400])
+@pytest.mark.parametrize("controls", [1, 1000])
+def test_the_three_tests_of_a_rare_allele_agree_with_its_table(carriers, controls):
     """10 are expected among 1,000 alleles of cases."""
-    table = np.array([[carriers, 1000 - carriers], [10_000, 990_000]])
-    f, share, se = table[:, 0].sum() / table.sum(), 1 / 1001, np.sqrt((1 / table).sum())
+    table = np.array([[carriers, 1000 - carriers], [10 * controls, 990 * controls]])
+    f, share, se = table[:, 0].sum() / table.sum(), 1 / (1 + controls), np.sqrt((1 / table).sum())
     wald, sign = (
         np.log(stats.contingency.odds_ratio(table, kind="sample").statistic) / se,
         np.sign(carriers - 10),
     )
     score, root = (sign * np.sqrt(stats.chi2_contingency(table, False, each)[0]) for each in (1, 0))
-    skew = binary.skews(np.array([f]), share, np.array([table.sum() / 2]))
-    assert binary.root_of_likelihood_ratio(np.array([score]), skew)[0] == pytest.approx(root, rel=0.01)
-    assert binary.score_of_likelihood_ratio(np.array([root]), skew)[0] == pytest.approx(score, rel=0.01)
-    assert binary.score_of_wald(np.array([wald]), np.array([se]), np.array([f]), share)[0] == pytest.approx(
-        score, rel=0.01
-    )
+    f, n, wald, se, score, root = np.array([[f, table.sum() / 2, wald, se, score, root]]).T
+    assert binary.score_of_likelihood_ratio(root, f, share, n) == pytest.approx(score, rel=0.002)
+    assert binary.score_of_wald(wald, se, f, share) == pytest.approx(score, rel=0.002)
+    if controls > 1 and carriers < 100:
+        assert binary.root_of_likelihood_ratio(score, binary.skews(f, share, n)) == pytest.approx(
+            root, rel=0.01
+        )
 
 
 @pytest.mark.parametrize("n", [100_000, 300_000, 1_000_000])

@@ -9,7 +9,7 @@ A lead SNP is converted exactly, since a rare allele can raise the risk by far m
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from math import exp, pi, sqrt
+from math import exp, hypot, pi, sqrt
 from typing import NamedTuple
 
 import numpy as np
@@ -19,14 +19,18 @@ from hdherit.arrays import Floats
 from hdherit.estimators.intervals import Interval
 from hdherit.model.priors import PRIORS
 
-# Beyond this, an allele is nearly absent from the cases or the controls, and a Wald test says little.
-_LARGEST_LOG_ODDS = 3.0
+# Beyond this, an allele is absent from the cases or the controls, and a Wald test says nothing.
+_LARGEST_LOG_ODDS = 7.0
 # A lead's correlation with the liability is sought within these multiples of what the one factor gives.
 _COARSE, _FINE = np.geomspace(0.05, 8, 60), np.geomspace(0.05, 8, 2000)
 _LARGEST = 0.9
-_FREQUENCIES = np.linspace(-2.4, 2.4, 9)[:, None]  # in standard errors from the panel's
-_RARE = 0.05
+# Frequencies that are tried, in standard errors from the best guess: for a lead, and for every SNP.
+_FREQUENCIES, _ABOUT_THE_PANEL = np.linspace(-2.4, 2.4, 9)[:, None], np.linspace(-4, 4, 49)[:, None]
+_MISREAD = 0.002  # the likelihood of a SNP's variance in the study, if that is something else
+_RARE, _OF_RARE = 0.05, 0.15  # an unseen allele's frequency, and the SD of its logit
 _BESIDE_OTHERS = 0.7  # of what a conversion changes. Set by simulation
+# A score that comes from another test has a relative error: this much, and this much of its r².
+_OF_A_CONVERTED_TEST = 0.01, 0.3
 _LEAST_NOISE = 0.2  # of a count that is expected to be near 0
 
 
@@ -43,26 +47,40 @@ def root_of_likelihood_ratio(score: Floats, skew: Floats | float) -> Floats:
     return np.asarray(score * np.sqrt(2 * (xlog1py(1 + excess, excess) - excess)) / np.abs(excess))
 
 
-def score_of_likelihood_ratio(root: Floats, skew: Floats) -> Floats:
-    score = root
+def score_of_likelihood_ratio(root: Floats, frequencies: Floats, case_share: float, people: Floats) -> Floats:
+    """Each allele, in the cases and in the controls, is a count with its own part of both tests."""
+    f, share = frequencies, case_share
+    cells = np.array([f * share, (1 - f) * (1 - share), (1 - f) * share, f * (1 - share)])
+    parts = np.sqrt(cells[0] * cells[1] / cells) * np.array([1, 1, -1, -1])[:, None]
+    score, skew = root, 1 / np.sqrt(2 * people * cells)
     for _ in range(12):
-        score = score * np.divide(root, root_of_likelihood_ratio(score, skew), where=root != 0, out=0 * root)
+        implied = np.linalg.norm(root_of_likelihood_ratio(parts * score, skew), axis=0)
+        score = score * np.divide(np.abs(root), implied, where=root != 0, out=0 * root)
     return score
 
 
 def score_of_wald(z: Floats, se: Floats, frequencies: Floats, case_share: float) -> Floats:
-    """A Wald test falls short for a large odds ratio. This is exact if the allele or the cases are rare."""
-    balance = 12 * frequencies * (1 - frequencies) * case_share * (1 - case_share)
-    half = np.clip(np.nan_to_num(np.abs(z * se)), 1e-6, _LARGEST_LOG_ODDS) / 2 * np.sqrt(1 - balance)
-    return np.asarray(z * np.sinh(half) / half)
+    """A Wald test falls short for a large odds ratio, and most where few cases have the allele."""
+    beta = np.copysign(np.nan_to_num(np.abs(z * se)).clip(1e-6, _LARGEST_LOG_ODDS), z)
+    cases, controls = _frequencies_of_both(beta, frequencies, case_share)
+    slope = (cases - controls) / (beta * frequencies * (1 - frequencies))
+    return np.asarray(z * slope * np.sqrt(wald_variances(beta, frequencies, case_share)))
 
 
 def wald_variances(beta: Floats, frequencies: Floats, case_share: float) -> Floats:
     """Over those of a score test, which do not depend on the effect."""
-    f, beta = frequencies, np.clip(beta, -_LARGEST_LOG_ODDS, _LARGEST_LOG_ODDS)
-    cases, controls = (expit(logit(f) + each * beta) for each in (1 - case_share, -case_share))
+    cases, controls = _frequencies_of_both(beta, frequencies, case_share)
     inverses = (1 - case_share) / (cases * (1 - cases)) + case_share / (controls * (1 - controls))
-    return np.asarray(f * (1 - f) * inverses)
+    return np.asarray(frequencies * (1 - frequencies) * inverses)
+
+
+def _frequencies_of_both(beta: Floats, frequencies: Floats, case_share: float) -> tuple[Floats, Floats]:
+    """In the cases and in the controls, given the log odds ratio and the frequency in them all."""
+    beta, centre = beta.clip(-_LARGEST_LOG_ODDS, _LARGEST_LOG_ODDS), logit(frequencies)
+    for _ in range(8):
+        together = case_share * expit(centre + beta) + (1 - case_share) * expit(centre)
+        centre += logit(frequencies) - logit(together)
+    return expit(centre + beta), expit(centre)
 
 
 class Lead(NamedTuple):
@@ -70,7 +88,18 @@ class Lead(NamedTuple):
     variance: float  # of that, from the study and without any effect
     further_variance: float  # from the panel's error on those leads
     frequency: float
-    n_people: int  # from whom the frequency is
+    frequency_error: float  # the SD of its logit
+
+
+class Frequencies(NamedTuple):
+    """In the population."""
+
+    values: Floats
+    errors: Floats  # the SDs of their logits
+
+    @classmethod
+    def among(cls, n_people: float, values: Floats) -> "Frequencies":
+        return cls(values, 1 / np.sqrt(2 * n_people * values * (1 - values)))
 
 
 class LeadPosterior(NamedTuple):
@@ -135,6 +164,20 @@ class Liability:
         density = exp(-(ndtri(k) ** 2) / 2) / sqrt(2 * pi)
         return (k * (1 - k) / density) ** 2 / (share * (1 - share))
 
+    def frequencies(self, panel: Frequencies, r: Floats, variances: Floats, errors: Floats) -> Frequencies:
+        """The panel's, corrected by the SNPs' variances in the study, which have these relative errors.
+
+        A panel has few copies of a rare allele. If it has too few, a protective effect looks far larger.
+        """
+        share, logits = self.case_share, logit(panel.values) + _ABOUT_THE_PANEL * panel.errors
+        of_cases = (share - self.prevalence) * r * np.sqrt(variances / (share * (1 - share))) / 2
+        in_study = (expit(logits) + of_cases).clip(1e-9, 1 - 1e-9)
+        misfits = np.log(2 * in_study * (1 - in_study) / (variances * (1 - r**2 / 2)))
+        misfits /= np.hypot(errors, r**2)  # a strong effect also upsets Hardy-Weinberg proportions
+        weights = np.exp(-(_ABOUT_THE_PANEL**2) / 2) * (np.exp(-(np.nan_to_num(misfits) ** 2) / 2) + _MISREAD)
+        mean = np.average(logits, axis=0, weights=weights)
+        return Frequencies(expit(mean), np.sqrt(np.average((logits - mean) ** 2, axis=0, weights=weights)))
+
     def in_population(self, correlations: Floats, frequencies: Floats) -> Floats:
         """Over the SNP's SD in the population. A study with many cases has more of a risk allele."""
         half = self._enrichment(frequencies) * correlations / 2
@@ -149,7 +192,7 @@ class Liability:
 
     def converted(self, leads: Sequence[Lead], n_clear: int, last: Lead, level: float) -> Converted:
         """`last` is the candidate that was too weak to go on with. An unseen effect is about as strong."""
-        unseen = last._replace(correlation=-abs(last.correlation), frequency=_RARE)
+        unseen = last._replace(correlation=-abs(last.correlation), frequency=_RARE, frequency_error=_OF_RARE)
         exact, plain = self._posteriors(unseen, level)
         protective = max(exact.median / plain.median, 1.0)
         pairs = [self._posteriors(lead, level) for lead in leads]
@@ -159,7 +202,7 @@ class Liability:
     def _posteriors(self, lead: Lead, level: float) -> tuple[LeadPosterior, LeadPosterior]:
         r, f = lead.correlation, lead.frequency
         coarse, fine = ((r * sqrt(self.factor) * each).clip(-_LARGEST, _LARGEST) for each in (_COARSE, _FINE))
-        frequencies = expit(logit(f) + _FREQUENCIES / sqrt(2 * lead.n_people * f * (1 - f)))
+        frequencies = expit(logit(f) + _FREQUENCIES * lead.frequency_error)
         means, noise = self._observed(coarse, frequencies)
         slopes, noise = (
             np.array([np.interp(np.abs(fine), np.abs(coarse), row) for row in each])
@@ -167,6 +210,7 @@ class Liability:
         )
         variances = lead.variance * np.maximum(noise, _LEAST_NOISE) + lead.further_variance
         in_study = r / sqrt(max(1 + float(self._enrichment(f)) * r, 0.01))
+        variances += (in_study * hypot(_OF_A_CONVERTED_TEST[0], _OF_A_CONVERTED_TEST[1] * in_study**2)) ** 2
         exact = -((in_study - slopes * fine) ** 2 / variances + np.log(variances) + _FREQUENCIES**2) / 2
         plain = -((r - fine / sqrt(self.factor)) ** 2) / (lead.variance + lead.further_variance) / 2
         return _posterior(fine, exact, level), _posterior(fine, plain[None], level)

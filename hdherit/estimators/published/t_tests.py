@@ -6,9 +6,9 @@ from math import exp, isnan, log, sqrt
 
 import numpy as np
 
-from hdherit.arrays import Floats
+from hdherit.arrays import Booleans, Floats
 from hdherit.estimators.published import binary
-from hdherit.estimators.published.binary import Liability
+from hdherit.estimators.published.binary import Frequencies, Liability
 from hdherit.estimators.published.standard_errors import ImpliedVariances
 from hdherit.inputs.sumstats.rounding import Roundings
 from hdherit.inputs.sumstats.store import Records
@@ -17,6 +17,8 @@ from hdherit.model.marginal import Marginal, Statistic
 # A SNP's variance is 2f(1 − f) to within about this share, in a large study.
 _HARDY_WEINBERG = 0.012
 _COMMON = 0.1
+# A standard error shows a SNP's variance among cases and controls to within about this share.
+_OF_A_BINARY_TEST = 0.05
 # Frequencies that are typically further than this from the panel's are something else, such as a placeholder.
 _FURTHEST = 0.1
 # By how many of its errors the two tests must differ at a SNP, for its standard error to tell them apart.
@@ -62,6 +64,8 @@ class TTests:
     se: Floats
     dimensions: Floats
     relative_errors: Floats  # variances, from not knowing a SNP's sample size
+    frequencies: Floats
+    frequency_errors: Floats  # the SDs of their logits
 
     def __getitem__(self, rows: object) -> "TTests":
         return TTests(*(each[rows] for each in vars(self).values()))
@@ -92,6 +96,8 @@ class Published:
     def t_tests(self) -> TTests:
         meaning, z, zeros = self._meaning, self._z, np.zeros(len(self._z))
         shortfalls, doubts = self._implied.shortfalls() if meaning.own_sizes else (zeros, zeros)
+        with np.errstate(divide="ignore"):
+            frequencies = Frequencies.among(self._genotyped.n_people or np.inf, self._genotyped.frequencies)
         if meaning.one_cohort:
             shortfalls = np.minimum(shortfalls, _MOST_IN_ONE_COHORT)
         if (
@@ -99,16 +105,29 @@ class Published:
             and not (meaning.is_logistic or meaning.liability or shortfalls.any())
             and self.effective_share == 1
         ):
-            return TTests(z, self._se, self._stated, zeros)
+            return TTests(z, self._se, self._stated, zeros, *frequencies)
         shares = self.effective_share * np.exp(-shortfalls)
         dimensions = np.maximum(self._stated * shares, 2)
         with np.errstate(invalid="ignore", divide="ignore"):
             linear = self._score(dimensions) if meaning.is_logistic else z
             r = self._linear_test.correlations(linear, self._stated) / np.sqrt(shares)
             if meaning.liability:
-                r = meaning.liability.in_population(r, self._genotyped.frequencies)
+                frequencies = meaning.liability.frequencies(frequencies, r, *self._variances(shortfalls))
+                r = meaning.liability.in_population(r, frequencies.values)
             t = np.where(np.abs(r) < 1, Marginal(r, dimensions).t, np.inf)
-            return TTests(t, np.where(z == 0, self._se, self._se * z / t), dimensions, doubts / 4)
+            se = np.where(z == 0, self._se, self._se * z / t)
+            return TTests(t, se, dimensions, doubts / 4, *frequencies)
+
+    def _variances(self, shortfalls: Floats) -> tuple[Floats, Floats]:
+        """Of the SNPs among the cases and controls, with their relative errors. NaN if nothing tells."""
+        variances = self._of_snps[1]
+        errors = np.full(len(variances), _OF_A_BINARY_TEST)
+        if self.statistic is Statistic.FROM_P:  # whose standard errors follow from the p-values
+            return np.where(self._is_stated & self._meaning.one_cohort, variances, np.nan), errors
+        logs = self._implied.level + shortfalls - self._implied.logs
+        if self._meaning.is_logistic and self.statistic is Statistic.WALD:
+            logs += np.log(binary.wald_variances(self._z * self._se, self._in_study, self._case_share))
+        return variances * np.exp(logs), np.hypot(errors, self._rounding_errors)
 
     def unmatched(self, records: Records) -> tuple[Floats, Floats]:
         """For other SNPs of the window, which cannot be used: √m·r, and the variances of their calls."""
@@ -130,18 +149,21 @@ class Published:
             return stated
         rival = self._implied_by(other)
         # A small panel's frequencies err, and a file is seldom other than its format says.
-        gain = (own.logs - own.level) ** 2 - (rival.logs - rival.level) ** 2
+        with np.errstate(invalid="ignore"):
+            gain = (own.logs - own.level) ** 2 - (rival.logs - rival.level) ** 2
         closer = gain > 2 * log(_ODDS_OF_THE_FORMAT) * own.errors**2
         return other if closer[telling].mean() > 0.5 and rival.fit > own.fit else stated
 
     @property
     def _errors_ignore_effects(self) -> bool:
         """Whether those of log odds ratios are a score test's, where a Wald test's would differ."""
-        implied, beta, share = self._implied, self._z * self._se, self._meaning.case_share or 0.5
+        implied, beta = self._implied, self._z * self._se
         with np.errstate(invalid="ignore"):
-            shifts = np.log(binary.wald_variances(beta, self._genotyped.frequencies, share))
-            of_effects = _errors_of_effects(beta, self._of_snps[0])
-            telling = shifts**2 > _TELLING**2 * (implied.errors**2 - of_effects**2)
+            shifts = np.log(binary.wald_variances(beta, self._in_study, self._case_share))
+            # The study's cases may have moved a frequency from the panel's.
+            of_cases = ~self._is_stated * self._case_share
+            of_effects = _errors_of_effects(beta, self._of_snps[0]) ** 2 * (1 - of_cases**2)
+            telling = shifts**2 > _TELLING**2 * (implied.errors**2 - of_effects)
         seen = (implied.logs - implied.level)[telling] / shifts[telling]
         return bool(len(seen) and np.median(seen) < _OF_A_WALD_TEST)
 
@@ -149,10 +171,14 @@ class Published:
     def _linear_test(self) -> Statistic:
         return Statistic.SCORE if self._meaning.is_logistic else self.statistic
 
+    @property
+    def _case_share(self) -> float:
+        return self._meaning.case_share or 0.5
+
     def _score(self, dimensions: Floats) -> Floats:
-        share, frequencies = self._meaning.case_share or 0.5, self._genotyped.frequencies
+        share, frequencies = self._case_share, self._in_study
         if self.statistic is Statistic.FROM_P:
-            return binary.score_of_likelihood_ratio(self._z, binary.skews(frequencies, share, dimensions))
+            return binary.score_of_likelihood_ratio(self._z, frequencies, share, dimensions)
         if self.statistic is Statistic.WALD:
             return binary.score_of_wald(self._z, self._se, frequencies, share)
         return np.asarray(self._z)
@@ -177,15 +203,11 @@ class Published:
     def _of_snps(self) -> tuple[Floats, Floats, Floats, Floats]:
         """The study's frequencies and variances, the errors of their logarithms, and the least drift."""
         genotyped, roundings, se, m = self._genotyped, self._meaning.roundings, self._se, self._stated
-        with np.errstate(invalid="ignore", divide="ignore"):
-            squares = (2 * roundings.se.errors(se) / se) ** 2 / 3
+        squares = self._rounding_errors**2
         if genotyped.n_people is None:
             return np.full(len(se), 0.5), genotyped.variances, np.sqrt(squares + 1e-8), 0 * m
-        stated, of_panel = self._records["frequency"].astype(np.float64), genotyped.frequencies
-        is_stated = (stated > 0) & (stated < 1)
-        apart = np.abs(np.minimum(stated, 1 - stated) - np.minimum(of_panel, 1 - of_panel))[is_stated]
-        is_stated &= not (len(apart) and np.median(apart) > _FURTHEST)
-        f = np.where(is_stated, stated, of_panel)
+        is_stated = self._is_stated
+        f = np.where(is_stated, self._records["frequency"].astype(np.float64), genotyped.frequencies)
         squares += _HARDY_WEINBERG**2 + 1 / m + 2 * self._meaning.covariates / m**2
         squares += is_stated * (roundings.frequency.errors(f) * (1 - 2 * f) / (f * (1 - f))) ** 2 / 3
         if self._meaning.is_logistic:
@@ -194,6 +216,27 @@ class Published:
             is_stated, np.nan if self._meaning.one_cohort else 0, 1 / genotyped.n_people + 1 / m
         )
         return f, 2 * f * (1 - f) * self._homozygosity(), np.sqrt(squares), drifts
+
+    @cached_property
+    def _is_stated(self) -> Booleans:
+        """Whether the file gives the SNP's frequency."""
+        stated, of_panel = self._records["frequency"], self._genotyped.frequencies
+        is_stated = (stated > 0) & (stated < 1)
+        apart = np.abs(np.minimum(stated, 1 - stated) - np.minimum(of_panel, 1 - of_panel))[is_stated]
+        return np.asarray(is_stated & (not (len(apart) and np.median(apart) > _FURTHEST)))
+
+    @property
+    def _in_study(self) -> Floats:
+        """The frequency of the allele that z is for. A file may state that of either allele."""
+        stated, of_panel = self._of_snps[0], self._genotyped.frequencies
+        oriented = np.where((stated < 0.5) == (of_panel < 0.5), stated, 1 - stated)
+        return np.where(self._is_stated & self._meaning.one_cohort, oriented, of_panel)
+
+    @property
+    def _rounding_errors(self) -> Floats:
+        """The relative SD of a squared standard error."""
+        with np.errstate(invalid="ignore", divide="ignore"):
+            return np.asarray(2 * self._meaning.roundings.se.errors(self._se) / self._se / sqrt(3))
 
     def _homozygosity(self) -> float:
         """The panel's variances over 2f(1 − f), which is 2 in inbred lines. Within chance of 1, it is 1."""

@@ -175,10 +175,11 @@ class ReferenceAnalysis:
     def _converted(self, level: float) -> Converted:
         if self._liability is None:
             return Converted()
-        frequencies, leads, m = self.gene.frequencies, self.leads, self.gene.dimensions
-        further = np.maximum(leads.variances - 1, 0) + self.gene.noise[leads.snps]
+        gene, leads, m = self.gene, self.leads, self.gene.dimensions
+        frequencies, errors = gene.frequencies, gene.frequency_errors
+        further = np.maximum(leads.variances - 1, 0) + gene.noise[leads.snps]
         found = [
-            Lead(leads.effects[at] / sqrt(m), 1 / m, further[at] / m, frequencies[snp], self.gene.panel.size)
+            Lead(leads.effects[at] / sqrt(m), 1 / m, further[at] / m, frequencies[snp], errors[snp])
             for at, snp in enumerate(leads.snps)
         ]
         likely = max(self._n_named, int(np.count_nonzero(leads.log_supports > 0)))

@@ -71,6 +71,7 @@ class ReferenceGene:
     absent: Absent = field(default_factory=Absent)
     relative_errors: Floats | float = 0.0  # the variance of each z over z², where its n is uncertain
     frequencies: Floats = field(default_factory=lambda: np.empty(0))  # if they are known
+    frequency_errors: Floats = field(default_factory=lambda: np.empty(0))  # the SDs of their logits
     case_share: float | None = None
     independence: float = 0.5  # of the people whom the SNPs lack: 0 if they are nested
 

@@ -119,7 +119,7 @@ class LeastVariance:
     def add(self, rows: Rows, sizes: Floats) -> None:
         names = map(plain_chromosome, rows.chrom.values)
         used = (rows.chrom.mapped([name in _AUTOSOMES for name in names]) > 0) & rows.additive & (rows.se > 0)
-        implied = (rows.se**2 * (sizes + rows.z**2) / 2)[used]
+        implied = rows.se[used] ** 2 * (sizes + rows.z**2)[used] / 2
         places = _LOG_VARIANCES.searchsorted(np.log(implied))
         self._counts += np.bincount(places, minlength=len(self._counts))
         self._sizes.update(np.unique(sizes[used])[[0, -1]] if used.any() else ())
