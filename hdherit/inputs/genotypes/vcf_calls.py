@@ -106,7 +106,8 @@ class CallBlock:
 
     def _numbers(self, field: str, record: Variant) -> Floats:
         if (given := record.format(field, float)) is not None:
-            numbers: Floats = given[self._samples].astype(np.float64)
+            with np.errstate(invalid="ignore"):  # htslib marks a missing value with a signalling NaN
+                numbers: Floats = given[self._samples].astype(np.float64)
             return numbers
         if (given := record.format(field, int)) is None:
             raise BadCall(f"has a {field} that is not numeric. Declare it with Type=Float in the header")
