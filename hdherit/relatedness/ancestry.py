@@ -69,8 +69,14 @@ def leading_components(halves: Halves, covariates: Floats, count: int) -> Floats
 
 def outstanding_components(halves: Halves, covariates: Floats) -> Floats:
     """Samples × the components of a whole genome that stand out after the covariates; often none."""
+    leading, stand_out = leading_and_outstanding(halves, covariates)
+    return leading[:, stand_out]
+
+
+def leading_and_outstanding(halves: Halves, covariates: Floats) -> tuple[Floats, Booleans]:
+    """Samples × the first 20 components, and which of them stand out."""
     found = halves.components(covariates, _MOST + _NEXT + 1)
-    return np.asarray(found.by_sample[_could_be_ancestry(found) & _stand_out(found)].T)
+    return found.by_sample[:-1].T, (_could_be_ancestry(found) & _stand_out(found))[:-1]
 
 
 def sharpened(components: Floats, covariates: Floats, genotypes: Genotypes) -> Floats:

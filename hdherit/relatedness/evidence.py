@@ -31,7 +31,6 @@ from hdherit.sizes import MEBIBYTE, size_text
 _MATRICES = 7
 _BLOCKS = 150 * MEBIBYTE  # of genotypes, while they are read and compared
 ENOUGH_GENOME = f"at least {FEWEST_TO_CORRECT:,} common SNPs on {FEWEST_CHROMOSOMES} or more autosomes"
-_COMPONENTS_SAVED = 20
 
 
 class TooLargeError(HdheritError):
@@ -145,17 +144,16 @@ def save_kinship(genotypes: Genotypes, path: Path, memory: int) -> int | None:
         return None
     halves = evidence.halves
     if isinstance(halves, HalvesBySnp):
-        outstanding, n_snps = ancestry.outstanding_components(halves, no_covariates), sum(halves.counts)
-        sharing = halves.sharing_between_samples(outstanding)
+        leading, stand_out = ancestry.leading_and_outstanding(halves, no_covariates)
+        sharing = halves.sharing_between_samples(outstanding := leading[:, stand_out])
         found = find_families(
             halves, outstanding, sharing, halves.identical_pairs(), USUAL_FLANK, always_search=True
         )
         if found is not None:
-            leading = ancestry.leading_components(halves, no_covariates, _COMPONENTS_SAVED)
-            saved = {"outstanding": outstanding, "leading": leading}
-            saved = {name: ancestry.sharpened(each, no_covariates, genotypes) for name, each in saved.items()}
+            leading = ancestry.sharpened(leading, no_covariates, genotypes)
+            saved = {"outstanding": leading[:, stand_out], "leading": leading}
             write_kinship(path, genotypes, found, Extra({"snps": halves.counts}, saved))
-            return n_snps
+            return sum(halves.counts)
         require_memory(len(no_covariates), memory, "leave out relatives: they form no small families")
     if (dense := halves if isinstance(halves, HalvesBySample) else measure_whole(genotypes)) is None:
         return None

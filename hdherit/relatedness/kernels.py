@@ -149,7 +149,7 @@ class HalvesBySnp:
         basis = covariate_basis(covariates)
         gram, m = self._adjusted_gram(basis), len(basis) - basis.shape[1]
         chosen = slice(None) if half is None else self._halves[half]
-        eigenvalues, loadings = _leading(gram[chosen, chosen].copy(), min(count, m))
+        eigenvalues, loadings = _leading(gram[chosen, chosen].astype(self.snps.dtype), min(count, m))
         loadings /= np.sqrt(np.maximum(eigenvalues, np.finfo(float).eps))[:, None]
         by_sample = self._times(loadings, self.snps[chosen])
         by_sample -= (by_sample @ basis) @ basis.T
@@ -217,11 +217,11 @@ class HalvesBySnp:
 Halves = HalvesBySample | HalvesBySnp
 
 
-def _leading(matrix: Floats, count: int) -> tuple[Floats, Floats]:
+def _leading(matrix: NDArray[Any], count: int) -> tuple[Floats, Floats]:
     """The largest eigenvalues, decreasing, and their vectors as rows. Overwrites the matrix."""
     order = len(matrix)
     values, vectors = eigh(matrix.T, subset_by_index=(max(order - count, 0), order - 1), overwrite_a=True)
-    return values[::-1], vectors.T[::-1]
+    return values[::-1].astype(np.float64), vectors.T[::-1].astype(np.float64)
 
 
 def shift(sharing: Sharing, flank: int) -> float:
