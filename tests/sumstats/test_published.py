@@ -60,10 +60,22 @@ def test_a_region_in_which_every_snp_lacks_cohorts_gets_their_n_from_the_other_r
     assert found[:2] == pytest.approx(known[:2], rel=1e-6)
 
 
+@pytest.mark.parametrize(("z", "too_small"), [(1e-6, 1e-9), (0.0125, 0.5), (-0.025, 0.75)])
+def test_a_standard_error_that_came_from_a_p_value_near_1_shows_no_sample_size(z, too_small):
+    rng, n, records = np.random.default_rng(0), 20_000, np.zeros(200, RECORD)
+    f = np.append(np.full(12, 0.2), rng.uniform(0.1, 0.5, 188))  # the first are one block of LD
+    records["n"], records["frequency"], records["z"] = n, f, rng.normal(size=200)
+    records["se"] = 1 / np.sqrt(2 * f * (1 - f) * n)
+    records["z"][:12], records["se"][:12] = z, too_small * records["se"][:12]
+    meaning = Meaning(own_sizes=True, trait_variance=1.0)
+    tests = Published(records, meaning, Genotyped(f, 2 * f * (1 - f), 500)).t_tests()
+    assert tests.dimensions == pytest.approx(n, rel=0.01)
+
+
 def test_a_panels_frequency_that_is_off_by_chance_does_not_make_a_wald_test_a_score_test():
     rng, n, records = np.random.default_rng(0), 500_000, np.zeros(200, RECORD)
     f = np.append(0.19, rng.uniform(0.1, 0.5, 199))
-    of_panel, r2 = np.append(0.25, rng.binomial(200, f[1:]) / 200), np.append(0.3, np.zeros(199))
+    of_panel, r2 = np.append(0.25, rng.binomial(200, f[1:]) / 200), np.append(0.3, np.full(199, 1 / n))
     records["n"], records["frequency"], records["z"] = n, np.nan, np.sqrt(n * r2 / (1 - r2))
     records["se"] = np.sqrt((1 - r2) / (2 * f * (1 - f) * n))
     panel = Genotyped(of_panel, 2 * of_panel * (1 - of_panel), 100)

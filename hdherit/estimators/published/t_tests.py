@@ -17,6 +17,8 @@ from hdherit.model.marginal import Marginal, Statistic
 # A SNP's variance is 2f(1 − f) to within about this share, in a large study.
 _HARDY_WEINBERG = 0.012
 _COMMON = 0.1
+# A standard error may have been worked out as the effect over z, which for a smaller z is nearly 0 over 0.
+_SMALLEST_Z = 0.05
 # A standard error shows a SNP's variance among cases and controls to within about this share.
 _OF_A_BINARY_TEST = 0.05
 # Frequencies that are typically further than this from the panel's are something else, such as a placeholder.
@@ -192,6 +194,7 @@ class Published:
             frequencies, variances, errors, drifts = self._of_snps
             with np.errstate(invalid="ignore", divide="ignore"):
                 logs = np.log(variances * self._se**2 * statistic.per_unit_r2(self._z, self._stated))
+            logs[np.abs(self._z) < _SMALLEST_Z] = np.nan
             self._implied_by_test[statistic] = ImpliedVariances.of(logs, errors, frequencies, drifts)
         return self._implied_by_test[statistic]
 
