@@ -78,7 +78,10 @@ def test_the_command_and_the_function_agree_with_missing_calls_and_values(tmp_pa
 
 def test_z_is_the_t_statistic_of_the_effect_allele(tmp_path):
     cohort, compared = random_cohort(6, n_covariates=0), []
-    for row in finemap(cohort, tmp_path / "out", "--threads", 1).tables["snps"].to_pylist()[::5]:
+    cohort.dosages[:, 1::4] = (
+        2 - cohort.dosages[:, ::4][:, : cohort.dosages[:, 1::4].shape[1]]
+    )  # mirror images
+    for row in finemap(cohort, tmp_path / "out", "--threads", 1).tables["snps"].to_pylist():
         counts = cohort.dosages[:, int(row["snp"][3:])]
         line = linregress(counts, cohort.expression[int(row["gene_id"][4:])])
         assert row["sd"] == pytest.approx(counts.std(ddof=1))
