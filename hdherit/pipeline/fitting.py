@@ -17,6 +17,7 @@ from hdherit.estimators.learned.prior import PriorOfGene, default_prior
 from hdherit.estimators.prior import GeneContext
 from hdherit.estimators.realized.lead_snps import MOST_LEADS
 from hdherit.inputs.study import Study
+from hdherit.inputs.tables.on_disk import by_row, row_of
 from hdherit.model.adjustment import Adjustment
 from hdherit.model.families import nbytes
 from hdherit.model.filters import OUTCOMES
@@ -84,7 +85,7 @@ class Work:
     @cached_property
     def own_window(self) -> list[bool]:
         """By gene: whether its SNPs or samples are its own, so that it cannot share the sliding window."""
-        incomplete = np.isnan(self.study.genes.values.sum(axis=1))
+        incomplete = np.isnan(by_row(np.sum, self.study.genes.values))
         return [self.options.prune is not None or bool(flag) for flag in incomplete]
 
     @property
@@ -183,10 +184,10 @@ class Work:
         return map(fit, neighbours.genes)
 
     def _present(self, gene: int) -> Booleans:
-        return np.asarray(~np.isnan(self.study.genes.values[gene]))
+        return np.asarray(~np.isnan(row_of(self.study.genes.values, gene)))
 
     def _trait(self, gene: int, adjustment: Adjustment) -> Trait:
-        values, present = self.study.genes.values[gene], self._present(gene)
+        present = ~np.isnan(values := row_of(self.study.genes.values, gene))
         return prepare_trait(
             values[present], adjustment, self.options.normalize, self.cohort.nuisances(gene, present)
         )

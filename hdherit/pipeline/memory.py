@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from operator import itemgetter
 
 from hdherit.errors import HdheritError
+from hdherit.inputs.tables.on_disk import is_on_disk
 from hdherit.pipeline.fitting import STREAMED_ABOVE, Work
 from hdherit.relatedness.cohort import Cohort
 from hdherit.sizes import MEBIBYTE, size_text
@@ -60,7 +61,7 @@ def _need(works: Sequence[Work], measure: bool) -> MemoryNeed:
 def _value_bytes(cohort: Cohort) -> int:
     """A gene on X that is off in one sex makes a copy of the table."""
     as_read = cohort.as_read.genes.values
-    return as_read.nbytes * (1 if cohort.study.genes.values is as_read else 2)
+    return as_read.nbytes * ((not is_on_disk(as_read)) + (cohort.study.genes.values is not as_read))
 
 
 def _name_bytes(work: Work) -> int:

@@ -15,6 +15,7 @@ from hdherit.estimators.learned.prior import LearnedPrior
 from hdherit.inputs.genotypes.interface import Genotypes
 from hdherit.inputs.in_memory import as_given
 from hdherit.inputs.study import Sources, Study
+from hdherit.inputs.tables.on_disk import in_blocks
 from hdherit.model.priors import PRIORS
 from hdherit.pipeline.options import ScanOptions
 from hdherit.relatedness.cohort import Cohort
@@ -116,7 +117,8 @@ def _digest(*parts: bytes | list[Any] | np.ndarray[Any, Any]) -> str:
     digest = sha256()
     for part in parts:
         if isinstance(part, np.ndarray):
-            digest.update(np.ascontiguousarray(part).ravel().data)
+            for rows in in_blocks(part) if part.ndim == 2 else [slice(None)]:
+                digest.update(np.ascontiguousarray(part[rows]).ravel().data)
         else:
             digest.update(part if isinstance(part, bytes) else json.dumps(part).encode())
         digest.update(b"\0")

@@ -38,6 +38,7 @@ from hdherit.inputs.preparation.unmeasured import (
 )
 from hdherit.inputs.study import Factors, OtherLoci, Sources, Suspect
 from hdherit.inputs.tables.expression import Expression
+from hdherit.inputs.tables.on_disk import by_row, is_on_disk, release, row_of
 
 _PANELS_AT_ONCE = 5
 
@@ -60,7 +61,7 @@ class HeldTable:
         whole = sources.counts == "yes" or sources.expression_pcs
         self._held = every if whole else np.union1d(self.panel, np.array(wanted, dtype=np.int64))
         self.values = expression.values(self._held.tolist(), cohort.in_expression)
-        if np.isnan(np.fmax.reduce(self.values, axis=None)) and np.isnan(self._whole()).all():
+        if np.isnan(by_row(np.fmax.reduce, self.values)).all() and np.isnan(self._whole()).all():
             raise InputError(
                 f"{path} has no values: every cell of the samples analysed is empty. Export it again."
             )
@@ -100,7 +101,9 @@ class HeldTable:
     def rows(self, genes: Integers) -> Floats:
         """A copy of any genes' values. Counts are always held whole, so those read here need no depth."""
         if np.isin(genes, self._held).all():
-            return self.values[self._held.searchsorted(genes)]
+            rows = self.values[self._held.searchsorted(genes)]
+            release(self.values)
+            return rows
         return self._expression.values(genes.tolist(), self._samples)
 
     def cut_to(self, genes: Sequence[int]) -> Floats:
@@ -109,7 +112,9 @@ class HeldTable:
         del self.values
         if len(genes) < len(values):
             for place, row in enumerate(self._held.searchsorted(genes).tolist()):
-                values[place] = values[row]
+                values[place] = row_of(values, row)
+            if is_on_disk(values):
+                return values[: len(genes)]
             values.resize((len(genes), values.shape[1]), refcheck=False)
         return values
 
@@ -247,9 +252,10 @@ def prepare_values(
     if table.absent:
         account["absent_from_a_pool"] = [expression.ids[row] for row in table.absent]
     log_preparation(account, len(cohort.samples), bool(sources.covariates))
-    peak_bytes = (
-        table.values.nbytes + expression.reading_bytes + max(corrections.peak_bytes, findings.peak_bytes)
-    )
+    release(table.values)
+    peak_bytes = expression.reading_bytes + max(corrections.peak_bytes, findings.peak_bytes)
+    if table.are_counts or sources.expression_pcs or not is_on_disk(table.values):
+        peak_bytes += table.values.nbytes
     genes = [gene for gene in chosen if gene not in table.tallies]
     return PreparedValues(
         cohort, genes, table.cut_to(genes), replace(corrections, account=account, peak_bytes=peak_bytes)

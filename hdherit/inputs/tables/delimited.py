@@ -17,6 +17,7 @@ import pyarrow.csv
 from hdherit.arrays import Floats
 from hdherit.errors import InputError
 from hdherit.inputs.tables import cells
+from hdherit.inputs.tables.on_disk import empty_table, release
 from hdherit.inputs.tables.text import Line, counted, damaged, quoted, read_lines
 
 logger = logging.getLogger(__name__)
@@ -258,6 +259,7 @@ class TextTable:
         done = 0
         for block in _blocks(line for index, line in enumerate(self._lines()) if index in wanted):
             values[places[done : done + len(block)]] = self._parse(block, columns, missing)
+            release(values)
             done += len(block)
         return result
 
@@ -316,7 +318,7 @@ class TextTable:
 
 def empty_values(rows: Sequence[int], columns: Sequence[int], transposed: bool) -> tuple[Floats, Floats]:
     """The array to return, and its view as rows × columns. Turning it afterwards would need a copy."""
-    result = np.empty((len(columns), len(rows)) if transposed else (len(rows), len(columns)))
+    result = np.empty((len(columns), len(rows))) if transposed else empty_table(len(rows), len(columns))
     return result, result.T if transposed else result
 
 

@@ -9,6 +9,7 @@ from scipy.special import pdtrc
 from hdherit.arrays import Floats
 from hdherit.errors import InputError
 from hdherit.inputs.tables import cells
+from hdherit.inputs.tables.on_disk import by_row, in_blocks
 from hdherit.inputs.tables.text import counted, quoted
 
 USUAL_CODES = (-9, -99, -999, -9999, -666)
@@ -35,8 +36,8 @@ class MissingCodes:
         return [float(code) for code in self.given if cells.is_number(code)]
 
     def blank(self, values: Floats) -> None:
-        for row in values if self.numbers else ():
-            row[np.isin(row, self.numbers)] = np.nan
+        for rows in in_blocks(values) if self.numbers else ():
+            values[rows][np.isin(values[rows], self.numbers)] = np.nan
 
     def require_named(
         self, rows: Floats, place: str, names: Sequence[str], codes: Sequence[int] = USUAL_CODES
@@ -44,7 +45,7 @@ class MissingCodes:
         """Stop if genes or covariates × samples hold what looks like a code. `names` are the rows'."""
         if _NO_CODES in self.given or not rows.size:
             return
-        lowest, highest = np.fmin.reduce(rows, axis=1), np.fmax.reduce(rows, axis=1)
+        lowest, highest = by_row(np.fmin.reduce, rows), by_row(np.fmax.reduce, rows)
         for code in codes:
             found = {
                 int(i): int((rows[i] == code).sum())

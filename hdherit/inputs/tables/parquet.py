@@ -15,9 +15,10 @@ from hdherit.errors import InputError
 from hdherit.inputs.annotation.spans import named_span_columns
 from hdherit.inputs.tables import cells
 from hdherit.inputs.tables.delimited import PREVIEW_ROWS, Row, empty_values
+from hdherit.inputs.tables.on_disk import in_blocks
 from hdherit.inputs.tables.text import damaged, quoted
 
-_COLUMNS_AT_ONCE = 64
+_COLUMNS_AT_ONCE, _CELLS_AT_ONCE = 64, 16_000_000
 _PREVIEW_CELLS = 500_000
 _BYTES_PER_COLUMN_PART = 2000  # Arrow's record of one column in one group of rows
 
@@ -67,11 +68,13 @@ class ParquetTable:
         result, values = empty_values(rows, columns, transposed)
         wanted = np.array(rows, dtype=np.int64)
         with self._open() as file:
-            for first in range(0, len(columns), _COLUMNS_AT_ONCE):
-                names = [self._names[i] for i in columns[first : first + _COLUMNS_AT_ONCE]]
+            step = min(_COLUMNS_AT_ONCE, 1 + _CELLS_AT_ONCE // max(file.metadata.num_rows, 1))
+            for some in (slice(first, first + step) for first in range(0, len(columns), step)):
+                names = [self._names[i] for i in columns[some]]
                 table = file.read(names, use_threads=False)
-                for offset, name in enumerate(names):
-                    values[:, first + offset] = self._floats(table[name], name, missing)[wanted]
+                read = np.array([self._floats(table[name], name, missing)[wanted] for name in names]).T
+                for block in in_blocks(values):
+                    values[block, some] = read[block]
         return result
 
     def _floats(self, column: pa.ChunkedArray, name: str, missing: Sequence[str]) -> Floats:
