@@ -11,6 +11,7 @@ heritable. As it is, the genotypes have no part in the weighting, so wrong weigh
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg import blas
 from scipy.special import chdtri
 
 from hdherit.arrays import Booleans, Floats
@@ -78,19 +79,21 @@ class NoiseGroups:
 
     def __init__(self, columns: Floats) -> None:
         self.basis = covariate_basis(columns)
+        self._rows = self.basis.T.copy()
         self._freedom = np.maximum(1 - np.sum(self.basis**2, axis=1), 1e-6)
 
     def variances(self, residuals: Floats) -> Floats:
         """With a mean of 1, by Fisher's scoring."""
         squares = residuals * residuals / self._freedom
-        squares /= squares.mean() or 1.0
-        variances = np.ones(len(squares))
+        squares /= squares.sum() / len(squares) or 1.0
+        variances, rows = np.ones(len(squares)), self._rows
         for _ in range(_MOST_STEPS):
-            step = self.basis @ ((squares / variances - 1) @ self.basis)
-            variances *= np.exp(step / max(largest := float(np.abs(step).max()), 1))
+            step = (rows @ (squares / variances - 1)) @ rows
+            largest = abs(step[blas.idamax(step)])
+            variances *= np.exp(step / largest if largest > 1 else step)
             if largest < _SETTLED:
                 break
-        return np.asarray(np.maximum(variances / variances.mean(), _LEAST_VARIANCE))
+        return np.asarray(np.maximum(variances * (len(variances) / variances.sum()), _LEAST_VARIANCE))
 
     def clearly_differ(self, residuals: Floats) -> bool:
         """By Breusch and Pagan's test, with the variance that the squares have."""
@@ -140,4 +143,4 @@ class Nuisances:
         variances = 1.0 if self.weighting is None else 1 / self.weighting.weights_for(residuals)
         if self.groups is not None:
             variances = variances * self.groups.variances(residuals / np.sqrt(variances))
-        return np.asarray(np.sqrt(variances / np.mean(variances)))
+        return np.asarray(np.sqrt(variances * (len(residuals) / np.sum(variances))))

@@ -6,10 +6,11 @@ sample gets that mixture's quantile at its own rank, the model is fitted again, 
 This is close to the EM algorithm for the likelihood of the ranks.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from math import ceil, exp, expm1, log, sqrt
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import ndtr, ndtri
@@ -57,8 +58,33 @@ def _normal_scores(n_samples: int) -> Floats:
 
 
 @dataclass(frozen=True)
-class RankModel:
+class Ranks:
     scores: Floats  # the trait's normal scores
+
+    def quantiles(self, means: Floats, sd: float, classes: "_NoiseClasses") -> Floats:
+        """Equal values get their mean quantile. The noise that this hides must not be lost at each step."""
+        if self._ties is None:
+            return classes.quantiles(means, sd, self.scores)
+        (levels, starts, sizes), untied = self._ties, _normal_scores(len(means))[1::2]
+        apart = classes.quantiles(means, sd, untied)
+        hidden = apart - (np.add.reduceat(apart, starts) / sizes).repeat(sizes)
+        apart = classes.quantiles(means, sqrt(sd * sd + hidden @ hidden / len(hidden)), untied)
+        return np.asarray(np.add.reduceat(apart, starts) / sizes)[levels]
+
+    @cached_property
+    def _ties(self) -> tuple[Integers, Integers, Integers] | None:
+        """Each sample's place among the distinct values, and their first ranks and sizes; None if few tie."""
+        ordered = np.sort(self.scores)
+        hidden = ordered - _normal_scores(len(ordered))[1::2]
+        if hidden @ hidden < _SETTLED * len(hidden):
+            return None
+        edges = np.concatenate([[True], ordered[1:] != ordered[:-1], [True]]).nonzero()[0]
+        return ordered[edges[:-1]].searchsorted(self.scores), edges[:-1], edges[1:] - edges[:-1]
+
+
+@dataclass(frozen=True)
+class RankModel:
+    ranks: Ranks
     residuals: Callable[[Floats], Floats]  # what the model leaves of any values
     relative_sds: Callable[[Floats], Floats | None]  # of the samples' noise, from residuals; None if equal
 
@@ -66,19 +92,19 @@ class RankModel:
         """With the variance of the normal scores. Steps are lengthened as in SQUAREM."""
         values = _standardized(start)
         for cycle in range(_MOST_CYCLES):
-            sds = self.relative_sds(left := self.residuals(values))
-            first = (latest := self._step(values, left, sds)) - values
+            classes = _NoiseClasses.of(self.relative_sds(left := self.residuals(values)))
+            first = (latest := self._step(values, left, classes)) - values
             # Steps are slow only near a wide gap, and the first one towards that is long.
             if (size := float(first @ first)) < (_STANDSTILL if cycle else _SETTLED) * len(values):
                 break
-            once, latest = latest, self._step(latest, self.residuals(latest), sds)
+            once, latest = latest, self._step(latest, self.residuals(latest), classes)
             bend = latest - once - first
             length = min(sqrt(size / max(float(bend @ bend), 1e-30)), len(values) / _PRIOR_SAMPLES)
             length = float(f"{length:.2g}")  # or it would magnify the rounding errors of `bend`
-            if length**2 * np.sum((latest - once) ** 2) < _SETTLED * len(values):
+            if length**2 * ((latest - once) @ (latest - once)) < _SETTLED * len(values):
                 break
             values = _standardized(values + 2 * length * first + length**2 * bend)
-        return np.asarray(latest * sqrt(self.scores @ self.scores / len(values)))
+        return np.asarray(latest * sqrt(self.ranks.scores @ self.ranks.scores / len(values)))
 
     def added_errors(self, values: Floats, directions: Floats) -> tuple[float, float]:
         """What not knowing the scale adds to the standard error of signal over noise, below it and above.
@@ -88,15 +114,16 @@ class RankModel:
         """
         values = _standardized(values)
         left, signal = self.residuals(values), (directions @ values) @ directions
-        ratio, sds = sqrt(signal @ signal / (left @ left)), self.relative_sds(left)
+        ratio = sqrt(signal @ signal / (left @ left))
         known_scale = sqrt(
             (max(ratio, 1e-9) ** -2 + 0.5) / len(values)
         )  # the standard error of the ratio's logarithm
         if _Z * known_scale > _FURTHEST_LOG:  # too weak a signal to bend the scale
             return 0.0, 0.0
+        classes = _NoiseClasses.of(self.relative_sds(left))
 
         def pull(stretch: float) -> float:
-            moved = self._quantiles(values - left + expm1(stretch) * signal, _spread(left), sds)
+            moved = self.ranks.quantiles(values - left + expm1(stretch) * signal, _spread(left), classes)
             along, rest = directions @ moved, self.residuals(moved)
             return log(along @ along / (rest @ rest)) / 2 - log(ratio) - stretch
 
@@ -114,65 +141,52 @@ class RankModel:
         at_rest = pull(0.0)
         return added(-1) * (1 + _FEW_SAMPLES / len(values)), added(1)
 
-    def _step(self, values: Floats, left: Floats, relative_sds: Floats | None) -> Floats:
-        quantiles = self._quantiles(values - left, _spread(left), relative_sds)
-        return _standardized(quantiles + _PRIOR_SAMPLES / len(values) * self.scores)
+    def _step(self, values: Floats, left: Floats, classes: "_NoiseClasses") -> Floats:
+        quantiles = self.ranks.quantiles(values - left, _spread(left), classes)
+        return _standardized(quantiles + _PRIOR_SAMPLES / len(values) * self.ranks.scores)
 
-    def _quantiles(self, means: Floats, sd: float, relative_sds: Floats | None) -> Floats:
-        """Equal values get their mean quantile. The noise that this hides must not be lost at each step."""
-        quantile = self._mixture(means, sd, relative_sds)
-        if self._ties is None:
-            return quantile(self.scores)
-        levels, sizes = self._ties
-        starts, untied = sizes.cumsum() - sizes, _normal_scores(len(means))[1::2]
-        apart = quantile(untied)
-        hidden = apart - (np.add.reduceat(apart, starts) / sizes).repeat(sizes)
-        quantile = self._mixture(means, sqrt(sd * sd + hidden @ hidden / len(hidden)), relative_sds)
-        return np.asarray(np.add.reduceat(quantile(untied), starts) / sizes)[levels]
 
-    @cached_property
-    def _ties(self) -> tuple[Integers, Integers] | None:
-        """Each sample's place among the distinct values, and the samples with each; None if few tie."""
-        hidden = np.sort(self.scores) - _normal_scores(len(self.scores))[1::2]
-        if hidden @ hidden < _SETTLED * len(hidden):
-            return None
-        _, levels, sizes = np.unique(self.scores, return_inverse=True, return_counts=True)
-        return levels, sizes
+class _NoiseClasses(NamedTuple):
+    """A few SDs that increase by a fixed factor, with every sample's share in each."""
 
-    @staticmethod
-    def _mixture(means: Floats, sd: float, relative_sds: Floats | None) -> Callable[[Floats], Floats]:
-        """Its quantiles at any normal scores. It is tabulated on a grid, where it is nearly a line."""
-        classes = _noise_classes(relative_sds)
-        step = sd * classes[0][0] / _STEPS_AN_SD
-        reach = ceil(_SDS_EACH_SIDE * sd * classes[-1][0] / step - 1e-9)
+    least: float
+    shares: Sequence[Floats | float]
+
+    @classmethod
+    def of(cls, relative_sds: Floats | None) -> "_NoiseClasses":
+        if relative_sds is None:
+            return cls(1.0, [1.0])
+        least = float(relative_sds.min())
+        places = np.log(relative_sds / least) * _CLASSES_A_LOG_SD
+        return cls(
+            least, list(np.maximum(1 - np.abs(places - np.arange(ceil(places.max()) + 1)[:, None]), 0))
+        )
+
+    def quantiles(self, means: Floats, sd: float, scores: Floats) -> Floats:
+        """Of the mixture, at these normal scores. It is tabulated on a grid, where it is nearly a line."""
+        step = sd * self.least / _STEPS_AN_SD
         places = (means - means.min()) / step
         cells = places.astype(np.int64)
         beyond, n_cells = places - cells, int(cells.max()) + 2
-        masses = np.zeros(n_cells + 2 * reach - 1)
-        for relative_sd, shares in classes:
+        masses: Any = 0.0
+        for shares, normal in zip(self.shares, _normal_masses(len(self.shares)), strict=True):
             upper = shares * beyond
-            counts = np.bincount(cells, shares - upper, n_cells) + np.bincount(cells + 1, upper, n_cells)
-            masses += np.convolve(counts, _normal_masses(round(sd * relative_sd / step, 6), reach))
+            counts = np.bincount(cells, shares - upper, n_cells)
+            counts[1:] += np.bincount(cells, upper)
+            masses += np.correlate(counts, normal, "full")
         # The slope keeps the table increasing where groups lie far apart.
-        below = np.minimum(masses.cumsum() / len(means), 1 - 1e-9) + 1e-15 * np.arange(1, len(masses) + 1)
-        table = ndtri(below)
-        return lambda scores: np.asarray(step * np.interp(scores, table, np.arange(len(masses))))
+        steps = np.arange(float(len(masses)))
+        below = np.minimum(masses.cumsum() / len(means), 1 - 1e-9) + 1e-15 * (steps + 1)
+        return np.asarray(step * np.interp(scores, ndtri(below), steps))
 
 
-def _noise_classes(relative_sds: Floats | None) -> list[tuple[float, Floats | float]]:
-    """A few increasing SDs, each with every sample's share in it."""
-    if relative_sds is None:
-        return [(1.0, 1.0)]
-    logs = np.log(relative_sds)
-    places = (logs - logs.min()) * _CLASSES_A_LOG_SD
-    shares = ((k, np.maximum(1 - np.abs(places - k), 0)) for k in range(ceil(places.max()) + 1))
-    return [(exp(logs.min() + k / _CLASSES_A_LOG_SD), own) for k, own in shares if own.any()]
-
-
-@lru_cache(maxsize=256)
-def _normal_masses(sd: float, reach: int) -> Floats:
-    """In each step of the grid. Sharing a mean between two steps has added a variance of 1/6."""
-    return np.asarray(np.diff(ndtr(np.arange(-reach, reach + 1) / sqrt(sd * sd - 1 / 6))))
+@lru_cache(maxsize=64)
+def _normal_masses(n_classes: int) -> list[Floats]:
+    """By class, in each step of the grid. Sharing a mean between two steps has added a variance of 1/6."""
+    sds = _STEPS_AN_SD * np.exp(np.arange(n_classes) / _CLASSES_A_LOG_SD)
+    reach = ceil(_SDS_EACH_SIDE * sds[-1] - 1e-9)
+    edges = np.arange(-reach, reach + 1) / np.sqrt(sds.round(6) ** 2 - 1 / 6)[:, None]
+    return list(np.diff(ndtr(edges)))
 
 
 def _spread(residuals: Floats) -> float:

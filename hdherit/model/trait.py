@@ -11,8 +11,9 @@ from scipy.special import chdtri
 from hdherit.arrays import Floats
 from hdherit.errors import InputError
 from hdherit.model.adjustment import Adjustment
+from hdherit.model.covariance import variance
 from hdherit.model.nuisances import NoiseGroups, Nuisances
-from hdherit.model.ranks import RankModel, on_the_log_scale, rank_normalize, with_gaps_as_measured
+from hdherit.model.ranks import RankModel, Ranks, on_the_log_scale, rank_normalize, with_gaps_as_measured
 from hdherit.model.status import Status
 
 Normalization = Literal["fitted", "rank", "none"]
@@ -84,8 +85,8 @@ def prepare_trait(
 
     status = Status.MOSTLY_TIED if commonest > _MOST_TIED * n_samples else Status.OK
     fits_ranks = normalize == "fitted" and status is Status.OK
-    scores = versions[-1] if fits_ranks else None
-    preparation = Preparation(adjustment, nuisances, own, versions[-1], scores, values)
+    ranks = Ranks(versions[-1]) if fits_ranks else None
+    preparation = Preparation(adjustment, nuisances, own, versions[-1], ranks, values)
     if adjustment.dimensions - len(own) < n_samples - 1:
         preparation = preparation.ranked_again()
     could_change = fits_ranks or nuisances.columns or nuisances.shared_snp
@@ -114,7 +115,7 @@ def with_leads(trait: Trait, leads: Floats, n_clear: int = 1) -> Trait:
     if not must_refit and np.sum((directions @ old) ** 2) < _TOO_WEAK:
         return trait
     after = after.with_unequal_noise_if_needed()
-    if after.scores is not None and len(directions) and len(further := after.departures(directions[0])):
+    if after.ranks is not None and len(directions) and len(further := after.departures(directions[0])):
         after = replace(after, leads=np.concatenate([directions, further])).ranked_again()
     widened = after.with_gaps_as_measured()
     resized = widened.on_the_log_scale()
@@ -125,7 +126,7 @@ def with_leads(trait: Trait, leads: Floats, n_clear: int = 1) -> Trait:
     )
     if 1 - (old @ new) ** 2 < _UNMOVED and abs(gained) < _UNMOVED / 2:
         return trait
-    if after.scores is None or not len(directions):
+    if after.ranks is None or not len(directions):
         return found
     of_ranks = after.rank_model.added_errors(after.values, directions)
     of_gaps = 0.0 if widened is after else _GAP_ERROR * (widened.signal_over_noise - after.signal_over_noise)
@@ -141,7 +142,7 @@ class Preparation:
     nuisances: Nuisances
     own: Floats  # the nuisances' columns, with any level last
     values: Floats  # on the analysed scale
-    scores: Floats | None  # normal scores, if that scale is fitted
+    ranks: Ranks | None  # if that scale is fitted
     measured: Floats
     leads: Floats | None = None
     n_clear: int = 0
@@ -172,7 +173,7 @@ class Preparation:
         noise, lead = even._noise(even.values / np.abs(even.values).max()), self.leads[0]
         # Evening can hide a SNP that only one group has.
         effect = (lead @ even.values / np.abs(even.values).max()) ** 2
-        stands_out = effect > _STANDS_OUT * np.mean(noise**2) * (lead**2 @ groups.variances(noise))
+        stands_out = effect > _STANDS_OUT * (noise @ noise) / len(noise) * (lead**2 @ groups.variances(noise))
         if not (n_clear := max(self.n_clear, int(stands_out))):
             return self.ranked_again()
         if not groups.clearly_differ(even._weighted(noise)):
@@ -180,12 +181,10 @@ class Preparation:
         return replace(self, values=even.values, n_clear=n_clear).ranked_again()
 
     def ranked_again(self) -> "Preparation":
-        return (
-            self if self.scores is None else replace(self, values=self.rank_model.fitted_ranks(self.values))
-        )
+        return self if self.ranks is None else replace(self, values=self.rank_model.fitted_ranks(self.values))
 
     def with_gaps_as_measured(self) -> "Preparation":
-        if self.scores is None or not self.n_clear:
+        if self.ranks is None or not self.n_clear:
             return self
         widened = with_gaps_as_measured(self.values, self._noise(self.values), self.measured)
         return self if widened is self.values else replace(self, values=widened)
@@ -211,7 +210,7 @@ class Preparation:
 
     @property
     def _log_reads(self) -> Floats | None:
-        if self.scores is None or self.nuisances.reads_per_unit is None or not len(self._clear_leads):
+        if self.ranks is None or self.nuisances.reads_per_unit is None or not len(self._clear_leads):
             return None
         return np.asarray(np.log1p(self.nuisances.reads_per_unit * self.measured))
 
@@ -246,8 +245,8 @@ class Preparation:
 
     @property
     def rank_model(self) -> RankModel:
-        assert self.scores is not None
-        return RankModel(self.scores, self._noise, self.nuisances.relative_sds)
+        assert self.ranks is not None
+        return RankModel(self.ranks, self._noise, self.nuisances.relative_sds)
 
     def departures(self, lead: Floats) -> Floats:
         """Rows for any clear dominance of the lead, and for any clear interaction with the covariates.
@@ -298,10 +297,11 @@ class Preparation:
         if np.abs(noise).max() <= _CONSTANT:
             return values, 0.0, 0.0
         variances, signal = groups.variances(noise), (leads @ left) @ leads
-        evened_sd = 1 / np.mean(variances**-0.5)
+        sds = np.sqrt(variances)
+        evened_sd = len(sds) / (1 / sds).sum()
         under_signal = signal**2 @ variances / max(float(signal @ signal), _CONSTANT) / evened_sd**2
-        evened = values - noise + noise * evened_sd / np.sqrt(variances)
-        return evened, max(float(under_signal) - 1, 0), float(variances.var()) / 2
+        evened = values - noise + noise * evened_sd / sds
+        return evened, max(float(under_signal) - 1, 0), variance(variances) / 2
 
     def _variance_of_its_own(self, values: Floats, total: float) -> tuple[float, float]:
         """The sum of squares without the level that is still in it; and that part, over the noise.

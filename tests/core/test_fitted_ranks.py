@@ -7,7 +7,7 @@ from scipy import special, stats
 import hdherit
 from hdherit.model.adjustment import adjust_for
 from hdherit.model.nuisances import Nuisances
-from hdherit.model.ranks import RankModel, rank_normalize
+from hdherit.model.ranks import RankModel, Ranks, rank_normalize
 from hdherit.model.trait import prepare_trait, with_leads
 from hdherit.pipeline import fitting
 from tests.core.cohorts import assert_same_tables, random_cohort
@@ -133,7 +133,7 @@ def test_a_candidate_without_any_effect_adds_no_error():
     y, snp = rank_normalize(rng.normal(size=100)), stats.zscore(rng.normal(size=100))
     direction = snp - (1 - 1e-6) * (snp @ y) / (y @ y) * y
     direction /= np.linalg.norm(direction)
-    model = RankModel(y, lambda values: values - (direction @ values) * direction, lambda _: None)
+    model = RankModel(Ranks(y), lambda values: values - (direction @ values) * direction, lambda _: None)
     assert model.added_errors(y, direction[None]) == pytest.approx((0, 0), abs=0.01)
 
 

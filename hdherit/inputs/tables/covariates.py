@@ -136,7 +136,8 @@ def read_covariates(
             _covariate(
                 row[layout.label] if layout.first else f"line {line}",
                 path,
-                {s: (line, row[layout.first + i]) for s, i in places.items()},
+                {sample: row[layout.first + i] for sample, i in places.items()},
+                dict.fromkeys(places, line),
                 sources,
             )
             for line, row in rows
@@ -146,11 +147,13 @@ def read_covariates(
         ids, rows = [layout.first_row, *ids], [Row(table.header_line, names), *rows]
         names = [f"column {i + 1}" for i in range(len(names))]
     places = _match(ids, path, genotyped, id_map)
+    lines = {sample: rows[i].number for sample, i in places.items()}
     return set(places), [
         _covariate(
             names[column],
             path,
-            {sample: (rows[i].number, rows[i].cells[column]) for sample, i in places.items()},
+            {sample: rows[i].cells[column] for sample, i in places.items()},
+            lines,
             sources,
             layout.plink_style,
         )
@@ -170,14 +173,19 @@ def _match(
 
 
 def _covariate(
-    name: str, path: Path, column: Mapping[int, tuple[int, str]], sources: Sources, plink_style: bool = False
+    name: str,
+    path: Path,
+    column: Mapping[int, str],
+    lines: Mapping[int, int],
+    sources: Sources,
+    plink_style: bool = False,
 ) -> Covariate:
-    """`column` gives each sample's line number and cell."""
+    """With each sample's cell, and the number of its line."""
     codes = MissingCodes(sources.missing + (_PLINK_CODES if plink_style else ()))
     words, numbers = set(codes.words), codes.numbers
     present = {
         sample: cell
-        for sample, (_, cell) in column.items()
+        for sample, cell in column.items()
         if cell not in words and not (numbers and cells.is_number(cell) and float(cell) in numbers)
     }
     if column and not present:
@@ -190,7 +198,7 @@ def _covariate(
             check_categories(name, path, texts)
             return Covariate(name, path, present, is_categorical=True)
         before, after = f"{path}, line", f"covariate {quoted(name)}"
-        values = [cells.number(cell, f"{before} {column[s][0]}, {after}") for s, cell in present.items()]
+        values = [cells.number(cell, f"{before} {lines[s]}, {after}") for s, cell in present.items()]
     codes.require_named(np.array([values]), f"{path}: covariate", [name], COVARIATE_CODES)
     refuse_thousands_points(np.array([values]), f"{path}: covariate", [name])
     return Covariate(name, path, dict(zip(present, values, strict=True)))
