@@ -45,7 +45,7 @@ def main() -> None:
     against = given.against and given.against.resolve()
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
-        run = [*HDHERIT, "run", "--bfile", bfile, "--expression", "cpgs.bed", "--window", "10kb"]
+        run = [*HDHERIT, "run", "--bfile", bfile, "--expression", "cpgs.bed", "--window", "25kb"]
         run += ["--threads", 1, "--quiet", "--out"]
         costs = {}
         for count in (given.cpgs // 2, given.cpgs):

@@ -36,7 +36,7 @@ STREAMED_ABOVE = 4000  # samples
 _STREAMED_ALONE_ABOVE = 1000
 # V⁻¹ of each lead on the grid, that again for the likely values, and the grids' own factors.
 _GRIDS = 1.5 * (MOST_LEADS + 1) + 8
-_BYTES_PER_RESULT = 1200  # as it waits, and in the table
+_BYTES_PER_RESULT = 1500  # as it waits, and in the table
 
 
 @dataclass(frozen=True)
