@@ -8,7 +8,7 @@ approximated by q(b₁) … q(b_L) q(η, σ²), and the factors are updated in t
 """
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from math import ceil, log, sqrt
 
 import numpy as np
@@ -19,6 +19,7 @@ from hdherit.estimators.finemap.susie import EffectEvidence, fit_effects
 from hdherit.model.priors import PRIORS
 
 NOTABLE_RATIO = 0.03
+_RATIOS = tuple(np.geomspace(*PRIORS.polygenic_ratios).tolist())
 # The priors' sizes are for up to this many dimensions. A larger study is given smaller ones too.
 _SMALL_STUDY = 2000
 _NOTABLE_IN_ALL = 9  # η times the dimensions: what NOTABLE_RATIO is in the studies that it was set on
@@ -122,14 +123,15 @@ def _beyond(residual: Floats, others: list[_Effect], precision: Floats) -> Float
     return np.asarray(residual - sizes @ fitted)
 
 
-def _extended(sizes: Floats, dimensions: int) -> tuple[Floats, Floats]:
+@lru_cache(maxsize=64)
+def _extended(given: tuple[float, ...], dimensions: int) -> tuple[Floats, Floats]:
     """The series, continued down to sizes that show as little in this study as its least in a small one.
 
     With the weight of each. The last one to be added gains its own gradually, so that no result jumps.
     """
-    step = sizes[1] / sizes[0]
+    step = given[1] / given[0]
     further = log(max(dimensions / _SMALL_STUDY, 1)) / log(step)
-    sizes = np.concatenate([sizes[0] / step ** np.arange(ceil(further), 0, -1), sizes])
+    sizes = np.concatenate([given[0] / step ** np.arange(ceil(further), 0, -1), given])
     return sizes, np.append(further % 1 or 1.0, np.ones(len(sizes) - 1))
 
 
@@ -138,7 +140,7 @@ class _Noise:
 
     def __init__(self, data: Rotated, outside: float) -> None:
         self._dimensions, self._outside = data.dimensions, outside
-        ratios, weights = _extended(np.geomspace(*PRIORS.polygenic_ratios), data.dimensions)
+        ratios, weights = _extended(_RATIOS, data.dimensions)
         allowed = ratios * (data.prior @ data.prior) <= PRIORS.largest_ratio_per_snp
         self._ratios, self._log_prior = ratios[allowed], np.log(weights[allowed])
         # Each value stands for a step of the grid, of which this share is notable.
@@ -168,7 +170,7 @@ class _SingleEffect:
     def __init__(self, data: Rotated, precision: Floats) -> None:
         self._data, self._precision = data, precision
         information = data.squares @ precision.astype(np.float32)
-        variances, weights = _extended(np.array(PRIORS.effect_variances), data.dimensions)
+        variances, weights = _extended(PRIORS.effect_variances, data.dimensions)
         prior_variances = variances.astype(np.float32)[:, None]
         shrinkage = 1 / (1 + prior_variances * information)
         self._variances = prior_variances * shrinkage  # mixture components × SNPs
