@@ -145,3 +145,14 @@ def test_reproduce_matches_the_slides_table(tmp_path):
             assert ours == pytest.approx(slides, rel=0.03)
         else:
             assert low <= slides <= high, row
+
+
+@pytest.mark.parametrize("scale", [1, 1e-8])
+def test_fewer_columns_than_samples_on_any_scales_and_with_a_copy_match_the_definition(scale):
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(40, 6)) * [1, 1, 1, 1, 1, scale], rng.normal(size=40)
+    X[:, 1] = X[:, 0]
+    q = np.linalg.solve(np.eye(40) + X @ X.T, X)
+    fitted, along = orthogonalize(X, 1.0), (q * X).sum(axis=0)
+    assert fitted.estimates(y) == pytest.approx(y @ q / along, rel=1e-6)
+    assert fitted.variance_factors == pytest.approx((q * q).sum(axis=0) / along**2, rel=1e-6)

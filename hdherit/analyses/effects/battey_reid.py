@@ -20,7 +20,7 @@ from hdherit.model.marginal import EXPLAINED
 
 _BLOCK_ROWS = 256
 _BLOCK_COLUMNS = 2048
-_TIE, _ROUNDING = 1e-9, 1e-14
+_TIE, _ROUNDING, _UNLIKE_SCALES = 1e-9, 1e-14, 1e-4
 BIASED_BY_LD = "biased_by_ld"
 # A bias of this many standard errors takes a 95% interval's coverage to 94.3%.
 MOST_LEAKAGE = 0.25
@@ -78,22 +78,26 @@ class Orthogonalization:
 
 def orthogonalize(X: Floats, delta: float) -> Orthogonalization:
     """X is samples × columns, with the intercept and covariates already taken out and no column of zeros."""
-    n, p = X.shape
-    eigenvalues, vectors = np.linalg.eigh(X.T @ X if p < n else X @ X.T)
-    spanned = eigenvalues > _ROUNDING * eigenvalues[-1]
-    eigenvalues, vectors = eigenvalues[spanned], vectors[:, spanned]
-    weights = 1 / (delta + eigenvalues)
-    if p < n:  # the eigenvectors of XX' are Xv/√λ
-        transform, columns = (
-            X @ (vectors * np.sqrt(weights / eigenvalues)),
-            vectors * np.sqrt(weights * eigenvalues),
-        )
-    else:
-        transform = vectors * np.sqrt(weights)
-        columns = X.T @ transform
+    eigenvalues, vectors = _decomposed(X)
+    weights = 1 / (delta + np.maximum(eigenvalues, 0))
+    transform = vectors * np.sqrt(weights)
+    columns = X.T @ transform
     squares = columns**2
     squared_norms = squares.sum(axis=1)
     return Orthogonalization(X, transform, columns, squared_norms, squares @ weights / squared_norms**2)
+
+
+def _decomposed(X: Floats) -> tuple[Floats, Floats]:
+    """Eigenvalues and eigenvectors of XX', which span at least the columns."""
+    if X.shape[1] >= len(X):
+        return np.linalg.eigh(X @ X.T)
+    gram = X.T @ X
+    if gram.diagonal().min() < _UNLIKE_SCALES * gram.diagonal().max():  # X'X would lose the small columns
+        vectors, singular_values, _ = np.linalg.svd(X, full_matrices=False)
+        return singular_values**2, vectors
+    eigenvalues, loadings = np.linalg.eigh(gram)
+    spanned = eigenvalues > _ROUNDING * eigenvalues[-1]
+    return eigenvalues[spanned], X @ (loadings[:, spanned] / np.sqrt(eigenvalues[spanned]))
 
 
 @dataclass(frozen=True)
