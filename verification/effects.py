@@ -18,6 +18,7 @@ class Effect:
     r2: float
     n_snps: float = 1
     frequencies: tuple[float, float] = (_RAREST, 0.5)
+    direction: int = 0  # of the rarer allele, if that is not left to chance
 
     def draw(
         self, rng: Generator, frequencies: NDArray[np.float64], positions: NDArray[np.int64], n_samples: int
@@ -48,5 +49,7 @@ EFFECTS = {
     "several SNPs": Effect(0.3, n_snps=5),
     "polygenic": Effect(0.25, n_snps=inf),
     "separating SNP": Effect(0.95, frequencies=(0.05, 0.5)),  # as one at a CpG itself can be
+    "rare risk allele": Effect(0.25, frequencies=(_RAREST, 0.06), direction=1),
+    "rare protective allele": Effect(0.25, frequencies=(_RAREST, 0.06), direction=-1),
 }
-ORDINARY = tuple(EFFECTS)[:-1]
+ORDINARY = tuple(EFFECTS)[:-3]

@@ -177,8 +177,11 @@ def _summary_statistics() -> list[Study]:
         for kind in STATISTICS
         if "logistic" not in kind and kind != "linear"
     ]
+    disease = Summarized(
+        effects=(*Summarized.effects, "rare risk allele", "rare protective allele"), traits=200
+    )
     diseases = [
-        Summarized(statistics=kind, traits=200, people=people, prevalence=prevalence, case_share=share)
+        replace(disease, statistics=kind, people=people, prevalence=prevalence, case_share=share)
         for kind, people, prevalence, share in (
             ("logistic", 200_000, 0.01, None),
             ("logistic", 20_000, 0.01, 0.5),

@@ -88,6 +88,8 @@ def draw_traits(rng: Generator, cohort: Cohort, kinds: list[str], sites: NDArray
         causal.append(cohort.position[variants])
         if effect.r2 and len(sizes):
             calls = cohort.calls[variants].astype(np.float32)
+            if effect.direction:
+                sizes = effect.direction * np.copysign(sizes, 1 - calls.mean(axis=1))
             values = (sizes / calls.std(axis=1)).astype(np.float32) @ calls
             genetic[trait] = np.sqrt(effect.r2) * (values - values.mean()) / values.std()
             open_shares[trait] = sizes**2 @ is_open(causal[-1]) / (sizes @ sizes)

@@ -105,7 +105,6 @@ class Frequencies(NamedTuple):
 class LeadPosterior(NamedTuple):
     """Of a lead's r²."""
 
-    mean: float
     sd: float
     median: float
     below: float  # from the median to the ends of the interval
@@ -118,13 +117,18 @@ class Converted:
 
     factor: float = 1.0
     leads: Sequence[tuple[LeadPosterior, LeadPosterior]] = ()
-    doubtful: float = 0.0  # what the exact scale would add for the candidates that may be leads
+    candidates: Sequence[tuple[LeadPosterior, LeadPosterior]] = ()  # that may be leads
     protective: float = 1.0  # an unseen effect may be this many times what the one factor gives
 
     def mean(self, value: float, rest: float) -> float:
-        """The value's own error is in proportion to the leads, beside which there is this `rest`."""
-        exact, plain = (self.factor * rest + sum(pair[at].mean for pair in self.leads) for at in (0, 1))
-        return self.factor * value * (exact / plain if self.leads else 1)
+        """The value's own error is in proportion to the leads, beside which there is this `rest`.
+
+        An allele that few cases have may be far more protective, so its posterior mean would be too high.
+        """
+        likely = *self.leads, *self.candidates
+        exact, plain = (sum(pair[at].median for pair in likely) for at in (0, 1))
+        rest = min(self.factor * rest, max(self.factor * value - plain, 0))
+        return self.factor * value * ((exact + rest) / (plain + rest) if likely else 1)
 
     def error(self, value: float, name: str = "sd") -> float:
         exact, plain = (sum(getattr(pair[at], name) ** 2 for pair in self.leads) for at in (0, 1))
@@ -146,7 +150,8 @@ class Converted:
             return median, Interval(interval.low, min(interval.high + missed, 1.0))
         middle = self.factor * median + sum(exact.median - plain.median for exact, plain in self.leads)
         low = middle - self.error(median - interval.low, "below") if interval.low else 0.0
-        high = middle + self.error(interval.high + missed - median, "above") + self.doubtful
+        high = middle + self.error(interval.high + missed - median, "above")
+        high += sum(max(exact.median - plain.median, 0) for exact, plain in self.candidates)
         high += self.factor * self.protective * missed
         ends = np.clip([low, middle, high], 0, 1).tolist()
         return ends[1], Interval(ends[0], ends[2])
@@ -196,8 +201,7 @@ class Liability:
         exact, plain = self._posteriors(unseen, level)
         protective = max(exact.median / plain.median, 1.0)
         pairs = [self._posteriors(lead, level) for lead in leads]
-        doubtful = sum(max(exact.median - plain.median, 0) for exact, plain in pairs[n_clear:])
-        return Converted(self.factor, pairs[:n_clear], doubtful, protective)
+        return Converted(self.factor, pairs[:n_clear], pairs[n_clear:], protective)
 
     def _posteriors(self, lead: Lead, level: float) -> tuple[LeadPosterior, LeadPosterior]:
         r, f = lead.correlation, lead.frequency
@@ -247,5 +251,4 @@ def _posterior(effects: Floats, log_likelihoods: Floats, level: float) -> LeadPo
     )
     weights, r2 = weights / weights.sum(), effects**2
     low, median, high = np.interp([(1 - level) / 2, 0.5, (1 + level) / 2], weights.cumsum() - weights / 2, r2)
-    mean = float(weights @ r2)
-    return LeadPosterior(mean, sqrt(weights @ (r2 - mean) ** 2), median, median - low, high - median)
+    return LeadPosterior(sqrt(weights @ (r2 - weights @ r2) ** 2), median, median - low, high - median)
