@@ -19,13 +19,12 @@ import pandas as pd
 from measure import HDHERIT, floor_seconds, measure, verdict
 
 from hdherit.inputs.load import load_study
-from hdherit.inputs.study import Sources
+from hdherit.inputs.study import Sources, Study
 from hdherit.model.ranks import rank_normalize
 
 
-def gemma_loop(sources: Sources, rows: list[dict[str, str]], count: int, folder: Path) -> float:
+def gemma_loop(sources: Sources, study: Study, rows: list[dict[str, str]], count: int, folder: Path) -> float:
     """CPU seconds for all genes, scaled from `count` evenly spaced ones."""
-    study = load_study(sources)
     fam_ids = [line.split()[1] for line in Path(f"{sources.bfile}.fam").read_text().splitlines()]
     order = [study.samples.index(sample) for sample in fam_ids]
     np.savetxt(folder / "covariates.txt", np.column_stack([np.ones(len(order)), study.covariates[order]]))
@@ -44,9 +43,8 @@ def gemma_loop(sources: Sources, rows: list[dict[str, str]], count: int, folder:
     return seconds * len(rows) / count
 
 
-def write_for_qtl_mappers(sources: Sources, folder: Path) -> None:
+def write_for_qtl_mappers(sources: Sources, study: Study, folder: Path) -> None:
     """Ranked values and the covariates, for samples in the order of the .fam."""
-    study = load_study(sources)
     genes, samples = study.genes, pd.read_csv(f"{sources.bfile}.fam", sep=r"\s+", header=None)[1].tolist()
     places = {
         "#chr": genes.genotyped_chrom,
@@ -124,8 +122,9 @@ def main() -> None:
             untuned.append(floor_seconds(*sizes, tuned=False))
         with out.open() as file:
             rows = list(csv.DictReader(file, delimiter="\t"))
-        peers = {"plink1.9 + GEMMA": gemma_loop(sources, rows, arguments.gemma_genes, Path(name))}
-        write_for_qtl_mappers(sources, Path(name))
+        peers = {"plink1.9 + GEMMA": gemma_loop(sources, study, rows, arguments.gemma_genes, Path(name))}
+        if arguments.tensorqtl or arguments.quasar:
+            write_for_qtl_mappers(sources, study, Path(name))
         if arguments.tensorqtl:
             peers["tensorQTL"] = tensorqtl_seconds(arguments.tensorqtl, sources.bfile, Path(name), rows)
         if arguments.quasar:

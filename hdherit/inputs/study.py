@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
@@ -10,6 +11,7 @@ import numpy as np
 from hdherit.arrays import Booleans, Floats, Integers
 from hdherit.inputs.chromosomes import plain_chromosome
 from hdherit.inputs.genotypes.interface import Genotypes
+from hdherit.inputs.tables.on_disk import by_row, row_of
 from hdherit.model.marginal import Statistic
 from hdherit.model.nuisances import LevelElsewhere, SharedSnp
 
@@ -74,6 +76,19 @@ class Genes:
     strand: Integers  # 1, −1, or 0 if unknown
     values: Floats  # genes × samples, NaN where missing
     groups: Sequence[str] | None = None  # each one's group, where the phenotypes have groups
+
+    def values_of(self, gene: int) -> Floats:
+        return row_of(self.values, gene)
+
+    def present(self, gene: int) -> Booleans:
+        return np.asarray(~np.isnan(self.values_of(gene)))
+
+    def n_present(self, gene: int) -> int:
+        return int(np.count_nonzero(self.present(gene)))
+
+    @cached_property
+    def are_incomplete(self) -> Booleans:
+        return np.asarray(np.isnan(by_row(np.sum, self.values)))
 
 
 @dataclass(frozen=True)

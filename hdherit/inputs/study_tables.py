@@ -22,7 +22,6 @@ from hdherit.inputs.study import Factors, Genes, KinshipFinder, Sources, Study
 from hdherit.inputs.tables.expression import Expression
 from hdherit.inputs.tables.id_map import read_id_map
 from hdherit.inputs.tables.missing_codes import MissingCodes
-from hdherit.inputs.tables.on_disk import by_row
 from hdherit.inputs.tables.text import remarks_on
 
 logger = logging.getLogger(__name__)
@@ -126,8 +125,7 @@ class StudyTables:
         )
 
     def _count_genes(self, genes: Genes, counts: dict[str, int]) -> None:
-        incomplete = int(np.isnan(by_row(np.min, genes.values)).sum()) if self._expression else 0
-        counts["genes_with_missing_values"] = incomplete
+        counts["genes_with_missing_values"] = int(genes.are_incomplete.sum()) if self._expression else 0
         count_genes(genes, len(self.phenotypes.ids), counts, in_regions=bool(self.sources.regions))
 
 

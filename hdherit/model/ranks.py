@@ -42,14 +42,14 @@ _GRID = 33
 def rank_normalize(values: Floats) -> Floats:
     """Φ⁻¹((rank − ½) / n), with average ranks for ties."""
     order = values.argsort()
-    ordered = values[order]
-    normalized = np.empty(len(values))
-    if (steps := ordered[1:] != ordered[:-1]).all():
-        normalized[order] = _normal_scores(len(values))[1::2]
-        return normalized
-    edges = np.concatenate([[True], steps, [True]]).nonzero()[0]
+    edges, normalized = _edges_of_runs(values[order]), np.empty(len(values))
     normalized[order] = _normal_scores(len(values))[edges[:-1] + edges[1:]].repeat(edges[1:] - edges[:-1])
     return normalized
+
+
+def _edges_of_runs(ordered: Floats) -> Integers:
+    """Where each run of equal values starts, and where the last one ends."""
+    return np.concatenate([[True], ordered[1:] != ordered[:-1], [True]]).nonzero()[0]
 
 
 @lru_cache(maxsize=8)
@@ -78,7 +78,7 @@ class Ranks:
         hidden = ordered - _normal_scores(len(ordered))[1::2]
         if hidden @ hidden < _SETTLED * len(hidden):
             return None
-        edges = np.concatenate([[True], ordered[1:] != ordered[:-1], [True]]).nonzero()[0]
+        edges = _edges_of_runs(ordered)
         return ordered[edges[:-1]].searchsorted(self.scores), edges[:-1], edges[1:] - edges[:-1]
 
 
@@ -173,7 +173,7 @@ class _NoiseClasses(NamedTuple):
             upper = shares * beyond
             counts = np.bincount(cells, shares - upper, n_cells)
             counts[1:] += np.bincount(cells, upper)
-            masses += np.correlate(counts, normal, "full")
+            masses += np.correlate(counts, normal, "full")  # a convolution, since `normal` is symmetric
         # The slope keeps the table increasing where groups lie far apart.
         steps = np.arange(float(len(masses)))
         below = np.minimum(masses.cumsum() / len(means), 1 - 1e-9) + 1e-15 * (steps + 1)

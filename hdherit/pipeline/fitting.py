@@ -17,7 +17,6 @@ from hdherit.estimators.learned.prior import PriorOfGene, default_prior
 from hdherit.estimators.prior import GeneContext
 from hdherit.estimators.realized.lead_snps import MOST_LEADS
 from hdherit.inputs.study import Study
-from hdherit.inputs.tables.on_disk import by_row, row_of
 from hdherit.model.adjustment import Adjustment
 from hdherit.model.families import nbytes
 from hdherit.model.filters import OUTCOMES
@@ -85,8 +84,7 @@ class Work:
     @cached_property
     def own_window(self) -> list[bool]:
         """By gene: whether its SNPs or samples are its own, so that it cannot share the sliding window."""
-        incomplete = np.isnan(by_row(np.sum, self.study.genes.values))
-        return [self.options.prune is not None or bool(flag) for flag in incomplete]
+        return [self.options.prune is not None or bool(flag) for flag in self.study.genes.are_incomplete]
 
     @property
     def reads_genotypes(self) -> bool:
@@ -166,7 +164,7 @@ class Work:
         return self.study.genes.ids[gene]
 
     def n_samples(self, gene: int) -> int | None:
-        return int(np.count_nonzero(self._present(gene)))
+        return self.study.genes.n_present(gene)
 
     def _fit_samples(self, neighbours: Neighbours) -> Iterator[GeneFit]:
         shared = [each for each in neighbours.genes if not (self.own_window[each.gene] or self.is_streamed)]
@@ -176,18 +174,15 @@ class Work:
         )
 
         def fit(wanted: GeneRange) -> GeneFit:
-            context = self.context(wanted, self._present(wanted.gene))
+            context = self.context(wanted, self.study.genes.present(wanted.gene))
             window = neighbours.window(wanted, context.samples, context.label)
             trait = traits.get(wanted) or self._trait(wanted.gene, window.adjustment)
             return fit_gene(window, trait, self.estimators, context, products.get(wanted))
 
         return map(fit, neighbours.genes)
 
-    def _present(self, gene: int) -> Booleans:
-        return np.asarray(~np.isnan(row_of(self.study.genes.values, gene)))
-
     def _trait(self, gene: int, adjustment: Adjustment) -> Trait:
-        present = ~np.isnan(values := row_of(self.study.genes.values, gene))
+        present = ~np.isnan(values := self.study.genes.values_of(gene))
         return prepare_trait(
             values[present], adjustment, self.options.normalize, self.cohort.nuisances(gene, present)
         )

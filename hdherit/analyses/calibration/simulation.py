@@ -76,7 +76,9 @@ class _Simulation(Work):
     def _draws(self, neighbours: Neighbours, wanted: GeneRange) -> GeneFit:
         context, tables = self.context(wanted), {}
         simulator = TraitSimulator(neighbours.window(wanted, label=context.label), self.noise, self.kinship)
-        nuisances = Nuisances(self.cohort.nuisances(wanted.gene, self._present(wanted.gene)).groups)
+        nuisances = Nuisances(
+            self.cohort.nuisances(wanted.gene, self.study.genes.present(wanted.gene)).groups
+        )
         for number, scenario in enumerate(self.scenarios):
             label = f"{context.label} {scenario.r2} {scenario.causal}"
             label += f" {scenario.background}" if scenario.background else ""

@@ -91,11 +91,11 @@ def _decomposed(X: Floats) -> tuple[Floats, Floats]:
     """Eigenvalues and eigenvectors of XX', which span at least the columns."""
     if X.shape[1] >= len(X):
         return np.linalg.eigh(X @ X.T)
-    gram = X.T @ X
-    if gram.diagonal().min() < _UNLIKE_SCALES * gram.diagonal().max():  # X'X would lose the small columns
+    squares = np.einsum("ij,ij->j", X, X)
+    if squares.min() < _UNLIKE_SCALES * squares.max():  # X'X would lose the small columns
         vectors, singular_values, _ = np.linalg.svd(X, full_matrices=False)
         return singular_values**2, vectors
-    eigenvalues, loadings = np.linalg.eigh(gram)
+    eigenvalues, loadings = np.linalg.eigh(X.T @ X)
     spanned = eigenvalues > _ROUNDING * eigenvalues[-1]
     return eigenvalues[spanned], X @ (loadings[:, spanned] / np.sqrt(eigenvalues[spanned]))
 

@@ -20,7 +20,8 @@ SMALLEST_PANEL = 50
 # An eigenvalue of R below this is no larger than the errors that real statistics have.
 _SMALLEST_KEPT = 0.05
 _ROUNDING = 1e-6
-_FEW_SNPS = 128
+# Corrections for the panel's own scaling come from a few SNPs. They shrink as it grows, and then take fewer.
+_FEW_SNPS, _FEW_GENOTYPES = (32, 128), 128_000
 _LEAST_ERROR = 0.25  # over N, since its estimate is a difference
 _LEAST_BLOCK = 400
 
@@ -185,7 +186,8 @@ class Panel:
 
     @cached_property
     def _few_snps(self) -> tuple[Singles, Singles]:
-        snps = self.snps[:: -(-self.n_snps // _FEW_SNPS)]
+        count = int(np.clip(_FEW_GENOTYPES // self.size, *_FEW_SNPS))
+        snps = self.snps[:: -(-self.n_snps // count)]
         return snps, snps @ self.people
 
     def squared_ridge_mean(self, ridge: float) -> Expected:

@@ -7,7 +7,6 @@ from itertools import groupby, pairwise
 import numpy as np
 
 from hdherit.arrays import Booleans, Integers
-from hdherit.inputs.tables.on_disk import row_of
 from hdherit.model.design import SINGLE_PRECISION_ABOVE
 from hdherit.model.trait import MIN_DIMENSIONS
 from hdherit.model.tridiagonal import arcsine_values
@@ -76,8 +75,8 @@ class StreamedWindows(WindowSource):
 
     def _n_present(self, gene: int) -> int:
         """Genes without values, as in summary statistics, have all the samples."""
-        values = self.cohort.study.genes.values
-        return int(np.count_nonzero(~np.isnan(row_of(values, gene)))) if values.size else self.n_samples
+        genes = self.cohort.study.genes
+        return genes.n_present(gene) if genes.values.size else self.n_samples
 
     def genotype_bytes(self) -> int:
         return self._at_most(widest_window(self.ranges)) + _BLOCK_BYTES * self.n_samples
