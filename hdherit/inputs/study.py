@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Literal
 
@@ -88,7 +88,7 @@ class Genes:
 
     @cached_property
     def are_incomplete(self) -> Booleans:
-        return np.asarray(np.isnan(by_row(np.sum, self.values)))
+        return np.asarray(np.isnan(by_row(partial(np.min, initial=0), self.values)))
 
 
 @dataclass(frozen=True)

@@ -269,6 +269,23 @@ def test_a_protective_allele_keeps_its_r2_if_the_panel_has_too_few_or_too_many_c
     assert row["ci_realized_low"] < 0.015 < row["ci_realized_high"] < 0.03
 
 
+@pytest.mark.parametrize("direction", [-1, 1])
+@pytest.mark.parametrize(
+    ("n_clear", "rest"), [(1, 0), (0, 0), (1, 0.03)], ids=["lead", "candidate", "run away"]
+)
+def test_a_rare_alleles_r2_is_right_on_average(direction, n_clear, rest):
+    """Few of the 2,000 cases have the protective allele. A fit's polygenic term can run away."""
+    rng, n, calls = np.random.default_rng(0), 200_000, np.repeat([0, 1, 2], [2401, 98, 1])[None]
+    genetic = np.tile(direction * np.sqrt(0.025) * stats.zscore(calls, axis=1), (200, 1))
+    tests = STATISTICS["logistic score"].test(Locus(rng, calls, genetic, np.array([n]), 0.01, 0.01))
+    leads = [Lead(r, 1 / n, 0, 0.02, 0.05) for r in (tests["BETA"] / tests["SE"])[0] / np.sqrt(n)]
+    means = [
+        Liability(0.01, 0.01).converted([lead], n_clear, lead, 0.95).mean(lead.correlation**2, rest)
+        for lead in leads
+    ]
+    assert np.mean(means) == pytest.approx(0.025, rel=0.07)
+
+
 def test_the_one_factor_is_that_of_a_simulated_threshold():
     rng = np.random.default_rng(0)
     genetic = rng.normal(size=2_000_000)
