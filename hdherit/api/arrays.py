@@ -53,7 +53,7 @@ class CompleteSamples:
                 )
         kept = np.flatnonzero(~np.isnan(values[:, 0] + known.sum(axis=1)))
         return cls(
-            np.ascontiguousarray(predictors[kept].T),
+            predictors.T.take(kept, axis=1),
             values[kept, 0],
             known[kept],
             None if kinship is None else _kinship(given["kinship"], len(values), kept),
@@ -195,9 +195,9 @@ def positions_and_span(
 def _as_columns(name: str, given: ArrayLike) -> Floats:
     try:
         given = given.astype(np.float64) if hasattr(given, "axes") else given  # type: ignore[union-attr]
-        array = np.ma.asarray(given, dtype=np.float64).filled(np.nan)
+        array = np.ma.asanyarray(given, dtype=np.float64).filled(np.nan)
     except (TypeError, ValueError) as error:
         raise InputError(f"{name} must hold numbers only: {error}") from error
     if array.ndim not in (1, 2) or np.isinf(array).any():
         raise InputError(f"{name} must be a vector or matrix of finite numbers, with NaN for a missing one.")
-    return np.column_stack([np.asarray(array)])
+    return np.asarray(array if array.ndim == 2 else array[:, None])
