@@ -27,13 +27,14 @@ class Effect:
         lowest, highest = self.frequencies
         lowest = max(lowest, (_FEWEST_COPIES - 0.5) / (2 * n_samples))
         chances = np.where(is_open(positions), _ENRICHMENT, 1.0)
-        chances *= (lowest <= frequencies) & (frequencies <= highest)
+        rarer = np.minimum(frequencies, 1 - frequencies)
+        chances *= (lowest <= rarer) & (rarer <= highest)
         if self.n_snps >= np.count_nonzero(chances):
             return rng.normal(size=len(chances)) * np.sqrt(chances)
         effects = np.zeros(len(chances))
         causal = rng.choice(len(chances), int(self.n_snps), replace=False, p=chances / chances.sum())
         effects[causal] = rng.normal(size=len(causal))
-        return effects
+        return self.direction * np.copysign(effects, 0.5 - frequencies) if self.direction else effects
 
 
 def is_open(positions: NDArray[np.int64]) -> NDArray[np.bool_]:
@@ -52,4 +53,4 @@ EFFECTS = {
     "rare risk allele": Effect(0.25, frequencies=(_RAREST, 0.06), direction=1),
     "rare protective allele": Effect(0.25, frequencies=(_RAREST, 0.06), direction=-1),
 }
-ORDINARY = tuple(EFFECTS)[:-3]
+ORDINARY = ("none", "weak SNP", "strong SNP", "very strong SNP", "rare SNP", "several SNPs", "polygenic")

@@ -70,10 +70,7 @@ class Traits:
 def draw_traits(rng: Generator, cohort: Cohort, kinds: list[str], sites: NDArray[np.int64]) -> Traits:
     """Genetic value and noise have a variance of 1 together. A trait moves on until its window suits it."""
     shape, frequencies = (len(kinds), cohort.n_samples), cohort.calls.mean(axis=1) / 2
-    frequencies, sites = (
-        np.minimum(frequencies, 1 - frequencies) * (np.ptp(cohort.calls, axis=1) > 0),
-        sites.copy(),
-    )
+    frequencies, sites = frequencies * (np.ptp(cohort.calls, axis=1) > 0), sites.copy()
     genetic, causal, open_shares = np.zeros(shape), [], np.zeros(len(kinds))
     windows = {site: window_at(cohort, site) for site in np.unique(sites).tolist()}
     effects = [EFFECTS[kind or "none"] for kind in kinds]
@@ -88,8 +85,6 @@ def draw_traits(rng: Generator, cohort: Cohort, kinds: list[str], sites: NDArray
         causal.append(cohort.position[variants])
         if effect.r2 and len(sizes):
             calls = cohort.calls[variants].astype(np.float32)
-            if effect.direction:
-                sizes = effect.direction * np.copysign(sizes, 1 - calls.mean(axis=1))
             values = (sizes / calls.std(axis=1)).astype(np.float32) @ calls
             genetic[trait] = np.sqrt(effect.r2) * (values - values.mean()) / values.std()
             open_shares[trait] = sizes**2 @ is_open(causal[-1]) / (sizes @ sizes)

@@ -27,9 +27,9 @@ MOST_LEAKAGE = 1.5
 # of the leakage; and what a reference panel leaves in the intercept.
 _LD_ERROR, _LEAKAGE_ERROR, _PANEL_ERROR = 0.05, 0.3, 0.02
 _SMALL_PANEL = 500  # people, below which that grows
-# Effects at common SNPs alone look like deflation, by this share of them, and those that are equal at all
-# SNPs do not. Real traits lie between the two.
-_LIKE_DEFLATION = 0.2
+# Effects look like deflation: by a quarter of their size if only common SNPs have them, and by a twentieth
+# if they are equal at all SNPs. Real traits lie between the two. A total's interval allows for either end.
+_LIKE_DEFLATION, _TYPICALLY_OFF, _AT_EITHER_END = 0.15, 0.07, 0.2
 # Without an intercept, what a panel leaves as a share of each region's standard error.
 _WITHOUT_INTERCEPT = 0.03
 # The prior SD of the intercept around 1. It matters only if the regions are few or all strong.
@@ -92,14 +92,15 @@ def totals(results: Results) -> list[Total]:
         rows = known & (own := traits == trait)
         value = float(estimates[rows].sum()) / (1 + leakage) if rows.any() else nan
         se = float(np.linalg.norm(errors[rows])) / (1 + leakage) ** 0.5
-        intercept, error = _intercept(estimates[rows], panel_error, *(each[rows] for each in inflations))
+        intercept, typical, error = _intercept(estimates[rows], panel_error, *(of[rows] for of in inflations))
         if not isnan(intercept):
             weight = float(np.nansum(inflations[2][rows])) / (1 + leakage)
-            value, se = value - weight * (intercept - 1), hypot(se, weight * error)
+            value -= weight * (intercept - 1)
             # Genomic control deflates the effects with the noise. Most inflation leaves them as they are.
-            deflation = min(intercept + error, 1.0)
-            unsure = max(1 - 1 / max(intercept - error, 1), deflation / min(intercept, 1) - 1)
-            value, se = value / deflation, hypot(se, unsure * value) / deflation
+            deflation = min(intercept + typical, 1.0)
+            left_in, raised = deflation / min(intercept, 1) - 1, 1 - 1 / max(intercept - error, 1)
+            se = hypot(se, weight * error + left_in * max(value, 0), raised * value)
+            value, se = value / deflation, se / deflation
         elif options.get("ld") == "reference":
             se = hypot(se, _WITHOUT_INTERCEPT * float(errors[rows].sum()))
         se = hypot(se, hypot(_LD_ERROR, _LEAKAGE_ERROR * leakage / (1 + leakage)) * max(value, 0.0))
@@ -110,10 +111,10 @@ def totals(results: Results) -> list[Total]:
 
 def _intercept(
     estimates: Floats, panel_error: float, inflations: Floats, errors: Floats, weights: Floats
-) -> tuple[float, float]:
-    """The regions' mean inflation, and its standard error. NaN if they have none."""
+) -> tuple[float, float, float]:
+    """The regions' mean inflation, its typical error, and a safe standard error. NaN if they have none."""
     if not (known := np.isfinite(inflations + errors)).any():
-        return nan, nan
+        return nan, nan, nan
     growth = 1 + np.maximum(estimates / weights, 0)[known]  # of the errors, with a region's own signal
     # Only a region that stands out counts for less, or the weights would follow the errors.
     precisions = (errors[known] * np.maximum(growth, 2 * np.median(growth))) ** -2
@@ -121,9 +122,12 @@ def _intercept(
     variance = float(np.sum((shares * errors[known] * growth) ** 2)) + panel_error**2
     measured = float(shares @ inflations[known])
     signal = max(float(shares @ (estimates / weights)[known]) - (measured - 1), 0)  # over the noise
-    measured, variance = measured + _LIKE_DEFLATION * signal / 2, variance + (_LIKE_DEFLATION * signal) ** 2
-    trusted = _USUAL_INFLATION**2 / (_USUAL_INFLATION**2 + variance)
-    return 1 + trusted * (measured - 1), sqrt(trusted * variance)
+    typical, safe = (
+        (_USUAL_INFLATION**-2 + 1 / (variance + (share * signal) ** 2)) ** -0.5
+        for share in (_TYPICALLY_OFF, _AT_EITHER_END)
+    )
+    trusted = 1 - (typical / _USUAL_INFLATION) ** 2
+    return 1 + trusted * (measured + _LIKE_DEFLATION * signal - 1), typical, safe
 
 
 def total_text(results: Results, level: float) -> str:

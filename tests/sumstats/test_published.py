@@ -269,6 +269,35 @@ def test_a_protective_allele_keeps_its_r2_if_the_panel_has_too_few_or_too_many_c
     assert row["ci_realized_low"] < 0.015 < row["ci_realized_high"] < 0.03
 
 
+@pytest.mark.parametrize("has_everyone", [True, False])
+def test_an_allele_that_no_case_has_counts_unless_few_people_were_typed(tmp_path, has_everyone):
+    """Its Wald test is near 0 either way. In 3,000 people, the allele misses the 30 cases by chance."""
+    rng, population, panel = np.random.default_rng(0), people().copy(), people()[:400].copy()
+    population[:, CAUSAL], panel[:, CAUSAL] = rng.binomial(2, 0.03, N), rng.permutation(400) < 24
+    gwas = Gwas.write(tmp_path, 0)
+    write_genotypes(tmp_path / "panel", panel)
+    genetic = -np.sqrt(0.25) * stats.zscore(population[None, :, CAUSAL], axis=1)
+    tests, of_a_few = (
+        STATISTICS["logistic"].test(Locus(rng, population.T, each, np.array([n]), 0.01, 0.01))
+        for each, n in ((has_everyone * genetic, 200_000), (genetic, 3000))
+    )
+    for name in () if has_everyone else tests:
+        tests[name][CAUSAL] = of_a_few[name][CAUSAL]
+    assert tests["odds_ratio"][CAUSAL] < 1e-4
+    headings = "chromosome=chrom base_pair_location=at effect_allele=effect other_allele=other"
+    rows = gwas.rows(
+        f"{headings} odds_ratio=odds_ratio standard_error=standard_error",
+        {name: each[:, 0] for name, each in tests.items()},
+    )
+    row = gwas.scan(rows, n=200_000, cases=2000, prevalence=0.01)
+    if has_everyone:
+        assert row["p_value"] < 1e-15
+        assert 0.02 < row["ci_realized_low"] < 0.25
+    else:
+        assert row["p_value"] > 0.01
+        assert row["ci_realized_high"] < 0.01
+
+
 @pytest.mark.parametrize("direction", [-1, 1])
 @pytest.mark.parametrize(
     ("n_clear", "rest"), [(1, 0), (0, 0), (1, 0.03)], ids=["lead", "candidate", "run away"]
@@ -306,7 +335,7 @@ def test_the_three_tests_of_a_rare_allele_agree_with_its_table(carriers, control
     score, root = (sign * np.sqrt(stats.chi2_contingency(table, False, each)[0]) for each in (1, 0))
     f, n, wald, se, score, root = np.array([[f, table.sum() / 2, wald, se, score, root]]).T
     assert binary.score_of_likelihood_ratio(root, f, share, n) == pytest.approx(score, rel=0.002)
-    assert binary.score_of_wald(wald, se, f, share) == pytest.approx(score, rel=0.002)
+    assert binary.score_of_wald(wald, se, f, share, n) == pytest.approx(score, rel=0.002)
     if controls > 1 and carriers < 100:
         assert binary.root_of_likelihood_ratio(score, binary.skews(f, share, n)) == pytest.approx(
             root, rel=0.01

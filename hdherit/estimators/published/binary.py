@@ -15,12 +15,14 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit, logit, ndtr, ndtri, xlog1py
 
-from hdherit.arrays import Floats
+from hdherit.arrays import Booleans, Floats
 from hdherit.estimators.intervals import Interval
 from hdherit.model.priors import PRIORS
 
-# Beyond this, an allele is absent from the cases or the controls, and a Wald test says nothing.
-_LARGEST_LOG_ODDS = 7.0
+# Beyond the first, an allele is absent from the cases or the controls, and the fit did not converge.
+_SEPARATED, _LARGEST_LOG_ODDS = 7.0, 25.0
+# Such a standard error must show this share of the expected carriers, or the SNP has few people.
+_OF_THE_CARRIERS = 0.5
 # A lead's correlation with the liability is sought within these multiples of what the one factor gives.
 _COARSE, _FINE = np.geomspace(0.05, 8, 60), np.geomspace(0.05, 8, 2000)
 _LARGEST = 0.9
@@ -59,12 +61,23 @@ def score_of_likelihood_ratio(root: Floats, frequencies: Floats, case_share: flo
     return score
 
 
-def score_of_wald(z: Floats, se: Floats, frequencies: Floats, case_share: float) -> Floats:
-    """A Wald test falls short for a large odds ratio, and most where few cases have the allele."""
+def is_separated(log_odds: Floats) -> Booleans:
+    return np.abs(log_odds) > _SEPARATED
+
+
+def score_of_wald(z: Floats, se: Floats, frequencies: Floats, case_share: float, people: Floats) -> Floats:
+    """A Wald test falls short for a large odds ratio, and is near 0 if no case has the allele.
+
+    Its standard error is then often that of the fit's last step but one, which overstates the score.
+    """
     beta = np.copysign(np.nan_to_num(np.abs(z * se)).clip(1e-6, _LARGEST_LOG_ODDS), z)
     cases, controls = _frequencies_of_both(beta, frequencies, case_share)
     slope = (cases - controls) / (beta * frequencies * (1 - frequencies))
-    return np.asarray(z * slope * np.sqrt(wald_variances(beta, frequencies, case_share)))
+    score = z * slope * np.sqrt(wald_variances(beta, frequencies, case_share))
+    variances = frequencies * (1 - frequencies) / (2 * people * case_share * (1 - case_share))
+    largest = np.abs(cases - controls) / np.sqrt(variances)
+    if_separated = np.where(score**2 > _OF_THE_CARRIERS * largest**2, score.clip(-largest, largest), z)
+    return np.where(is_separated(beta), if_separated, score)
 
 
 def wald_variances(beta: Floats, frequencies: Floats, case_share: float) -> Floats:

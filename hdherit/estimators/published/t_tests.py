@@ -128,7 +128,10 @@ class Published:
             return np.where(self._is_stated & self._meaning.one_cohort, variances, np.nan), errors
         logs = self._implied.level + shortfalls - self._implied.logs
         if self._meaning.is_logistic and self.statistic is Statistic.WALD:
-            logs += np.log(binary.wald_variances(self._z * self._se, self._in_study, self._case_share))
+            logs += np.log(
+                binary.wald_variances(beta := self._z * self._se, self._in_study, self._case_share)
+            )
+            logs[binary.is_separated(beta)] = np.nan
         return variances * np.exp(logs), np.hypot(errors, self._rounding_errors)
 
     def unmatched(self, records: Records) -> tuple[Floats, Floats]:
@@ -182,7 +185,7 @@ class Published:
         if self.statistic is Statistic.FROM_P:
             return binary.score_of_likelihood_ratio(self._z, frequencies, share, dimensions)
         if self.statistic is Statistic.WALD:
-            return binary.score_of_wald(self._z, self._se, frequencies, share)
+            return binary.score_of_wald(self._z, self._se, frequencies, share, dimensions)
         return np.asarray(self._z)
 
     @property

@@ -182,7 +182,8 @@ class ReferenceAnalysis:
             Lead(leads.effects[at] / sqrt(m), 1 / m, further[at] / m, frequencies[snp], errors[snp])
             for at, snp in enumerate(leads.snps)
         ]
-        likely = max(self._n_named, int(np.count_nonzero(leads.log_supports > 0)))
+        # An effect too weak to be named is still most likely at the first candidate.
+        likely = max(self._n_named, int(np.count_nonzero(leads.log_supports > 0)), 1)
         return self._liability.converted(found[:likely], self._n_named, found[-1], level)
 
     def _realized_r2(self, level: float) -> tuple[float, Interval, float]:
