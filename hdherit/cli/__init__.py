@@ -97,11 +97,15 @@ def main() -> None:
 
     To try it, run `hdherit example demo`. `hdherit COMMAND --help` describes one command.
     """
+    if not gc.isenabled():  # the command is now imported, and its modules are no garbage
+        gc.freeze()
+        gc.enable()
 
 
 def program() -> None:
-    """The entry point. Looking for reference cycles less often, and not at exit, saves 3% of a run."""
+    """The entry point. Looking for reference cycles less often, and not at the start or the exit, saves 3%."""
     gc.set_threshold(100_000)
+    gc.disable()
     # Under PYTHONUNBUFFERED a write may take only a part, without an error; a buffered stream takes all.
     sys.stdout = open(sys.stdout.fileno(), "w", encoding=sys.stdout.encoding, closefd=False)  # noqa: SIM115
     try:

@@ -13,7 +13,8 @@ from hdherit.cli.imports import keep_pandas_out
 from hdherit.errors import InputError
 from hdherit.estimators.associations import ASSOCIATIONS
 from hdherit.pipeline.runner import FACTORS_FILE, check_side_files, copy_factors, factors_path
-from hdherit.results.files import STDOUT, Results, folder_files, genes_file, write_results
+from hdherit.results.atomic import STDOUT
+from hdherit.results.files import Results, folder_files, genes_file, write_results
 from hdherit.results.final_log import log_final_summary
 from hdherit.results.folder import OutputFolder, locked, output_folder
 from hdherit.results.groups import has_groups, write_groups

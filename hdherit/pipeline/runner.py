@@ -14,8 +14,8 @@ from hdherit.inputs.study import Sources, Study
 from hdherit.pipeline.provenance import describe_run
 from hdherit.pipeline.scan import Scan
 from hdherit.pipeline.tabulate import holding_associations, tabulate, write_streamed
-from hdherit.results.atomic import as_published, replacing
-from hdherit.results.files import GENES_FILE, STDOUT, Results, write_results
+from hdherit.results.atomic import STDOUT, as_published, replacing
+from hdherit.results.files import GENES_FILE, Results, write_results
 from hdherit.results.final_log import log_final_summary
 from hdherit.results.folder import OutputFolder
 from hdherit.results.groups import check_groups_path, groups_path, write_groups

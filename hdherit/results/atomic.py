@@ -8,6 +8,7 @@ from pathlib import Path
 
 from hdherit.errors import HdheritError, InputError
 
+STDOUT = Path("-")
 FIGURE_ENDINGS = (".png", ".pdf", ".svg")
 STAGING = ".hdherit-new."  # starts the name of the folder in which an output folder's next files wait
 UNFINISHED = "hdherit-{}.UNFINISHED"  # marks a job's files while they are put in place

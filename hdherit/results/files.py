@@ -21,8 +21,8 @@ import pyarrow as pa
 
 from hdherit.columns import as_array
 from hdherit.errors import InputError
-from hdherit.results.atomic import replacing, require_finished
-from hdherit.results.provenance import FORMAT_VERSION, without_names
+from hdherit.results.atomic import STDOUT, replacing, require_finished
+from hdherit.results.provenance import FORMAT_VERSION, sidecar, without_names
 from hdherit.results.rows import numbers
 from hdherit.results.schema import COLUMNS, arrow_schema
 from hdherit.results.text import as_tsv, parse_text
@@ -40,7 +40,6 @@ SINCE_FORMAT_2 = (
     "r2_for_mean",
 )
 SINCE_FORMAT_3 = ("rare_excess", "rare_rate", "rare_missed")
-STDOUT = Path("-")
 GENES_FILE = "genes.tsv"
 _METADATA_KEY = b"hdherit"
 _CHECKSUM = "table_sha256"
@@ -78,10 +77,6 @@ class Results:
     intact: bool = True  # False if a table is not the one that its provenance was written with
     tables: Mapping[str, pa.Table] = field(default_factory=dict)  # the further ones, by name
     checksum: str | None = None  # of a table as it was read
-
-
-def sidecar(path: Path) -> Path:
-    return path.with_name(f"{path.name}.json")
 
 
 def genes_file(results: Path) -> Path:

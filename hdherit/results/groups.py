@@ -16,11 +16,12 @@ from hdherit.arrays import Floats
 from hdherit.columns import Column, build_table
 from hdherit.errors import InputError
 from hdherit.inputs.tables.text import counted
-from hdherit.results.atomic import as_published
-from hdherit.results.files import STDOUT, Results, read_table, sidecar, write_table
+from hdherit.results.atomic import STDOUT, as_published
+from hdherit.results.files import Results, read_table, write_table
 from hdherit.results.jackknife import Estimate
 from hdherit.results.mean import mean_r2
 from hdherit.results.protection import check_output
+from hdherit.results.provenance import sidecar
 from hdherit.results.rows import FDR, benjamini_hochberg, is_ok, numbers, significant
 from hdherit.results.schema import GROUP_ID
 from hdherit.results.text import decimal

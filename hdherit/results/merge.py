@@ -10,8 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from hdherit.errors import InputError
-from hdherit.results.files import Results, genes_file, read_results, read_table, sidecar
-from hdherit.results.provenance import FORMAT_VERSION, identity
+from hdherit.results.files import Results, genes_file, read_results, read_table
+from hdherit.results.provenance import FORMAT_VERSION, identity, sidecar
 from hdherit.results.rows import with_q_values
 from hdherit.results.streamed import streamed_file
 

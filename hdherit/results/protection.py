@@ -14,9 +14,8 @@ from tempfile import TemporaryFile
 from typing import Any
 
 from hdherit.errors import InputError
-from hdherit.results.atomic import file_checksum
-from hdherit.results.files import STDOUT, read_table, sidecar
-from hdherit.results.provenance import PRIVATE_ENDING, STREAMED
+from hdherit.results.atomic import STDOUT, file_checksum
+from hdherit.results.provenance import PRIVATE_ENDING, STREAMED, sidecar
 
 # For each job, its tables and the files that come with them.
 _TABLES: dict[str, dict[str, tuple[str, ...]]] = {
@@ -77,6 +76,8 @@ def _exported(folder: Path) -> list[str]:
 
 
 def _provenance(path: Path) -> Mapping[str, Any]:
+    from hdherit.results.files import read_table  # which loads every estimator, for its columns
+
     with suppress(InputError):
         if _is_plain_file(path) and (found := read_table(path)).intact:
             return found.provenance

@@ -16,6 +16,10 @@ WHY_PRIVATE = "with the genotypes, the statistics of every SNP give back each pe
 _LISTS_OF_SAMPLES = ("hardly_any_reads", "mismatched")
 
 
+def sidecar(path: Path) -> Path:
+    return path.with_name(f"{path.name}.json")
+
+
 def identity(provenance: Mapping[str, Any]) -> dict[str, Any]:
     """All that the numbers depend on, by a name for the user. Paths and threads are not part of it."""
     options = {f"--{name.replace('_', '-')}": value for name, value in provenance["options"].items()}

@@ -100,9 +100,9 @@ def _shapes(centred: Floats, sd: Floats) -> tuple[Floats, Floats]:
     """The skewness and excess kurtosis of each row, which it overwrites."""
     n = centred.shape[1]
     centred *= (1 / sd)[:, None]
-    squares = centred * centred
-    variance = squares @ np.full(n, 1 / max(n, 1))
-    skewness = np.einsum("ij,ij->i", squares, centred) / (n * variance**1.5)
+    variance = squared_norms(centred) / max(n, 1)
+    skewness = np.einsum("ij,ij,ij->i", centred, centred, centred) / (n * variance**1.5)
+    squares = np.square(centred, out=centred)
     return skewness, squared_norms(squares) / (n * variance**2) - 3
 
 

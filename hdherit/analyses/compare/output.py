@@ -13,8 +13,9 @@ from hdherit.columns import table_of_rows
 from hdherit.inputs.tables.text import quoted
 from hdherit.pipeline.chunks import Chunk
 from hdherit.results.atomic import write_whole
-from hdherit.results.files import sidecar, write_table
+from hdherit.results.files import write_table
 from hdherit.results.folder import OutputFolder, output_folder
+from hdherit.results.provenance import sidecar
 from hdherit.results.text import as_tsv
 
 log = logging.getLogger(__name__)

@@ -24,8 +24,8 @@ from hdherit.model.status import Status
 from hdherit.pipeline.options import ScanOptions
 from hdherit.pipeline.provenance import describe_run
 from hdherit.pipeline.scan import load_cohort
-from hdherit.results.atomic import FIGURE_ENDINGS
-from hdherit.results.files import STDOUT, write_table
+from hdherit.results.atomic import FIGURE_ENDINGS, STDOUT
+from hdherit.results.files import write_table
 from hdherit.results.protection import check_output, check_writable_as
 from hdherit.results.provenance import WHY_PRIVATE
 

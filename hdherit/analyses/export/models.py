@@ -17,8 +17,8 @@ from hdherit.inputs.annotation.gene_ids import listed_genes
 from hdherit.inputs.annotation.spans import Phenotypes
 from hdherit.model.status import Status
 from hdherit.results.atomic import require_finished
-from hdherit.results.files import GENES_FILE, read_table, sidecar
-from hdherit.results.provenance import STREAMED
+from hdherit.results.files import GENES_FILE, read_table
+from hdherit.results.provenance import STREAMED, sidecar
 from hdherit.results.rows import benjamini_hochberg
 from hdherit.results.streamed import RowsByGene, streamed_candidates, streamed_file
 
