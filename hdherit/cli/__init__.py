@@ -103,7 +103,7 @@ def main() -> None:
 
 
 def program() -> None:
-    """The entry point. Looking for reference cycles less often, and not at the start or the exit, saves 3%."""
+    """The entry point. Looking for reference cycles less often, and not at start or exit, saves 3%."""
     gc.set_threshold(100_000)
     gc.disable()
     # Under PYTHONUNBUFFERED a write may take only a part, without an error; a buffered stream takes all.

@@ -3,7 +3,7 @@
 All of them are imported to learn their columns, so each imports any heavy library inside its functions.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Mapping
 from importlib import import_module
 
 from hdherit.errors import InputError
@@ -11,20 +11,44 @@ from hdherit.estimators.estimator import Estimator
 from hdherit.stats.lasso import require_lasso
 
 
-def _estimators(*modules: str) -> dict[str, Estimator]:
-    found = [import_module(f"hdherit.estimators.{module}").ESTIMATOR for module in modules]
-    return {estimator.name: estimator for estimator in found}
+class _ByName(Mapping[str, Estimator]):
+    """Each is imported when it is first used, so that a command can name them without loading them."""
+
+    def __init__(self, modules: Mapping[str, str]) -> None:
+        self._modules = modules
+
+    def __getitem__(self, name: str) -> Estimator:
+        estimator: Estimator = import_module(f"hdherit.estimators.{self._modules[name]}").ESTIMATOR
+        assert estimator.name == name
+        return estimator
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._modules)
+
+    def __len__(self) -> int:
+        return len(self._modules)
 
 
-DEFAULT = _estimators("tests.combined", "realized.posterior", "reml", "moments", "for_mean", "rare_snps")
-FURTHER = _estimators(
-    "comparison.eigenprism",
-    "comparison.ols",
-    "comparison.amp",
-    "comparison.scaled_lasso",
-    "comparison.rcv_lasso",
-    "rstar",
-    "unconstrained",
+DEFAULT = _ByName(
+    {
+        "test": "tests.combined",
+        "realized": "realized.posterior",
+        "reml": "reml",
+        "moments": "moments",
+        "for-mean": "for_mean",
+        "rare-snps": "rare_snps",
+    }
+)
+FURTHER = _ByName(
+    {
+        "eigenprism": "comparison.eigenprism",
+        "ols": "comparison.ols",
+        "amp": "comparison.amp",
+        "scaled-lasso": "comparison.scaled_lasso",
+        "rcv-lasso": "comparison.rcv_lasso",
+        "rstar": "rstar",
+        "unconstrained": "unconstrained",
+    }
 )
 
 
@@ -42,4 +66,4 @@ def check_estimators(names: Iterable[str]) -> tuple[str, ...]:
 def chosen_estimators(also: Iterable[str] = ()) -> tuple[Estimator, ...]:
     """The default estimators and these further ones, in the order of their columns."""
     names = set(also)
-    return (*DEFAULT.values(), *(estimator for name, estimator in FURTHER.items() if name in names))
+    return (*DEFAULT.values(), *(FURTHER[name] for name in FURTHER if name in names))
