@@ -14,7 +14,8 @@ from hdherit.estimators.realized.lead_snps import log_bayes_factor
 from hdherit.estimators.reference.analysis import PanelGene
 from hdherit.estimators.reference.panel import Panel, unit_rows
 
-_LEAST_IN_A_HALF = 0.1  # of a SNP's sum of squares; with less, all its carriers are in the other half
+_MOST_IN_A_PART = 500  # people
+_LEAST_IN_A_PART = 0.2  # of a SNP's variance; with less, all its carriers are among the other people
 
 
 def reference_part(given: PanelGene, annotator: Annotator) -> tuple[Part, float]:
@@ -37,18 +38,19 @@ def responses(panel: Panel, probes: Integers, linked: Floats, alone: Floats) -> 
     """What an r² of 1 at each probe adds to the estimate.
 
     Where chance raises a panel's LD, it also lowers the weights, so their product is too small by a share
-    that falls as 1/N. Half of the panel falls short of the whole by that share again.
+    that falls as 1/N. Every k-th person falls short of the whole panel by k − 1 times that share.
     """
-    people = panel.snps[:, ::2].copy()
+    k = max(2, -(-panel.size // _MOST_IN_A_PART))
+    people = panel.snps[:, ::k].copy()
     centred = people - people.mean(axis=1, keepdims=True)
-    varies = np.einsum("ij,ij->i", centred, centred) > _LEAST_IN_A_HALF
+    varies = np.einsum("ij,ij->i", centred, centred) > _LEAST_IN_A_PART / k
     if not (seen := varies[probes]).any():
         return linked @ alone
-    half = Panel.of(unit_rows(centred, np.flatnonzero(varies), np.ones(varies.sum())))
-    weights = _alone(half)
+    part = Panel.of(unit_rows(centred, np.flatnonzero(varies), np.ones(varies.sum())))
+    weights = _alone(part)
     in_whole = (seen @ linked)[varies] @ weights
-    in_half = _linked(half, varies.cumsum()[probes[seen]] - 1).sum(axis=0) @ weights
-    return np.asarray(linked @ alone * (in_whole / in_half if in_half > 0 else 1))
+    in_part = _linked(part, varies.cumsum()[probes[seen]] - 1).sum(axis=0) @ weights
+    return np.asarray(linked @ alone * (in_whole / in_part if in_part > 0 else 1) ** (1 / (k - 1)))
 
 
 def _linked(panel: Panel, probes: Integers) -> Floats:
@@ -58,4 +60,4 @@ def _linked(panel: Panel, probes: Integers) -> Floats:
 
 def _alone(panel: Panel) -> Floats:
     """Dividing by its LD score counts a block of SNPs about once."""
-    return np.asarray(1 / (1 + panel.leading(slice(None)) ** 2 @ panel.eigenvalues[: panel.n_leading] ** 2))
+    return 1 / (1 + panel.ld_scores)

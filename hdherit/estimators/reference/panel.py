@@ -85,6 +85,12 @@ class Panel:
         """These SNPs × k: their entries in those eigenvectors of R."""
         return (self.snps[snps] @ self._to_leading).astype(np.float64)
 
+    @cached_property
+    def ld_scores(self) -> Floats:
+        """Each SNP's sum of squared correlations, along those eigenvectors."""
+        parts = self.snps @ (self._to_leading * self.eigenvalues[: self.n_leading].astype(np.float32))
+        return np.asarray(np.einsum("ij,ij->i", parts, parts), dtype=np.float64)
+
     def along_leading(self, coordinates: Floats) -> Floats:
         """That combination of them: a value for each SNP."""
         return (self.snps @ (self._to_leading @ coordinates.astype(np.float32))).astype(np.float64)
