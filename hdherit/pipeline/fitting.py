@@ -31,8 +31,9 @@ from hdherit.windows.source import Held, Neighbours, WindowSource
 from hdherit.windows.streamed.windows import StreamedWindows
 
 STREAMED_ABOVE = 4000  # samples
-# Folds and missing values leave a gene little to share with its neighbours, so streaming pays sooner.
-_STREAMED_ALONE_ABOVE = 1000
+# Without a kinship, it is done as soon as it pays. That is sooner for a gene with folds or missing values,
+# which has little to share with its neighbours.
+_STREAMED_UNRELATED_ABOVE, _STREAMED_ALONE_ABOVE = 2500, 1000
 # V⁻¹ of each lead on the grid, that again for the likely values, and the grids' own factors.
 _GRIDS = 1.5 * (MOST_LEADS + 1) + 8
 _BYTES_PER_RESULT = 1500  # as it waits, and in the table
@@ -94,8 +95,9 @@ class Work:
     def is_streamed(self) -> bool:
         """Whether windows are fitted from their Gram matrices, with no matrix of the samples."""
         n = len(self.study.samples)
+        pays_above = _STREAMED_ALONE_ABOVE if self._shares_little else _STREAMED_UNRELATED_ABOVE
         # Only a dense window fits the background exactly.
-        pays_sooner = n > _STREAMED_ALONE_ABOVE and self._shares_little and self.cohort.kinship is None
+        pays_sooner = n > pays_above and self.cohort.kinship is None
         return (n > STREAMED_ABOVE or pays_sooner) and not self.needs_dense_windows
 
     @cached_property

@@ -242,18 +242,23 @@ def test_threads_and_the_path_change_no_result(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    ("command", "missing_values", "is_streamed"),
-    [("run", 0, False), ("run", 0.1, True), ("finemap", 0, True)],
+    ("command", "missing_values", "limit", "is_streamed"),
+    [
+        ("run", 0, "ALONE", False),
+        ("run", 0.1, "ALONE", True),
+        ("finemap", 0, "ALONE", True),
+        ("run", 0, "UNRELATED", True),
+    ],
 )
-def test_genes_that_share_little_are_streamed_in_a_smaller_study_whatever_their_neighbours(
-    tmp_path, monkeypatch, command, missing_values, is_streamed
+def test_unrelated_samples_are_streamed_in_a_smaller_study_whatever_a_genes_neighbours(
+    tmp_path, monkeypatch, command, missing_values, limit, is_streamed
 ):
     cohort = random_cohort(5, 300, 400, 6, missing_calls=0.002)
     cohort.expression[np.random.default_rng(0).random(cohort.expression.shape) < missing_values] = np.nan
     scan = {"run": hdherit.scan, "finemap": lambda **given: hdherit.finemap_scan(**given)["genes"]}[command]
     options = cohort.write(tmp_path) | {"window": 3000, "maf": 0.05}
     dense = scan(**options, threads=1)
-    monkeypatch.setattr(fitting, "_STREAMED_ALONE_ABOVE", 299)
+    monkeypatch.setattr(fitting, f"_STREAMED_{limit}_ABOVE", 299)
     monkeypatch.setattr(fitting, "SlidingWindows" if is_streamed else "StreamedWindows", None)
     found = scan(**options, threads=1)
     moved = np.subtract(found["r2_mle"], dense["r2_mle"]) / dense["se_re"].to_numpy()
