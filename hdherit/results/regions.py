@@ -27,9 +27,9 @@ MOST_LEAKAGE = 1.5
 # of the leakage; and what a reference panel leaves in the intercept.
 _LD_ERROR, _LEAKAGE_ERROR, _PANEL_ERROR = 0.05, 0.3, 0.02
 _SMALL_PANEL = 500  # people, below which that grows
-# Effects look like deflation: by a quarter of their size if only common SNPs have them, and by a twentieth
-# if they are equal at all SNPs. Real traits lie between the two. A total's interval allows for either end.
-_LIKE_DEFLATION, _TYPICALLY_OFF, _AT_EITHER_END = 0.15, 0.07, 0.2
+# Effects at common SNPs alone look like deflation, by this share of them, and those that are equal at all
+# SNPs do not. Real traits lie between the two. A total's interval allows for either end.
+_LIKE_DEFLATION = 0.2
 # Without an intercept, what a panel leaves as a share of each region's standard error.
 _WITHOUT_INTERCEPT = 0.03
 # The prior SD of the intercept around 1. It matters only if the regions are few or all strong.
@@ -122,12 +122,10 @@ def _intercept(
     variance = float(np.sum((shares * errors[known] * growth) ** 2)) + panel_error**2
     measured = float(shares @ inflations[known])
     signal = max(float(shares @ (estimates / weights)[known]) - (measured - 1), 0)  # over the noise
-    typical, safe = (
-        (_USUAL_INFLATION**-2 + 1 / (variance + (share * signal) ** 2)) ** -0.5
-        for share in (_TYPICALLY_OFF, _AT_EITHER_END)
-    )
+    shift = _LIKE_DEFLATION * signal / 2
+    typical, safe = ((_USUAL_INFLATION**-2 + 1 / (variance + off**2)) ** -0.5 for off in (shift, 2 * shift))
     trusted = 1 - (typical / _USUAL_INFLATION) ** 2
-    return 1 + trusted * (measured + _LIKE_DEFLATION * signal - 1), typical, safe
+    return 1 + trusted * (measured + shift - 1), typical, safe
 
 
 def total_text(results: Results, level: float) -> str:

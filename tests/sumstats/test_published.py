@@ -239,14 +239,22 @@ def test_cohorts_with_unlike_shares_of_cases_and_a_linear_model_give_the_same_li
         gwas.scan(linear)
 
 
-@pytest.mark.parametrize(
-    ("kind", "headings"),
-    [
-        ("logistic", "chromosome base_pair_location effect_allele other_allele"),
-        ("logistic score", "CHROM GENPOS ALLELE1 ALLELE0"),
-        ("logistic likelihood ratio", "chrom pos alt ref"),
-    ],
-)
+LOGISTIC_FORMATS = [
+    ("logistic", "chromosome base_pair_location effect_allele other_allele"),
+    ("logistic score", "CHROM GENPOS ALLELE1 ALLELE0"),
+    ("logistic likelihood ratio", "chrom pos alt ref"),
+]
+
+
+def logistic_rows(gwas, headings, tests):
+    pairs = [
+        *zip(headings.split(), ("chrom", "at", "effect", "other"), strict=True),
+        *zip(tests, tests, strict=True),
+    ]
+    return gwas.rows(" ".join(map("=".join, pairs)), {name: each[:, 0] for name, each in tests.items()})
+
+
+@pytest.mark.parametrize(("kind", "headings"), LOGISTIC_FORMATS)
 @pytest.mark.parametrize("copies", [15, 35])
 @pytest.mark.parametrize(("n", "share"), [(200_000, 0.5), (10_000_000, 0.01)])
 def test_a_protective_allele_keeps_its_r2_if_the_panel_has_too_few_or_too_many_copies(
@@ -259,12 +267,7 @@ def test_a_protective_allele_keeps_its_r2_if_the_panel_has_too_few_or_too_many_c
     write_genotypes(tmp_path / "panel", panel)
     genetic = -np.sqrt(0.015) * stats.zscore(population[None, :, CAUSAL], axis=1)
     tests = STATISTICS[kind].test(Locus(rng, population.T, genetic, np.array([n]), 0.01, share))
-    pairs = [
-        *zip(headings.split(), ("chrom", "at", "effect", "other"), strict=True),
-        *zip(tests, tests, strict=True),
-    ]
-    rows = gwas.rows(" ".join(map("=".join, pairs)), {name: each[:, 0] for name, each in tests.items()})
-    row = gwas.scan(rows, n=n, cases=round(n * share), prevalence=0.01)
+    row = gwas.scan(logistic_rows(gwas, headings, tests), n=n, cases=round(n * share), prevalence=0.01)
     assert (row["r2_realized"], row["r2_for_mean"]) == pytest.approx((0.015, 0.015), rel=0.2)
     assert row["ci_realized_low"] < 0.015 < row["ci_realized_high"] < 0.03
 
@@ -284,18 +287,59 @@ def test_an_allele_that_no_case_has_counts_unless_few_people_were_typed(tmp_path
     for name in () if has_everyone else tests:
         tests[name][CAUSAL] = of_a_few[name][CAUSAL]
     assert tests["odds_ratio"][CAUSAL] < 1e-4
-    headings = "chromosome=chrom base_pair_location=at effect_allele=effect other_allele=other"
-    rows = gwas.rows(
-        f"{headings} odds_ratio=odds_ratio standard_error=standard_error",
-        {name: each[:, 0] for name, each in tests.items()},
-    )
+    rows = logistic_rows(gwas, LOGISTIC_FORMATS[0][1], tests)
     row = gwas.scan(rows, n=200_000, cases=2000, prevalence=0.01)
     if has_everyone:
         assert row["p_value"] < 1e-15
-        assert 0.02 < row["ci_realized_low"] < 0.25
+        assert 0.02 < row["ci_realized_low"] < 0.25 < row["ci_realized_high"]
     else:
         assert row["p_value"] > 0.01
         assert row["ci_realized_high"] < 0.01
+
+
+def test_a_wald_test_of_a_few_people_is_not_raised_to_a_score():
+    """In a cohort of 500, this would be a score of 5. A study of 50,000 would have a tenth of its error."""
+    z, se, f = np.array([[3.5], [0.6], [0.02]])
+    own, in_a_large_study = (binary.score_of_wald(z, se, f, 0.1, 0.09 * np.array([n])) for n in (500, 50_000))
+    assert own > 4
+    assert in_a_large_study == z
+
+
+@pytest.mark.parametrize(("kind", "headings"), LOGISTIC_FORMATS)
+@pytest.mark.parametrize(
+    ("frequency", "direction", "r2"), [(0.012, 1, 0.055), (0.015, -1, 0.065)], ids=["risk", "protective"]
+)
+def test_the_interval_holds_a_vast_effect_of_a_rare_allele(
+    tmp_path, kind, headings, frequency, direction, r2
+):
+    """The one factor gives the first an r² above 1. None of the 400 cases has the second."""
+    rng, population, panel = np.random.default_rng(0), people().copy(), people()[:400].copy()
+    population[:, CAUSAL] = rng.binomial(2, frequency, N)
+    panel[:, CAUSAL] = rng.permutation(400) < 800 * frequency
+    gwas = Gwas.write(tmp_path, 0)
+    write_genotypes(tmp_path / "panel", panel)
+    genetic = direction * np.sqrt(r2) * stats.zscore(population[None, :, CAUSAL], axis=1)
+    tests = STATISTICS[kind].test(Locus(rng, population.T, genetic, np.array([40_000]), 0.01, 0.01))
+    row = gwas.scan(logistic_rows(gwas, headings, tests), n=40_000, cases=400, prevalence=0.01)
+    assert row["ci_realized_low"] < r2 < row["ci_realized_high"]
+    assert max(row["r2_realized"], row["r2_for_mean"]) < 1.5 * r2
+
+
+def test_the_mean_allows_for_a_protective_allele_that_is_too_weak_to_be_a_lead(tmp_path):
+    rng, population, panel = np.random.default_rng(0), people().copy(), people()[:400].copy()
+    population[:, CAUSAL], panel[:, CAUSAL] = rng.binomial(2, 0.02, N), rng.permutation(400) < 16
+    gwas = Gwas.write(tmp_path, 0)
+    write_genotypes(tmp_path / "panel", panel)
+    tests = STATISTICS["logistic score"].test(
+        Locus(rng, population.T, np.zeros((1, N)), np.array([200_000]), 0.01, 0.01)
+    )
+    tests["BETA"][CAUSAL] = -3.8 * tests["SE"][CAUSAL]
+    rows = logistic_rows(gwas, LOGISTIC_FORMATS[1][1], tests)
+    observed, liability = (
+        gwas.scan(rows, n=200_000, cases=2000, **more) for more in ({}, {"prevalence": 0.01})
+    )
+    assert not liability["lead_snps"]
+    assert liability["r2_for_mean"] / observed["r2_for_mean"] > 1.2 * Liability(0.01, 0.01).factor
 
 
 @pytest.mark.parametrize("direction", [-1, 1])
@@ -335,7 +379,9 @@ def test_the_three_tests_of_a_rare_allele_agree_with_its_table(carriers, control
     score, root = (sign * np.sqrt(stats.chi2_contingency(table, False, each)[0]) for each in (1, 0))
     f, n, wald, se, score, root = np.array([[f, table.sum() / 2, wald, se, score, root]]).T
     assert binary.score_of_likelihood_ratio(root, f, share, n) == pytest.approx(score, rel=0.002)
-    assert binary.score_of_wald(wald, se, f, share, n) == pytest.approx(score, rel=0.002)
+    assert binary.score_of_wald(wald, se, f, share, n * share * (1 - share)) == pytest.approx(
+        score, rel=0.002
+    )
     if controls > 1 and carriers < 100:
         assert binary.root_of_likelihood_ratio(score, binary.skews(f, share, n)) == pytest.approx(
             root, rel=0.01

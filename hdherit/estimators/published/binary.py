@@ -16,13 +16,13 @@ import numpy as np
 from scipy.special import expit, logit, ndtr, ndtri, xlog1py
 
 from hdherit.arrays import Booleans, Floats
-from hdherit.estimators.intervals import Interval
+from hdherit.estimators.intervals import Interval, critical_value
 from hdherit.model.priors import PRIORS
 
 # Beyond the first, an allele is absent from the cases or the controls, and the fit did not converge.
 _SEPARATED, _LARGEST_LOG_ODDS = 7.0, 25.0
-# Such a standard error must show this share of the expected carriers, or the SNP has few people.
-_OF_THE_CARRIERS = 0.5
+# A standard error must show this share of the expected carriers, or the SNP has few people.
+_OF_THE_CARRIERS, _IF_SEPARATED = 0.2, 0.5
 # A lead's correlation with the liability is sought within these multiples of what the one factor gives.
 _COARSE, _FINE = np.geomspace(0.05, 8, 60), np.geomspace(0.05, 8, 2000)
 _LARGEST = 0.9
@@ -33,6 +33,7 @@ _RARE, _OF_RARE = 0.05, 0.15  # an unseen allele's frequency, and the SD of its 
 _BESIDE_OTHERS = 0.7  # of what a conversion changes. Set by simulation
 # A score that comes from another test has a relative error: this much, and this much of its r².
 _OF_A_CONVERTED_TEST = 0.01, 0.3
+_OF_THE_FIT = 0.9  # the prior takes no more than the rest from an ordinary lead
 _LEAST_NOISE = 0.2  # of a count that is expected to be near 0
 
 
@@ -65,19 +66,20 @@ def is_separated(log_odds: Floats) -> Booleans:
     return np.abs(log_odds) > _SEPARATED
 
 
-def score_of_wald(z: Floats, se: Floats, frequencies: Floats, case_share: float, people: Floats) -> Floats:
+def score_of_wald(z: Floats, se: Floats, frequencies: Floats, case_share: float, weights: Floats) -> Floats:
     """A Wald test falls short for a large odds ratio, and is near 0 if no case has the allele.
 
-    Its standard error is then often that of the fit's last step but one, which overstates the score.
+    Its standard error is then often that of the fit's last step but one, which overstates the score by √e.
+    `weights` are the people times the variance of the 0/1 trait.
     """
     beta = np.copysign(np.nan_to_num(np.abs(z * se)).clip(1e-6, _LARGEST_LOG_ODDS), z)
     cases, controls = _frequencies_of_both(beta, frequencies, case_share)
     slope = (cases - controls) / (beta * frequencies * (1 - frequencies))
     score = z * slope * np.sqrt(wald_variances(beta, frequencies, case_share))
-    variances = frequencies * (1 - frequencies) / (2 * people * case_share * (1 - case_share))
-    largest = np.abs(cases - controls) / np.sqrt(variances)
-    if_separated = np.where(score**2 > _OF_THE_CARRIERS * largest**2, score.clip(-largest, largest), z)
-    return np.where(is_separated(beta), if_separated, score)
+    in_everyone = np.abs(cases - controls) * np.sqrt(2 * weights / (frequencies * (1 - frequencies)))
+    has_few = score**2 < np.where(is_separated(beta), _IF_SEPARATED, _OF_THE_CARRIERS) * in_everyone**2
+    largest = np.where(is_separated(beta), np.maximum(in_everyone, np.abs(score) * exp(-0.5)), np.inf)
+    return np.where(has_few, z, score.clip(-largest, largest))
 
 
 def wald_variances(beta: Floats, frequencies: Floats, case_share: float) -> Floats:
@@ -102,6 +104,7 @@ class Lead(NamedTuple):
     further_variance: float  # from the panel's error on those leads
     frequency: float
     frequency_error: float  # the SD of its logit
+    share: float = 0.0  # of the 0/1 trait's variance, in the fit
 
 
 class Frequencies(NamedTuple):
@@ -122,6 +125,7 @@ class LeadPosterior(NamedTuple):
     median: float
     below: float  # from the median to the ends of the interval
     above: float
+    reach: float  # the largest that the likelihood alone accepts
 
 
 @dataclass(frozen=True)
@@ -132,6 +136,9 @@ class Converted:
     leads: Sequence[tuple[LeadPosterior, LeadPosterior]] = ()
     candidates: Sequence[tuple[LeadPosterior, LeadPosterior]] = ()  # that may be leads
     protective: float = 1.0  # an unseen effect may be this many times what the one factor gives
+    reach: float = 0.0  # of any one SNP. If no case has an allele, a larger effect would look the same
+    # The leads' part of the fit, by the one factor. If it is vast, the prior keeps their posteriors lower.
+    of_leads: float = 0.0
 
     def mean(self, value: float, rest: float) -> float:
         """The value's own error is in proportion to the leads, beside which there is this `rest`.
@@ -140,6 +147,7 @@ class Converted:
         """
         likely = *self.leads, *self.candidates
         exact, plain = (sum(pair[at].median for pair in likely) for at in (0, 1))
+        plain = max(plain, _OF_THE_FIT * self.of_leads)
         rest = min(self.factor * rest, max(self.factor * value - plain, 0))
         return self.factor * value * ((exact + rest) / (plain + rest) if likely else 1)
 
@@ -161,12 +169,13 @@ class Converted:
         """What may have been `missed` counts again for a liability, since a strong risk masks weaker ones."""
         if self == Converted():
             return median, Interval(interval.low, min(interval.high + missed, 1.0))
-        middle = self.factor * median + sum(exact.median - plain.median for exact, plain in self.leads)
+        replaced = max(sum(plain.median for _, plain in self.leads), self.of_leads)
+        middle = self.factor * median - replaced + sum(exact.median for exact, _ in self.leads)
         low = middle - self.error(median - interval.low, "below") if interval.low else 0.0
         high = middle + self.error(interval.high + missed - median, "above")
         high += sum(max(exact.median - plain.median, 0) for exact, plain in self.candidates)
         high += self.factor * self.protective * missed
-        ends = np.clip([low, middle, high], 0, 1).tolist()
+        ends = np.clip([low, middle, max(high, self.reach)], 0, 1).tolist()
         return ends[1], Interval(ends[0], ends[2])
 
 
@@ -208,13 +217,21 @@ class Liability:
             (share - self.prevalence) * (1 - 2 * f) / np.sqrt(2 * f * (1 - f) * share * (1 - share))
         )
 
-    def converted(self, leads: Sequence[Lead], n_clear: int, last: Lead, level: float) -> Converted:
-        """`last` is the candidate that was too weak to go on with. An unseen effect is about as strong."""
-        unseen = last._replace(correlation=-abs(last.correlation), frequency=_RARE, frequency_error=_OF_RARE)
+    def converted(
+        self, leads: Sequence[Lead], n_clear: int, last: Lead, level: float, surest: Lead | None = None
+    ) -> Converted:
+        """`last` is the candidate that was too weak to go on with. An unseen effect is about as strong.
+
+        The `surest` SNP has the smallest p-value. If it is protective, its score may be too small for a lead.
+        """
+        unseen = Lead(-abs(last.correlation), last.variance, last.further_variance, _RARE, _OF_RARE)
         exact, plain = self._posteriors(unseen, level)
         protective = max(exact.median / plain.median, 1.0)
         pairs = [self._posteriors(lead, level) for lead in leads]
-        return Converted(self.factor, pairs[:n_clear], pairs[n_clear:], protective)
+        sure = pairs[:n_clear] + ([self._posteriors(surest, level)] if surest else [])
+        of_leads = self.factor * sum(lead.share for lead in leads[:n_clear])
+        reach = max((exact.reach for exact, _ in sure), default=0.0)
+        return Converted(self.factor, pairs[:n_clear], pairs[n_clear:], protective, reach, of_leads)
 
     def _posteriors(self, lead: Lead, level: float) -> tuple[LeadPosterior, LeadPosterior]:
         r, f = lead.correlation, lead.frequency
@@ -229,8 +246,9 @@ class Liability:
         in_study = r / sqrt(max(1 + float(self._enrichment(f)) * r, 0.01))
         variances += (in_study * hypot(_OF_A_CONVERTED_TEST[0], _OF_A_CONVERTED_TEST[1] * in_study**2)) ** 2
         exact = -((in_study - slopes * fine) ** 2 / variances + np.log(variances) + _FREQUENCIES**2) / 2
-        plain = -((r - fine / sqrt(self.factor)) ** 2) / (lead.variance + lead.further_variance) / 2
-        return _posterior(fine, exact, level), _posterior(fine, plain[None], level)
+        # The one factor can give a rare risk allele an r² above 1, and so does the fit that this stands for.
+        plain = -((r - r * _FINE) ** 2) / (lead.variance + lead.further_variance) / 2
+        return _posterior(fine, exact, level), _posterior(r * sqrt(self.factor) * _FINE, plain[None], level)
 
     def _observed(self, effects: Floats, frequencies: Floats) -> tuple[Floats, Floats]:
         """Frequencies × effects: the correlation with the 0/1 trait, and m times its variance."""
@@ -257,11 +275,9 @@ def _posterior(effects: Floats, log_likelihoods: Floats, level: float) -> LeadPo
     prior = (1 + (effects / PRIORS.liability_scale) ** 2 / PRIORS.liability_freedom) ** (
         -(PRIORS.liability_freedom + 1) / 2
     )
-    weights = (
-        np.exp(log_likelihoods - log_likelihoods.max()).sum(axis=0)
-        * prior
-        * (np.abs(np.gradient(effects)) + 1e-12)
-    )
+    likelihoods = np.exp(log_likelihoods - log_likelihoods.max()).sum(axis=0)
+    weights = likelihoods * prior * (np.abs(np.gradient(effects)) + 1e-12)
     weights, r2 = weights / weights.sum(), effects**2
     low, median, high = np.interp([(1 - level) / 2, 0.5, (1 + level) / 2], weights.cumsum() - weights / 2, r2)
-    return LeadPosterior(sqrt(weights @ (r2 - weights @ r2) ** 2), median, median - low, high - median)
+    reach = r2[likelihoods >= likelihoods.max() * exp(-(critical_value(level) ** 2) / 2)][-1]
+    return LeadPosterior(sqrt(weights @ (r2 - weights @ r2) ** 2), median, median - low, high - median, reach)

@@ -185,7 +185,8 @@ class Published:
         if self.statistic is Statistic.FROM_P:
             return binary.score_of_likelihood_ratio(self._z, frequencies, share, dimensions)
         if self.statistic is Statistic.WALD:
-            return binary.score_of_wald(self._z, self._se, frequencies, share, dimensions)
+            weights = dimensions / self.effective_share / self.implied_variance
+            return binary.score_of_wald(self._z, self._se, frequencies, share, weights)
         return np.asarray(self._z)
 
     @property

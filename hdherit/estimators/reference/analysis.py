@@ -45,6 +45,7 @@ _NOISE_OFF = 0.5  # standard deviations
 _WITH_FEWER_PEOPLE = 0.6  # set by simulation
 # The estimate is at least this share of what both the moments and the leads with such a Bayes factor show.
 _OF_THE_EVIDENT, _EVIDENT = 0.9, log(100)
+_SURE = 4  # |z|
 _RUN_AWAY = 2  # times the larger of those two
 SUMMARY_COLUMNS = (
     Column("ld_mismatch", "How badly the LD fits the statistics; about 1 or less if it fits, and at most 3"),
@@ -179,12 +180,18 @@ class ReferenceAnalysis:
         frequencies, errors = gene.frequencies, gene.frequency_errors
         further = np.maximum(leads.variances - 1, 0) + gene.noise[leads.snps]
         found = [
-            Lead(leads.effects[at] / sqrt(m), 1 / m, further[at] / m, frequencies[snp], errors[snp])
-            for at, snp in enumerate(leads.snps)
+            Lead(leads.effects[at] / sqrt(m), 1 / m, further[at] / m, frequencies[snp], errors[snp], share)
+            for at, (snp, share) in enumerate(zip(leads.snps, self.realized.lead_shares, strict=True))
         ]
         # An effect too weak to be named is still most likely at the first candidate.
         likely = max(self._n_named, int(np.count_nonzero(leads.log_supports > 0)), 1)
-        return self._liability.converted(found[:likely], self._n_named, found[-1], level)
+        evidence = np.abs(gene.normalized(gene.z)) / np.sqrt(1 + gene.noise)
+        best = int(evidence.argmax())
+        surest = Lead(gene.z[best] / sqrt(m), 1 / m, gene.noise[best] / m, frequencies[best], errors[best])
+        is_sure = evidence[best] > _SURE
+        return self._liability.converted(
+            found[:likely], self._n_named, found[-1], level, surest if is_sure else None
+        )
 
     def _realized_r2(self, level: float) -> tuple[float, Interval, float]:
         """With what may have been missed, by which the interval is yet to be raised."""
