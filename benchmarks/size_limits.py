@@ -80,6 +80,7 @@ def main():
         for limit in (N, N - 1):
             with (
                 patch("hdherit.pipeline.fitting.STREAMED_ABOVE", limit),
+                patch("hdherit.pipeline.fitting._STREAMED_UNRELATED_ABOVE", limit),
                 patch("hdherit.model.families.LARGEST_DENSE", limit),
             ):
                 found.append(

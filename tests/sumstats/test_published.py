@@ -291,6 +291,8 @@ def test_an_allele_that_no_case_has_counts_unless_few_people_were_typed(tmp_path
     row = gwas.scan(rows, n=200_000, cases=2000, prevalence=0.01)
     if has_everyone:
         assert row["p_value"] < 1e-15
+        uncounted = gwas.scan(rows, n=200_000)["r2_realized"]
+        assert uncounted == pytest.approx(gwas.scan(rows, n=200_000, cases=2000)["r2_realized"], rel=0.1)
         assert 0.02 < row["ci_realized_low"] < 0.25 < row["ci_realized_high"]
     else:
         assert row["p_value"] > 0.01

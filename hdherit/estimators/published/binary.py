@@ -19,6 +19,8 @@ from hdherit.arrays import Booleans, Floats
 from hdherit.estimators.intervals import Interval, critical_value
 from hdherit.model.priors import PRIORS
 
+Share = Floats | float  # of cases, for all SNPs or for each
+
 # Beyond the first, an allele is absent from the cases or the controls, and the fit did not converge.
 _SEPARATED, _LARGEST_LOG_ODDS = 7.0, 25.0
 # A standard error must show this share of the expected carriers, or the SNP has few people.
@@ -66,7 +68,7 @@ def is_separated(log_odds: Floats) -> Booleans:
     return np.abs(log_odds) > _SEPARATED
 
 
-def score_of_wald(z: Floats, se: Floats, frequencies: Floats, case_share: float, weights: Floats) -> Floats:
+def score_of_wald(z: Floats, se: Floats, frequencies: Floats, case_share: Share, weights: Floats) -> Floats:
     """A Wald test falls short for a large odds ratio, and is near 0 if no case has the allele.
 
     Its standard error is then often that of the fit's last step but one, which overstates the score by √e.
@@ -82,14 +84,14 @@ def score_of_wald(z: Floats, se: Floats, frequencies: Floats, case_share: float,
     return np.where(has_few, z, score.clip(-largest, largest))
 
 
-def wald_variances(beta: Floats, frequencies: Floats, case_share: float) -> Floats:
+def wald_variances(beta: Floats, frequencies: Floats, case_share: Share) -> Floats:
     """Over those of a score test, which do not depend on the effect."""
     cases, controls = _frequencies_of_both(beta, frequencies, case_share)
     inverses = (1 - case_share) / (cases * (1 - cases)) + case_share / (controls * (1 - controls))
     return np.asarray(frequencies * (1 - frequencies) * inverses)
 
 
-def _frequencies_of_both(beta: Floats, frequencies: Floats, case_share: float) -> tuple[Floats, Floats]:
+def _frequencies_of_both(beta: Floats, frequencies: Floats, case_share: Share) -> tuple[Floats, Floats]:
     """In the cases and in the controls, given the log odds ratio and the frequency in them all."""
     beta, centre = beta.clip(-_LARGEST_LOG_ODDS, _LARGEST_LOG_ODDS), logit(frequencies)
     for _ in range(8):

@@ -128,9 +128,8 @@ class Published:
             return np.where(self._is_stated & self._meaning.one_cohort, variances, np.nan), errors
         logs = self._implied.level + shortfalls - self._implied.logs
         if self._meaning.is_logistic and self.statistic is Statistic.WALD:
-            logs += np.log(
-                binary.wald_variances(beta := self._z * self._se, self._in_study, self._case_share)
-            )
+            beta = self._z * self._se
+            logs += np.log(binary.wald_variances(beta, self._in_study, self._case_share))
             logs[binary.is_separated(beta)] = np.nan
         return variances * np.exp(logs), np.hypot(errors, self._rounding_errors)
 
@@ -186,7 +185,10 @@ class Published:
             return binary.score_of_likelihood_ratio(self._z, frequencies, share, dimensions)
         if self.statistic is Statistic.WALD:
             weights = dimensions / self.effective_share / self.implied_variance
-            return binary.score_of_wald(self._z, self._se, frequencies, share, weights)
+            # The score of an empty cell depends much on the share of cases, which standard errors also show.
+            implied = self._meaning.case_share or 0.5 - sqrt(max(0.25 - 1 / self.implied_variance, 0))
+            shares = np.where(binary.is_separated(self._z * self._se), implied, share)
+            return binary.score_of_wald(self._z, self._se, frequencies, shares, weights)
         return np.asarray(self._z)
 
     @property
