@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -28,6 +29,12 @@ def test_data():
     if not folder:
         pytest.skip("HDHERIT_TEST_DATA does not name the folder of full data sets")
     return Path(folder).resolve()
+
+
+def pytest_collection_finish():
+    """As the command does. Searching every loaded library for cycles took a twelfth of the tests' time."""
+    gc.freeze()
+    gc.set_threshold(100_000)
 
 
 def pytest_sessionfinish(session):

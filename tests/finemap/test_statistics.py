@@ -232,7 +232,8 @@ def test_no_posterior_jumps_with_the_number_of_samples(limit):
     rng = np.random.default_rng(0)
     snps = rng.normal(size=(40, round(limit)))
     y = 4 * snps[3] / limit**0.5 + rng.normal(size=round(limit))
-    data = Regression(snps, np.full(40, 1 / 40), y).rotated()
+    span = np.linalg.qr(np.vstack([snps, y]).T)[0]
+    data = Regression(snps @ span, np.full(40, 1 / 40), y @ span).rotated()
     fewer, more = (fit_posterior(replace(data, dimensions=m)) for m in (limit - 0.01, limit + 0.01))
     assert fewer.polygenic_chance == pytest.approx(more.polygenic_chance, abs=0.001)
     assert fewer.pip == pytest.approx(more.pip, abs=0.001)
