@@ -147,7 +147,7 @@ def _meta_analysed(
 _COPIES = np.arange(3.0)[:, None, None]
 
 
-def _logistic_fit(cases: Floats, controls: Floats) -> tuple[Floats, Floats, Floats]:
+def logistic_fit(cases: Floats, controls: Floats) -> tuple[Floats, Floats, Floats]:
     """The log odds ratios, their standard errors, and the likelihood ratio statistics."""
     people, share = cases + controls, cases.sum(axis=0) / (cases + controls).sum(axis=0)
     x = _COPIES - (_COPIES * people).sum(axis=0) / people.sum(axis=0)
@@ -168,7 +168,7 @@ def _frequencies(people: Floats) -> Floats:
 
 
 def _logistic(locus: Locus) -> Columns:
-    beta, se, _ = _logistic_fit(*locus.tables())
+    beta, se, _ = logistic_fit(*locus.tables())
     return {"odds_ratio": np.exp(beta), "standard_error": se}
 
 
@@ -183,7 +183,7 @@ def _logistic_score(locus: Locus) -> Columns:
 def _likelihood_ratio(locus: Locus) -> Columns:
     """With standard errors that follow from the p-values, as Firth's and saddlepoint tests are published."""
     cases, controls = locus.tables()
-    beta, _, ratio = _logistic_fit(cases, controls)
+    beta, _, ratio = logistic_fit(cases, controls)
     return {"beta": beta, "sebeta": np.abs(beta) / np.sqrt(ratio), "af_alt": _frequencies(cases + controls)}
 
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from hdherit.errors import InputError
 from hdherit.estimators.learned.prior import default_prior
-from hdherit.estimators.published.binary import Liability
+from hdherit.estimators.published.liability import Liability
 from hdherit.estimators.published.t_tests import Meaning
 from hdherit.inputs.study import Sources
 from hdherit.inputs.sumstats.load import SummaryStudy, unknown_trait

@@ -8,11 +8,11 @@ import subprocess
 import numpy as np
 import pyarrow.parquet
 import pytest
-from scipy import stats
+from scipy import optimize, special, stats
 
 import hdherit
 from hdherit.estimators.published import binary
-from hdherit.estimators.published.binary import Lead, Liability
+from hdherit.estimators.published.liability import Lead, Liability
 from hdherit.estimators.published.standard_errors import ImpliedVariances
 from hdherit.estimators.published.t_tests import Genotyped, Meaning, Published
 from hdherit.inputs.sumstats.store import RECORD
@@ -23,7 +23,7 @@ from tests.finemap.test_crosses import GENE_AT, N_MICE, POSITIONS, intercross
 from tests.sumstats.gwas import CAUSAL, PLAIN, Gwas, N, P, people, regression_of
 from tests.sumstats.studies import alleles, genotypes, position, trait, write_genotypes, write_table
 from tests.support import as_arguments, program, succeed
-from verification.statistics import STATISTICS, Locus
+from verification.statistics import STATISTICS, Locus, logistic_fit
 
 REGENIE = "CHROM=chrom GENPOS=at ALLELE0=other ALLELE1=effect A1FREQ=f N=n BETA=beta SE=score_se"
 
@@ -176,28 +176,22 @@ def diseased(rng, r2, prevalence, n_cases, n_controls):
     return people()[np.concatenate(drawn)], np.repeat([1, 0], [n_cases, n_controls])
 
 
+def logistic_by_plink2(folder, X, ill, *modifiers):
+    prefix = write_genotypes(folder / "g", X)
+    prefix.with_suffix(".fam").write_text(
+        "".join(f"0 S{at} 0 0 1 {1 + each}\n" for at, each in enumerate(ill))
+    )
+    options = ["--glm", "allow-no-covars", *modifiers, "--threads", "1", "--out", prefix]
+    subprocess.run([program("plink2"), "--bfile", prefix, *options], check=True, capture_output=True)
+    return next(folder.glob("g.PHENO1.glm.logistic*"))
+
+
 @pytest.mark.parametrize(
     ("prevalence", "n_cases", "n_controls"), [(0.01, 15_000, 15_000), (0.2, 8000, 32_000)]
 )
 def test_plink2s_odds_ratios_give_the_r2_of_the_liability(gwas, tmp_path, prevalence, n_cases, n_controls):
     X, ill = diseased(np.random.default_rng(0), 0.04, prevalence, n_cases, n_controls)
-    prefix = write_genotypes(tmp_path / "g", X)
-    prefix.with_suffix(".fam").write_text(
-        "".join(f"0 S{at} 0 0 1 {1 + each}\n" for at, each in enumerate(ill))
-    )
-    command = [
-        program("plink2"),
-        "--bfile",
-        prefix,
-        "--glm",
-        "allow-no-covars",
-        "--threads",
-        "1",
-        "--out",
-        prefix,
-    ]
-    subprocess.run(command, check=True, capture_output=True)
-    path, out = tmp_path / "g.PHENO1.glm.logistic.hybrid", tmp_path / "h2.tsv"
+    path, out = logistic_by_plink2(tmp_path, X, ill), tmp_path / "h2.tsv"
     assert gwas.scan(path)["r2_realized"] == pytest.approx(
         np.corrcoef(X[:, CAUSAL], ill)[0, 1] ** 2, rel=0.05
     )
@@ -302,7 +296,9 @@ def test_an_allele_that_no_case_has_counts_unless_few_people_were_typed(tmp_path
 def test_a_wald_test_of_a_few_people_is_not_raised_to_a_score():
     """In a cohort of 500, this would be a score of 5. A study of 50,000 would have a tenth of its error."""
     z, se, f = np.array([[3.5], [0.6], [0.02]])
-    own, in_a_large_study = (binary.score_of_wald(z, se, f, 0.1, 0.09 * np.array([n])) for n in (500, 50_000))
+    own, in_a_large_study = (
+        binary.WaldTests(0.1).scores(z, se, f, 0.09 * np.array([n])) for n in (500, 50_000)
+    )
     assert own > 4
     assert in_a_large_study == z
 
@@ -325,6 +321,64 @@ def test_the_interval_holds_a_vast_effect_of_a_rare_allele(
     row = gwas.scan(logistic_rows(gwas, headings, tests), n=40_000, cases=400, prevalence=0.01)
     assert row["ci_realized_low"] < r2 < row["ci_realized_high"]
     assert max(row["r2_realized"], row["r2_for_mean"]) < 1.5 * r2
+
+
+@pytest.mark.parametrize(("kind", "headings"), LOGISTIC_FORMATS)
+@pytest.mark.parametrize(("frequency", "direction", "r2"), [(0.012, 1, 0.02), (0.04, -1, 0.025)])
+def test_a_rare_causal_snp_that_the_panel_lacks_is_converted_with_its_own_frequency(
+    tmp_path, kind, headings, frequency, direction, r2
+):
+    """Its best tag has three times its frequency."""
+    rng, population = np.random.default_rng(0), people().copy()
+    population[:, CAUSAL + 1] = rng.binomial(2, 3 * frequency, N)
+    population[:, CAUSAL] = rng.binomial(population[:, CAUSAL + 1].astype(int), 1 / 3)
+    panel = population[:400].copy()
+    panel[:, CAUSAL] = 0
+    gwas = Gwas.write(tmp_path, 0)
+    write_genotypes(tmp_path / "panel", panel)
+    genetic = direction * np.sqrt(r2) * stats.zscore(population[None, :, CAUSAL], axis=1)
+    tests = STATISTICS[kind].test(Locus(rng, population.T, genetic, np.array([2_000_000]), 0.01, 0.01))
+    row = gwas.scan(logistic_rows(gwas, headings, tests), n=2_000_000, cases=20_000, prevalence=0.01)
+    assert row["r2_for_mean"] == pytest.approx(r2, rel=0.2)
+    assert row["ci_realized_low"] < row["r2_realized"] < r2 < row["ci_realized_high"]
+
+
+@pytest.mark.parametrize(("copies", "status"), [(40, "impossible_statistic"), (5, "ok")])
+def test_a_snp_that_plink2_gave_up_on_withholds_its_region_unless_it_is_rare(tmp_path, copies, status):
+    """None of 300 cases has the allele. That is chance if the panel has few copies of it."""
+    rng, population, panel = np.random.default_rng(0), people().copy(), people()[:400].copy()
+    ill = np.arange(N) < 300
+    population[:, CAUSAL], panel[:, CAUSAL] = rng.binomial(2, copies / 800, N) * ~ill, np.arange(400) < copies
+    gwas = Gwas.write(tmp_path, 0)
+    write_genotypes(tmp_path / "panel", panel)
+    path = logistic_by_plink2(tmp_path, population, ill, "no-firth")
+    assert "SEPARATION" in path.read_text()
+    assert gwas.scan(path)["status"] == status
+
+
+@pytest.mark.parametrize(("prevalence", "share"), [(0.01, 0.01), (0.01, 0.5), (0.2, 0.2), (0.05, 0.3)])
+@pytest.mark.parametrize(("frequency", "odds_ratio"), [(0.012, 30), (0.1, 4), (0.97, 0.1), (0.3, 0.5)])
+def test_a_wald_test_gives_the_score_test_of_the_same_people(prevalence, share, frequency, odds_ratio):
+    """A study so large that each genotype has its expected cases and controls."""
+    copies = np.arange(3)
+    population = stats.binom.pmf(copies, 2, frequency)
+    risks = special.expit(
+        optimize.brentq(
+            lambda at: special.expit(at + copies * np.log(odds_ratio)) @ population - prevalence, -20, 20
+        )
+        + copies * np.log(odds_ratio)
+    )
+    cases, controls = (
+        share * population * risks / prevalence,
+        (1 - share) * population * (1 - risks) / (1 - prevalence),
+    )
+    beta, se, _ = logistic_fit(cases[:, None, None], controls[:, None, None])
+    x = copies - (mean := (cases + controls) @ copies)
+    expected = cases @ x / np.sqrt(share * (1 - share) * ((cases + controls) @ x**2))
+    found = binary.WaldTests(share, prevalence).scores(
+        (beta / se)[0], se[0], np.array([mean / 2]), np.zeros(1)
+    )
+    assert found == pytest.approx(expected, rel=0.005)
 
 
 def test_the_mean_allows_for_a_protective_allele_that_is_too_weak_to_be_a_lead(tmp_path):
@@ -370,20 +424,13 @@ def test_the_one_factor_is_that_of_a_simulated_threshold():
 
 @pytest.mark.parametrize("carriers", [1, 3, 20, 32, 400])
 @pytest.mark.parametrize("controls", [1, 1000])
-def test_the_three_tests_of_a_rare_allele_agree_with_its_table(carriers, controls):
+def test_the_score_and_the_likelihood_ratio_of_a_rare_allele_agree_with_its_table(carriers, controls):
     """10 are expected among 1,000 alleles of cases."""
     table = np.array([[carriers, 1000 - carriers], [10 * controls, 990 * controls]])
-    f, share, se = table[:, 0].sum() / table.sum(), 1 / (1 + controls), np.sqrt((1 / table).sum())
-    wald, sign = (
-        np.log(stats.contingency.odds_ratio(table, kind="sample").statistic) / se,
-        np.sign(carriers - 10),
-    )
+    f, share, sign = table[:, 0].sum() / table.sum(), 1 / (1 + controls), np.sign(carriers - 10)
     score, root = (sign * np.sqrt(stats.chi2_contingency(table, False, each)[0]) for each in (1, 0))
-    f, n, wald, se, score, root = np.array([[f, table.sum() / 2, wald, se, score, root]]).T
+    f, n, score, root = np.array([[f, table.sum() / 2, score, root]]).T
     assert binary.score_of_likelihood_ratio(root, f, share, n) == pytest.approx(score, rel=0.002)
-    assert binary.score_of_wald(wald, se, f, share, n * share * (1 - share)) == pytest.approx(
-        score, rel=0.002
-    )
     if controls > 1 and carriers < 100:
         assert binary.root_of_likelihood_ratio(score, binary.skews(f, share, n)) == pytest.approx(
             root, rel=0.01

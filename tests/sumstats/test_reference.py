@@ -209,9 +209,8 @@ def test_a_signal_at_an_absent_snp_has_no_set_and_a_higher_interval(X, people, s
     unaware = analysis(panel, others)
     assert len(sets_of(found)) < len(sets_of(unaware))
     assert found.row(0.95)["ci_realized_high"] > max(0.2, unaware.row(0.95)["ci_realized_high"])
-    assert found.for_mean - unaware.for_mean == pytest.approx(
-        (z[0] ** 2 - np.max(found.gene.z**2)) / N, rel=0.2
-    )
+    # What its tags already hold is not counted again.
+    assert 0 < found.for_mean - unaware.for_mean < 0.5 * (z[0] ** 2 - np.max(found.gene.z**2)) / N
     # One that was typed in a fifth of the people has a lower z than a tag with a correlation of .6.
     of_a_fifth = np.abs(found.gene.z).max(keepdims=True) / 0.6 * 0.2**0.5
     absent = Absent(of_a_fifth, np.array([1 / P]), np.array([100]), np.array([0.2]))

@@ -1,16 +1,18 @@
 """A window's statistics as the t tests of a linear regression, each with its own degrees of freedom."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from math import exp, isnan, log, sqrt
 
 import numpy as np
+from scipy.special import expit, logit
 
 from hdherit.arrays import Booleans, Floats
 from hdherit.estimators.published import binary
-from hdherit.estimators.published.binary import Frequencies, Liability
+from hdherit.estimators.published.liability import Frequencies, Liability
 from hdherit.estimators.published.standard_errors import ImpliedVariances
 from hdherit.inputs.sumstats.rounding import Roundings
+from hdherit.inputs.sumstats.statistics import STRONG, SURE
 from hdherit.inputs.sumstats.store import Records
 from hdherit.model.marginal import Marginal, Statistic
 
@@ -32,6 +34,8 @@ _OF_A_WALD_TEST = 0.35
 _MOST_IN_ONE_COHORT = 0.2
 # A window that shows under the first share of the people lacks the rest. Above the second, frequencies err.
 _LACKS_COHORTS = 0.8, 0.9
+_VAST = 1.5  # log odds
+_BY_CHANCE = 1e-4  # that no case, or no control, has an allele without any effect
 
 
 @dataclass(frozen=True)
@@ -111,14 +115,17 @@ class Published:
         shares = self.effective_share * np.exp(-shortfalls)
         dimensions = np.maximum(self._stated * shares, 2)
         with np.errstate(invalid="ignore", divide="ignore"):
-            linear = self._score(dimensions) if meaning.is_logistic else z
+            linear, errors = z, doubts / 4
+            if meaning.is_logistic:
+                linear = self._score(dimensions)
+                errors = errors + self._errors_of_cohorts(frequencies.errors) ** 2
             r = self._linear_test.correlations(linear, self._stated) / np.sqrt(shares)
             if meaning.liability:
                 frequencies = meaning.liability.frequencies(frequencies, r, *self._variances(shortfalls))
                 r = meaning.liability.in_population(r, frequencies.values)
             t = np.where(np.abs(r) < 1, Marginal(r, dimensions).t, np.inf)
             se = np.where(z == 0, self._se, self._se * z / t)
-            return TTests(t, se, dimensions, doubts / 4, *frequencies)
+            return TTests(t, se, dimensions, errors, *frequencies)
 
     def _variances(self, shortfalls: Floats) -> tuple[Floats, Floats]:
         """Of the SNPs among the cases and controls, with their relative errors. NaN if nothing tells."""
@@ -129,7 +136,7 @@ class Published:
         logs = self._implied.level + shortfalls - self._implied.logs
         if self._meaning.is_logistic and self.statistic is Statistic.WALD:
             beta = self._z * self._se
-            logs += np.log(binary.wald_variances(beta, self._in_study, self._case_share))
+            logs += np.log(self._wald.variances(beta, self._in_study))
             logs[binary.is_separated(beta)] = np.nan
         return variances * np.exp(logs), np.hypot(errors, self._rounding_errors)
 
@@ -138,8 +145,53 @@ class Published:
         m, of_trait = self._dimensions(records), self._genotyped.variances * self._se**2 * self._stated
         usual = np.median(of_trait[of_trait > 0]) if len(records) and (of_trait > 0).any() else np.nan
         with np.errstate(invalid="ignore", divide="ignore"):
-            z = np.sqrt(m) * self._linear_test.correlations(records["z"], m)
-            return np.asarray(z), np.asarray(usual / (m * records["se"].astype(np.float64) ** 2))
+            r = self._linear_test.correlations(records["z"], m)
+            variances = usual / (m * records["se"].astype(np.float64) ** 2)
+            if self._meaning.case_share and len(self._z) and (sure := np.abs(records["z"]) > SURE).any():
+                r[sure], variances[sure] = self._of_minor_alleles(records[sure])
+        return np.asarray(np.sqrt(m) * r), np.asarray(variances)
+
+    def _of_minor_alleles(self, records: Records) -> tuple[Floats, Floats]:
+        """The r and the variances of unmatched SNPs, on the scale that `t_tests` gives the others.
+
+        A file may state the frequency of either allele, so the best tag tells whether the minor one protects.
+        """
+        best = np.nan_to_num(np.abs(self._z)).argmax()
+        tag, of_tag = self._z[best], self._genotyped.frequencies[best]
+        z, m, share = np.abs(records["z"]), self._dimensions(records), self._case_share
+        variances = self.implied_variance / (m * records["se"].astype(np.float64) ** 2)
+        variances = np.where(variances > 0, variances, 2 * of_tag * (1 - of_tag))
+        f = self._minor_frequencies(z, records, variances)
+        # A SNP whose major allele goes with the minor one cannot be a better tag than this.
+        protects = (tag * (0.5 - of_tag) < 0) & (tag**2 > np.maximum(z**2 * f / (1 - f), STRONG**2))
+        f = self._minor_frequencies(z := np.where(protects, -z, z), records, variances)
+        if self._meaning.is_logistic and self.statistic is Statistic.FROM_P:
+            z = binary.score_of_likelihood_ratio(z, f, share, m * self.effective_share)
+        elif self._meaning.is_logistic and self.statistic is Statistic.WALD:
+            z = self._wald.scores(z, records["se"], f, 0 * m)
+        r = self._linear_test.correlations(z, m)
+        if liability := self._meaning.liability:
+            effective = r / sqrt(self.effective_share)
+            f = np.maximum(
+                f - liability.raised_by_cases(effective, 2 * f * (1 - f)), f * liability.prevalence
+            )
+            r = liability.in_population(effective, f) * sqrt(self.effective_share)
+        return np.where(np.isfinite(records["z"]), r * np.where(f > 0.5, -1, 1), np.inf), 2 * f * (1 - f)
+
+    def _minor_frequencies(self, z: Floats, records: Records, variances: Floats) -> Floats:
+        """In the study, where the minor alleles have these z."""
+        if not self._meaning.is_logistic or self.statistic is Statistic.SCORE:
+            return binary.minor_frequencies(variances)
+        implied = self._wald.frequencies(np.nan_to_num(z * records["se"]), variances)
+        stated = np.minimum(records["frequency"], 1 - records["frequency"])
+        return np.where((stated > 0) & self._is_stated.any(), stated, implied)
+
+    def are_beyond_chance(self, records: Records, frequencies: Floats) -> Booleans:
+        """For SNPs that no case or no control has, given their frequencies in the panel."""
+        of_panel = 2 * (self._genotyped.n_people or 1)
+        of_the_fewer = 2 * self._dimensions(records) / self.implied_variance  # alleles, at least
+        copies = of_panel * np.minimum(frequencies, 1 - frequencies)
+        return np.asarray(copies * np.log1p(of_the_fewer / of_panel) > -log(_BY_CHANCE))
 
     @cached_property
     def statistic(self) -> Statistic:
@@ -163,7 +215,7 @@ class Published:
         """Whether those of log odds ratios are a score test's, where a Wald test's would differ."""
         implied, beta = self._implied, self._z * self._se
         with np.errstate(invalid="ignore"):
-            shifts = np.log(binary.wald_variances(beta, self._in_study, self._case_share))
+            shifts = np.log(self._wald.variances(beta, self._in_study))
             # The study's cases may have moved a frequency from the panel's.
             of_cases = ~self._is_stated * self._case_share
             of_effects = _errors_of_effects(beta, self._of_snps[0]) ** 2 * (1 - of_cases**2)
@@ -179,6 +231,29 @@ class Published:
     def _case_share(self) -> float:
         return self._meaning.case_share or 0.5
 
+    @property
+    def _wald(self) -> binary.WaldTests:
+        share, liability = self._case_share, self._meaning.liability
+        # The fewer its cases, the more likely is a study to be a cohort.
+        return binary.WaldTests(
+            share, liability.prevalence if liability else share * max(1 - 2 * share, 0) ** 2
+        )
+
+    def _errors_of_cohorts(self, frequency_errors: Floats) -> Floats:
+        """Relative, of the scores. In a cohort, a vast odds ratio means more for a commoner allele."""
+        errors = np.zeros(len(self._z))
+        vast = (np.abs(beta := self._z * self._se) > _VAST) & ~binary.is_separated(beta)
+        if (
+            self.statistic is Statistic.WALD
+            and (vast := vast & ~(self._is_stated & self._meaning.one_cohort)).any()
+        ):
+            given, other = (
+                self._wald.scores(self._z[vast], self._se[vast], f, errors[vast])
+                for f in expit(logit(self._in_study[vast]) + np.outer([-0.5, 0.5], frequency_errors[vast]))
+            )
+            errors[vast] = other / given - 1
+        return errors
+
     def _score(self, dimensions: Floats) -> Floats:
         share, frequencies = self._case_share, self._in_study
         if self.statistic is Statistic.FROM_P:
@@ -188,7 +263,7 @@ class Published:
             # The score of an empty cell depends much on the share of cases, which standard errors also show.
             implied = self._meaning.case_share or 0.5 - sqrt(max(0.25 - 1 / self.implied_variance, 0))
             shares = np.where(binary.is_separated(self._z * self._se), implied, share)
-            return binary.score_of_wald(self._z, self._se, frequencies, shares, weights)
+            return replace(self._wald, case_share=shares).scores(self._z, self._se, frequencies, weights)
         return np.asarray(self._z)
 
     @property

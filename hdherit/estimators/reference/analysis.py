@@ -15,14 +15,15 @@ from hdherit.estimators.fitting import GeneFit, run_estimators
 from hdherit.estimators.gene import GeneData
 from hdherit.estimators.intervals import Interval
 from hdherit.estimators.prior import GeneContext
-from hdherit.estimators.published.binary import Converted, Lead, Liability
+from hdherit.estimators.published.binary import minor_frequencies
+from hdherit.estimators.published.liability import Converted, Lead, Liability
 from hdherit.estimators.realized.posterior import named_leads
 from hdherit.estimators.reference.absent import FEWEST
 from hdherit.estimators.reference.gene import Leftover, ReferenceGene
 from hdherit.estimators.reference.leads import ReferenceLeads
 from hdherit.estimators.reference.moments import Form, by_moments, form_for_mean, p_values, responses
 from hdherit.estimators.reference.realized import Realized, fit_realized
-from hdherit.inputs.sumstats.statistics import STRONG
+from hdherit.inputs.sumstats.statistics import STRONG, SURE
 from hdherit.model.marginal import Marginal
 from hdherit.model.status import Status
 from hdherit.windows.variants import Variants
@@ -38,14 +39,11 @@ _EITHER_WAY, _SHARED_BY_ALL = 0.5, 0.05
 _SHARED_AT_A_LOCUS = 0.25  # of the variance of what a gene leaves unexplained
 # Of the signal at a variant that the panel lacks, the share that the other variants may well miss.
 _UNTAGGED = 0.3
-# Of what such a variant explains beyond its best tag, the share that the moments do not find in other tags.
-_UNSEEN = 0.85
-_AS_RARE = 0.5
+_AS_RARE, _ABSENT_FREQUENCY_ERROR = 0.5, 0.15  # the second is the SD of its logit
 _NOISE_OFF = 0.5  # standard deviations
 _WITH_FEWER_PEOPLE = 0.6  # set by simulation
 # The estimate is at least this share of what both the moments and the leads with such a Bayes factor show.
 _OF_THE_EVIDENT, _EVIDENT = 0.9, log(100)
-_SURE = 4  # |z|
 _RUN_AWAY = 2  # times the larger of those two
 SUMMARY_COLUMNS = (
     Column("ld_mismatch", "How badly the LD fits the statistics; about 1 or less if it fits, and at most 3"),
@@ -74,19 +72,45 @@ class ReferenceAnalysis:
     def for_mean(self) -> float:
         """The moments, and what they miss of the SNPs that stand out."""
         missed = self.realized.lead_shares @ (1 - responses(self.gene, self.form, self.leads.snps))
-        return self.moments[0] + float(missed) + _UNSEEN * self._beyond_the_panel
+        found = self.moments[0] + float(missed)
+        if (absent := self._strongest_absent) is None:
+            return found
+        # Its tags together may hold all of it. Any more shows other effects, which may hide a gap.
+        own = float(self.gene.absent.z[absent] ** 2) / self.gene.dimensions
+        return found + min(self._beyond_the_panel, abs(own - found))
 
-    @property
-    def _beyond_the_panel(self) -> float:
-        """By how much the r² of a SNP that the panel lacks exceeds that of all its own.
+    @cached_property
+    def _strongest_absent(self) -> int | None:
+        """A SNP that the panel lacks, if its r² exceeds that of all the panel's own.
 
         One that is rarer than all those is not among the SNPs whose r² is sought.
         """
         gene, absent, f = self.gene, self.gene.absent, self.gene.frequencies
         rarest = np.min(2 * f * (1 - f)) if len(f) else 0.0
         counts = ~np.less(absent.variances, _AS_RARE * rarest) & (absent.shares > FEWEST)
-        largest = np.max(absent.z**2, initial=0, where=counts)
-        return max(float(largest - np.max(gene.z**2)), 0.0) / gene.dimensions
+        squares = np.where(counts, absent.z**2, 0)
+        return int(squares.argmax()) if squares.max(initial=0) > np.max(gene.z**2) else None
+
+    @property
+    def _beyond_the_panel(self) -> float:
+        """That excess."""
+        gene, absent = self.gene, self._strongest_absent
+        return (
+            0.0 if absent is None else float(gene.absent.z[absent] ** 2 - np.max(gene.z**2)) / gene.dimensions
+        )
+
+    @cached_property
+    def _absent_lead(self) -> Lead | None:
+        """That SNP, if it is to be converted to a liability in place of its tags."""
+        absent, at, m = self.gene.absent, self._strongest_absent, self.gene.dimensions
+        if at is None or not self._liability or abs(z := float(absent.z[at])) <= SURE:
+            return None
+        frequency = float(minor_frequencies(np.broadcast_to(absent.variances, absent.z.shape))[at])
+        return (
+            Lead(z / sqrt(m), 1 / (m * absent.shares[at]), 0.0, frequency, _ABSENT_FREQUENCY_ERROR)
+            if frequency > 0
+            else None
+        )
 
     @cached_property
     def _first_fit(self) -> tuple[float, ReferenceLeads, Realized]:
@@ -188,9 +212,9 @@ class ReferenceAnalysis:
         evidence = np.abs(gene.normalized(gene.z)) / np.sqrt(1 + gene.noise)
         best = int(evidence.argmax())
         surest = Lead(gene.z[best] / sqrt(m), 1 / m, gene.noise[best] / m, frequencies[best], errors[best])
-        is_sure = evidence[best] > _SURE
+        is_sure = evidence[best] > SURE and not (self._n_named and best == leads.snps[0])
         return self._liability.converted(
-            found[:likely], self._n_named, found[-1], level, surest if is_sure else None
+            found[:likely], self._n_named, found[-1], level, surest if is_sure else None, self._absent_lead
         )
 
     def _realized_r2(self, level: float) -> tuple[float, Interval, float]:
@@ -209,7 +233,8 @@ class ReferenceAnalysis:
         median, low, high = self._within_what_is_evident(median, low, high)
         # A stronger SNP that the panel lacks shows signal that the others miss. Weaker ones may hold some.
         strong = len(gene.absent.z) + int(np.count_nonzero(np.abs(gene.z) > STRONG))
-        missed = self._beyond_the_panel + _UNTAGGED * median * len(gene.absent.z) / max(strong, 1)
+        missed = 0.0 if self._absent_lead else self._beyond_the_panel
+        missed += _UNTAGGED * median * len(gene.absent.z) / max(strong, 1)
         # A SNP with a larger z, but fewer people, may be the causal one that the first lead only tags.
         discounted = np.abs(gene.z) - _NOISE_OFF * np.sqrt(gene.noise)
         largest = np.max(discounted, initial=0, where=gene.noise > 0)

@@ -94,7 +94,8 @@ FORMATS = (
     Format(
         "plink2 --glm",
         "chrom=CHROM position=POS effect_allele=A1 ref=REF alt=ALT beta=BETA? odds_ratio=OR? "
-        "se=SE|LOG(OR)_SE n=OBS_CT? test=TEST? p=P? log_p=NEG_LOG10_P|LOG10_P? frequency=A1_FREQ?",
+        "se=SE|LOG(OR)_SE n=OBS_CT? test=TEST? p=P? log_p=NEG_LOG10_P|LOG10_P? frequency=A1_FREQ? "
+        "error=ERRCODE?",
         "chrchang/plink-ng, 2.0/plink2_glm_linear.cc and plink2_glm_logistic.cc",
         quantitative_if="T_STAT T_OR_F_STAT",
     ),

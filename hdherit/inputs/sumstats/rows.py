@@ -66,7 +66,7 @@ class Rows:
     other_allele: Words
     z: Floats  # infinite where it overflowed
     z_errors: Floats  # the most that rounding has done to it
-    se: Floats
+    se: Floats  # infinite beside a z of 0, if no case or no control has an allele and the fit was given up
     n: Floats
     has_usual_n: Booleans  # in place of its own
     cases: Floats
@@ -129,6 +129,12 @@ class SumstatsFiles:
         n, has_usual_n = _sizes(numbers, chrom, layout, path)
         is_t_test = self.trait == "quantitative" and layout.format.statistic == "wald"
         z, errors = self.roundings.best_z(numbers, np.fmax(n, self._n or 3) - 2 if is_t_test else None)
+        if failures := words.get("error"):
+            is_separated = (
+                failures.mapped([each.upper().startswith("SEPARATION") for each in failures.values]) == 1
+            )
+            is_separated &= np.isnan(z)
+            z[is_separated], numbers["se"] = 0, np.where(is_separated, np.inf, numbers["se"])
         effect, other = words["effect_allele"], words.get("other_allele")
         if other is None:
             # PLINK tests the rarer allele. Only REF tells an insertion from the deletion at the same place.

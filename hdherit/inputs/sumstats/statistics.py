@@ -25,6 +25,7 @@ log = logging.getLogger(__name__)
 
 # A variant that the genotypes lack is remembered from this |z|, since it may be the cause of a signal.
 STRONG = 3.0
+SURE = 4.0  # from this one, chance is unlikely to have given it
 # With more than this share of SNPs on the other strand, the A/T and C/G ones could be on either.
 _MIXED_STRANDS = 0.02
 _FEWEST_FOUND, _SAME_BUILD, _MOST_CONFLICTS = 0.01, 0.5, 0.1

@@ -31,7 +31,7 @@ MEANINGS: Mapping[str, str] = {
     Status.NO_VARIANTS: "No variant in the window passes the filters.",
     Status.NOT_IDENTIFIABLE: "The window's variants cannot be told from the covariates, noise or kinship.",
     Status.LD_MISMATCH: "The LD of the genotypes does not fit the summary statistics.",
-    Status.IMPOSSIBLE_STATISTIC: "A SNP's statistic is infinite, or too large for the sample size.",
+    Status.IMPOSSIBLE_STATISTIC: "A SNP's test failed, or its statistic is too large for the sample size.",
 }
 Snp = tuple[str, int, float]  # its ID, position and PIP
 
