@@ -98,6 +98,13 @@ class _Covariates(Adjustment):
     def left_by_covariates(self, rows: Floats) -> Floats:
         return np.asarray(rows - (rows @ self.basis) @ self.basis.T)
 
+    def apply_to_kernel(self, kernel: Floats) -> Floats:
+        """Without a transposed copy, which takes longer than the products."""
+        half = self.apply(kernel)
+        if not (rank := len(self.correction)) or not half.size:
+            return half[rank:]
+        return np.asarray(blas.dgemm(-1.0, half.T @ self.reflectors, self.correction, 1.0, half[rank:].T).T)
+
 
 @dataclass(frozen=True)
 class _Rotated(Adjustment):

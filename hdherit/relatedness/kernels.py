@@ -16,8 +16,8 @@ from hdherit.model.families import pairs_of
 from hdherit.relatedness.genome import MarkerGenome
 from hdherit.relatedness.pairs import IDENTICAL, identical_pairs
 
-# More genotypes than this are held in single precision, which halves their time and memory.
-_MOST_IN_DOUBLE = 2**24
+# More genotypes than this, and a kernel of a higher order, are in single precision, which halves their time.
+_MOST_IN_DOUBLE, _LARGEST_IN_DOUBLE = 2**24, 1000
 _PAIRS_AT_ONCE = 2**22
 # The background is fitted above this shift, in null standard errors.
 LARGEST_IDLE_SHIFT = 0.2
@@ -86,7 +86,9 @@ class HalvesBySample:
         chosen = self.sums[0] + self.sums[1] + self.between if half is None else self.sums[half]
         kernel = adjustment.apply_to_kernel(chosen)
         m, total = len(kernel), kernel.trace()
-        eigenvalues, vectors = _leading(kernel, count)
+        eigenvalues, vectors = _leading(
+            kernel.astype(np.float32) if m > _LARGEST_IN_DOUBLE else kernel, count
+        )
         by_sample = adjustment.residuals(vectors)
         along = np.array([((by_sample @ each) * by_sample).sum(axis=1) for each in self.sums])
         traces = np.array([each.trace() - np.vdot(each @ basis, basis) for each in self.sums])
@@ -101,13 +103,20 @@ class HalvesBySample:
 
 
 def _summed(genome: MarkerGenome, section: int, n_samples: int) -> tuple[Floats, int]:
-    lower, count = np.zeros((n_samples, n_samples), order="F"), 0
+    precision = _precision_for(genome, n_samples)
+    lower, count = np.zeros((n_samples, n_samples), precision, order="F"), 0
+    add_products = blas.get_blas_funcs("syrk", (lower,))
     for snps in genome.standardized(section):
         count += len(snps)
         if len(snps):
-            blas.dsyrk(1.0, snps.T, 1.0, lower, lower=True, overwrite_c=True)
-    lower += np.tril(lower, -1).T
-    return lower.T, count
+            add_products(1.0, snps.T, 1.0, lower, lower=True, overwrite_c=True)
+    whole = np.add(lower, lower.T, dtype=np.float64, order="C")
+    np.fill_diagonal(whole, lower.diagonal())
+    return whole, count
+
+
+def _precision_for(genome: MarkerGenome, n_samples: int) -> type[np.floating[Any]]:
+    return np.float32 if len(genome) * n_samples > _MOST_IN_DOUBLE else np.float64
 
 
 @dataclass(frozen=True)
@@ -119,8 +128,7 @@ class HalvesBySnp:
 
     @classmethod
     def of(cls, genome: MarkerGenome, n_samples: int) -> "HalvesBySnp":
-        precision = np.float32 if len(genome) * n_samples > _MOST_IN_DOUBLE else np.float64
-        snps, counts = np.empty((len(genome), n_samples), dtype=precision), [0, 0, 0]
+        snps, counts = np.empty((len(genome), n_samples), _precision_for(genome, n_samples)), [0, 0, 0]
         for section in range(3):
             for block in genome.standardized(section):
                 snps[sum(counts) : sum(counts) + len(block)] = block
