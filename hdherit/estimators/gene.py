@@ -164,7 +164,7 @@ class Gene(GeneData):
     @cached_property
     def likely(self) -> Likely:
         """The posterior over models of lead SNPs and a polygenic term."""
-        return likely_models(self.covariance, self.leads, self.y, self.solved_on_grid)
+        return likely_models(self.covariance, self.leads, self.y)
 
     @cached_property
     def y_in_span(self) -> Floats:
@@ -187,11 +187,6 @@ class Gene(GeneData):
     def y(self) -> Floats:
         """The response in the covariance's basis, for its solves."""
         return np.asarray(self.covariance.form.rotate(self.y_in_span[None])[0])
-
-    @cached_property
-    def solved_on_grid(self) -> Floats:
-        """V(h)⁻¹y for each h of the covariance's grid."""
-        return np.asarray(self.covariance.grid.solve(self.y[None, None])[0])
 
     @cached_property
     def squared_scores(self) -> Floats:

@@ -35,10 +35,9 @@ def maximize_likelihood(gene: Gene) -> Maximum:
         quadratic = float(y @ covariance.solve(h, y))
         return Maximum(m * log(quadratic / gene.total) + covariance.logdet(h), h, quadratic / m)
 
-    best = min(map(at, [0.0, *_local_minima(covariance, y, covariance.grid, gene.solved_on_grid)]))
+    best = min(map(at, [0.0, *_local_minima(covariance, y, covariance.grid)]))
     if _may_be_lower_near_one(gene, best.deviance):
-        tail = covariance.tail_grid
-        minima = _local_minima(covariance, y, tail, tail.solve(y[None, None])[0])
+        minima = _local_minima(covariance, y, covariance.tail_grid)
         best = min(best, *map(at, [*minima, LARGEST_H]))
     return best
 
@@ -55,7 +54,7 @@ def _may_be_lower_near_one(gene: Gene, deviance: float) -> bool:
     return bool(rising + np.log(covariance.eigenvalues + (1 - LARGEST_H)).sum() < deviance)
 
 
-def _local_minima(covariance: Covariance, y: Floats, grid: Grid, solved_on_grid: Floats) -> list[float]:
+def _local_minima(covariance: Covariance, y: Floats, grid: Grid) -> list[float]:
     """Every minimum that the grid brackets; D can have several.
 
     They are found as roots of (1 − h)·D′(h) = tr(V⁻¹K) − m·y'V⁻¹KV⁻¹y / y'V⁻¹y, which stays bounded
@@ -69,7 +68,7 @@ def _local_minima(covariance: Covariance, y: Floats, grid: Grid, solved_on_grid:
     def slope_at(h: float) -> float:
         return float(slope(covariance.solve(h, y), covariance.variances(h)[covariance.n_zeros :]))
 
-    h, slopes = grid.h.tolist(), slope(solved_on_grid, grid.variances).tolist()
+    h, slopes = grid.h.tolist(), slope(grid.solve(y[None, None])[0], grid.variances).tolist()
     turns = [i for i in range(len(h) - 1) if slopes[i] < 0 <= slopes[i + 1]]
     return [find_root(slope_at, h[i], h[i + 1], slopes[i], slopes[i + 1]) for i in turns]
 

@@ -6,16 +6,17 @@ sample gets that mixture's quantile at its own rank, the model is fitted again, 
 This is close to the EM algorithm for the likelihood of the ranks.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from math import ceil, exp, expm1, log, sqrt
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtr, ndtri
 
 from hdherit.arrays import Floats, Integers
+from hdherit.compiled import compiled
 
 # Ranks cannot tell how far apart two groups are that do not overlap. The plain normal scores count as this
 # many samples more, which keeps such a gap finite.
@@ -147,46 +148,73 @@ class RankModel:
 
 
 class _NoiseClasses(NamedTuple):
-    """A few SDs that increase by a fixed factor, with every sample's share in each."""
+    """A few SDs that increase by a fixed factor. A sample is shared between the two around its own."""
 
     least: float
-    shares: Sequence[Floats | float]
+    places: Floats  # of the samples among those; empty if there is only one
+    masses: Floats
 
     @classmethod
     def of(cls, relative_sds: Floats | None) -> "_NoiseClasses":
         if relative_sds is None:
-            return cls(1.0, [1.0])
+            return cls(1.0, np.empty(0), _normal_masses(1))
         least = float(relative_sds.min())
         places = np.log(relative_sds / least) * _CLASSES_A_LOG_SD
-        return cls(
-            least, list(np.maximum(1 - np.abs(places - np.arange(ceil(places.max()) + 1)[:, None]), 0))
-        )
+        return cls(least, places, _normal_masses(ceil(places.max()) + 1))
 
     def quantiles(self, means: Floats, sd: float, scores: Floats) -> Floats:
         """Of the mixture, at these normal scores. It is tabulated on a grid, where it is nearly a line."""
         step = sd * self.least / _STEPS_AN_SD
-        places = (means - means.min()) / step
-        cells = places.astype(np.int64)
-        beyond, n_cells = places - cells, int(cells.max()) + 2
-        masses: Any = 0.0
-        for shares, normal in zip(self.shares, _normal_masses(len(self.shares)), strict=True):
-            upper = shares * beyond
-            counts = np.bincount(cells, shares - upper, n_cells)
-            counts[1:] += np.bincount(cells, upper)
-            masses += np.correlate(counts, normal, "full")  # a convolution, since `normal` is symmetric
+        return _on_the_grid(scores, ndtri(_distribution(means, step, self.places, self.masses)), step)
+
+
+@compiled("f8: f8 f8: f8::")
+def _distribution(means: Floats, step: float, classes: Floats, normal_masses: Floats) -> Floats:
+    """The share of the mixture below each point of a grid with this step."""
+    lowest, (n_classes, width) = means.min(), normal_masses.shape
+    span = (means.max() - lowest) / step
+    if not np.isfinite(span + means.sum() + classes.sum()):
+        raise ValueError("ranks cannot be fitted around values that are not finite")
+    counts = np.zeros((n_classes + 1, int(span) + 2))
+    for sample in range(len(means)):
+        place, among = (means[sample] - lowest) / step, classes[sample] if len(classes) else 0.0
+        cell, lower = int(place), int(among)
+        for own, share in ((lower, lower + 1 - among), (lower + 1, among - lower)):
+            counts[own, cell] += share * (cell + 1 - place)
+            counts[own, cell + 1] += share * (place - cell)
+    below, total = np.zeros(counts.shape[1] + width - 1), 0.0
+    for own in range(n_classes):
+        for cell in range(counts.shape[1]):
+            reached, count = below[cell:], counts[own, cell]
+            for offset in range(width):
+                reached[offset] += count * normal_masses[own, offset]
+    for cell in range(len(below)):
+        total += below[cell]
         # The slope keeps the table increasing where groups lie far apart.
-        steps = np.arange(float(len(masses)))
-        below = np.minimum(masses.cumsum() / len(means), 1 - 1e-9) + 1e-15 * (steps + 1)
-        return np.asarray(step * np.interp(scores, ndtri(below), steps))
+        below[cell] = min(total / len(means), 1 - 1e-9) + 1e-15 * (cell + 1)
+    return below
+
+
+@compiled("f8: f8: f8")
+def _on_the_grid(scores: Floats, table: Floats, step: float) -> Floats:
+    """np.interp from the table to its grid. Scores come in no order, so this search does not branch."""
+    found = np.empty(len(scores))
+    for sample in range(len(scores)):
+        score, cell, left = min(max(scores[sample], table[0]), table[-1]), 0, len(table) - 1
+        while left > 1:
+            cell += (left // 2) * (table[cell + left // 2] <= score)
+            left -= left // 2
+        found[sample] = step * (cell + (score - table[cell]) / (table[cell + 1] - table[cell]))
+    return found
 
 
 @lru_cache(maxsize=64)
-def _normal_masses(n_classes: int) -> list[Floats]:
+def _normal_masses(n_classes: int) -> Floats:
     """By class, in each step of the grid. Sharing a mean between two steps has added a variance of 1/6."""
     sds = _STEPS_AN_SD * np.exp(np.arange(n_classes) / _CLASSES_A_LOG_SD)
     reach = ceil(_SDS_EACH_SIDE * sds[-1] - 1e-9)
     edges = np.arange(-reach, reach + 1) / np.sqrt(sds.round(6) ** 2 - 1 / 6)[:, None]
-    return list(np.diff(ndtr(edges)))
+    return np.asarray(np.diff(ndtr(edges)))
 
 
 def _spread(residuals: Floats) -> float:

@@ -8,6 +8,8 @@ import numpy as np
 from scipy.linalg import eigh_tridiagonal, eigvalsh_tridiagonal, lapack
 
 from hdherit.arrays import Floats
+from hdherit.compiled import compiled
+from hdherit.model.eigenvalues import tridiagonal_eigenvalues
 
 # dsytrd takes its block size from the workspace; 16 is faster than LAPACK's own 32 at these orders.
 DSYTRD_BLOCK = 16
@@ -15,6 +17,8 @@ DSYTRD_BLOCK = 16
 LARGEST_H = 1 - 1e-9
 # Next to 1, the likelihood varies with the logarithm of 1 − h.
 TAIL = np.append(1 - np.logspace(-2, -9, 28, endpoint=False), LARGEST_H)
+# Each step along a tridiagonal matrix waits for the last, so this many values of h are worked on together.
+_TOGETHER = 7
 
 
 @dataclass(frozen=True)
@@ -47,9 +51,7 @@ class Tridiagonal:
 
     def eigenvalues(self) -> Floats:
         """The k of the matrix, increasing."""
-        if len(self.diagonal) == 2:
-            return self.diagonal[:1]
-        return np.asarray(lapack.dsterf(self.diagonal[:-1], self.off_diagonal[:-2])[0])
+        return tridiagonal_eigenvalues(self.diagonal[:-1], self.off_diagonal[:-2])
 
     def eigenvectors(self) -> Floats:
         """Those of T, as columns in the same order."""
@@ -106,30 +108,21 @@ def arcsine_values(dimensions: int, refinement: int = 1) -> Floats:
 
 @dataclass(frozen=True)
 class Grid:
-    """V = (1 − h)I + hK at many values of h, factored at once as one block-diagonal matrix."""
+    """V = (1 − h)I + hK at many values of h, each factored as LDL'."""
 
     h: Floats
     variances: Floats  # d = 1 − h + hλ, for each h and each spanned eigenvalue
     n_zeros: int  # eigenvalues outside the span
-    pivots: Floats
+    inverse_pivots: Floats  # for each h, and each dimension
     multipliers: Floats
 
     @classmethod
     def of(cls, h: Floats, kernel: Tridiagonal, eigenvalues: Floats, n_zeros: int) -> "Grid":
-        share = h[:, None]
-        # The off-diagonal ends in a 0, which separates the blocks.
-        pivots, multipliers, _ = lapack.dpttrf(
-            (share * kernel.diagonal + (1 - share)).ravel(),
-            (share * kernel.off_diagonal).ravel()[:-1],
-            overwrite_d=True,
-            overwrite_e=True,
-        )
-        return cls(h, 1 + share * (eigenvalues - 1), n_zeros, pivots, multipliers)
+        factors = _factors(h, kernel.diagonal, kernel.off_diagonal)
+        return cls(h, 1 + h[:, None] * (eigenvalues - 1), n_zeros, *factors)
 
     def part(self, rows: slice) -> "Grid":
-        order = len(self.pivots) // len(self.h)
-        start, stop = order * rows.start, order * rows.stop
-        factors = self.pivots[start:stop], self.multipliers[start : stop - 1]
+        factors = self.inverse_pivots[rows], self.multipliers[rows]
         return Grid(self.h[rows], self.variances[rows], self.n_zeros, *factors)
 
     def logdets(self) -> Floats:
@@ -137,7 +130,44 @@ class Grid:
 
     def solve(self, vectors: Floats) -> Floats:
         """V⁻¹v, for vectors of shape (count, 1 or len(h), order)."""
-        solved = np.empty((len(vectors), len(self.h), vectors.shape[-1]))
-        solved[:] = vectors
-        lapack.dpttrs(self.pivots, self.multipliers, solved.reshape(len(vectors), -1).T, overwrite_b=True)
+        solved = np.empty((len(vectors), *self.multipliers.shape))
+        _solve(self.inverse_pivots, self.multipliers, vectors, solved)
         return solved
+
+
+@compiled("f8: f8: f8:")
+def _factors(h: Floats, diagonal: Floats, off_diagonal: Floats) -> tuple[Floats, Floats]:
+    inverse_pivots, multipliers = np.empty((len(h), len(diagonal))), np.empty((len(h), len(diagonal)))
+    for first in range(0, len(h), _TOGETHER):
+        taken = np.zeros(_TOGETHER)
+        for row in range(len(diagonal)):
+            for at in range(first, min(first + _TOGETHER, len(h))):
+                beside = h[at] * off_diagonal[row]
+                inverse_pivots[at, row] = inverse = 1 / (
+                    h[at] * diagonal[row] + (1 - h[at]) - taken[at - first]
+                )
+                multipliers[at, row], taken[at - first] = beside * inverse, beside * inverse * beside
+    return inverse_pivots, multipliers
+
+
+@compiled("f8:: f8:: f8:::", writes="f8:::")
+def _solve(inverse_pivots: Floats, multipliers: Floats, vectors: Floats, solved: Floats) -> None:
+    n_values, order = multipliers.shape
+    for vector in range(len(vectors)):
+        given, own = vectors[vector], solved[vector]
+        for at in range(n_values):
+            source = at if len(given) > 1 else 0
+            for row in range(order):
+                own[at, row] = given[source, row]
+        for first in range(0, n_values, _TOGETHER):
+            together = range(first, min(first + _TOGETHER, n_values))
+            for row in range(1, order):
+                for at in together:
+                    own[at, row] -= multipliers[at, row - 1] * own[at, row - 1]
+            for at in together:
+                own[at, -1] *= inverse_pivots[at, -1]
+            for row in range(order - 2, -1, -1):
+                for at in together:
+                    own[at, row] = (
+                        own[at, row] * inverse_pivots[at, row] - multipliers[at, row] * own[at, row + 1]
+                    )

@@ -14,7 +14,7 @@ from hdherit.windows.plan import widest_window
 
 log = logging.getLogger(__name__)
 
-_LIBRARIES = 190 * MEBIBYTE
+_LIBRARIES = 330 * MEBIBYTE  # while they compile
 _WORKER_OVERHEAD = 30 * MEBIBYTE
 _BYTES_PER_NAME = 100
 _BYTES_PER_COVARIATE_CELL = 200

@@ -15,7 +15,7 @@ from hdherit.sizes import MEBIBYTE
 logger = logging.getLogger(__name__)
 
 # Each ulimit, the line of /proc/self/status that counts against it, and the MB that the libraries need.
-_ULIMITS = {"-v": (resource.RLIMIT_AS, "VmSize:", 550), "-d": (resource.RLIMIT_DATA, "VmData:", 300)}
+_ULIMITS = {"-v": (resource.RLIMIT_AS, "VmSize:", 800), "-d": (resource.RLIMIT_DATA, "VmData:", 400)}
 
 
 def allowed_cpus(root: Path = Path("/"), environment: Mapping[str, str] = os.environ) -> int:
@@ -61,6 +61,7 @@ def prepare_for_ulimits() -> None:
             )
     if limits:
         os.environ["ARROW_DEFAULT_MEMORY_POOL"] = "system"  # Arrow's own reserves a gigabyte
+        import numba  # noqa: F401  so that its reserves are counted
         import numpy as np
         from scipy.linalg.blas import dgemm
 

@@ -15,6 +15,7 @@ from typing import Any, TypeVar, cast
 
 from threadpoolctl import threadpool_limits
 
+from hdherit.compiled import load_compiled
 from hdherit.errors import HdheritError
 
 Task = TypeVar("Task")
@@ -52,6 +53,7 @@ def _from_processes(
     context: Any = multiprocessing.get_context(START_METHOD)
     processes: dict[Connection, BaseProcess] = {}
     waiting = iter(range(len(tasks)))
+    load_compiled()
     try:
         for _ in range(workers):
             ours, theirs = context.Pipe()

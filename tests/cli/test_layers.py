@@ -9,7 +9,7 @@ from tests.support import ROOT
 # From the bottom up. A part may import those in earlier rows, and itself.
 LAYERS = [
     "arrays errors",
-    "arguments columns progress seeding sizes",
+    "arguments columns compiled progress seeding sizes",
     "model stats",
     "inputs",
     "relatedness",

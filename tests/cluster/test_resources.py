@@ -103,10 +103,10 @@ def test_threads_follow_the_affinity():
         (resource.RLIMIT_AS, 150, [], "`ulimit -v` allows 150 MB"),
         (resource.RLIMIT_AS, 450, [], "`ulimit -v` allows 450 MB"),
         (resource.RLIMIT_DATA, 150, [], "`ulimit -d` allows 150 MB"),
-        (resource.RLIMIT_AS, 560, ["--window", "5Mb", "--prune", "0.9"], "This run needs about"),
-        (resource.RLIMIT_AS, 700, ["--window", "20kb"], "Wrote"),
+        (resource.RLIMIT_AS, 810, ["--window", "5Mb", "--prune", "0.9"], "This run needs about"),
+        (resource.RLIMIT_AS, 950, ["--window", "20kb"], "Wrote"),
         # Just enough for the gigabyte that Arrow's allocator would reserve.
-        (resource.RLIMIT_AS, 1500, ["--window", "20kb"], "Wrote"),
+        (resource.RLIMIT_AS, 1750, ["--window", "20kb"], "Wrote"),
     ],
 )
 def test_under_a_ulimit_a_run_ends_or_says_why_not(tmp_path, limit, megabytes, options, words):

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from scipy import optimize, stats
+from scipy import linalg, optimize, stats
 
 import hdherit
 from hdherit.estimators.realized.mixture import mixture_quantiles
@@ -10,6 +10,7 @@ from hdherit.estimators.roots import find_root
 from hdherit.estimators.rstar import LikelihoodRoot
 from hdherit.estimators.tests.polygenic import probability_positive
 from hdherit.model.adjustment import adjust_for
+from hdherit.model.eigenvalues import tridiagonal_eigenvalues
 from hdherit.model.ranks import rank_normalize
 from hdherit.results.rows import benjamini_hochberg
 from hdherit.windows.prepare import prune
@@ -87,6 +88,42 @@ def test_mixture_quantiles_against_noncentral_chi_squares():
     assert 0.1 + stats.ncx2.cdf(np.array(found)[1:, None], 1, shifts) @ weights[1:] == pytest.approx(
         [0.2, 0.39, 0.9]
     )
+
+
+@pytest.mark.parametrize(
+    ("weights", "scales", "shifts", "probability"),
+    [
+        ([0.37, 0.28, 0.35], [16.46, 0.1, 47.31], [0.9, 25.9, 1.7], 0.35),
+        ([0.21, 0.28, 0.51], [113.41, 0.06, 2.72], [0.6, 11.9, 0.9], 0.34),
+        ([0.22, 0.25, 0.53], [136.08, 0.04, 38.66], [1.7, 19.8, 0.2], 0.29),
+    ],
+)
+def test_mixture_quantiles_where_newtons_steps_can_go_to_and_fro(weights, scales, shifts, probability):
+    weights, scales, shifts = map(np.array, (weights, scales, shifts))
+    (found,) = mixture_quantiles(weights, scales * (1 + shifts), scales**2 * (2 + 4 * shifts), [probability])
+    assert stats.ncx2.cdf(found / scales, 1, shifts) @ weights == pytest.approx(probability, rel=1e-5)
+
+
+def _tridiagonal_matrices():
+    rng = np.random.default_rng(0)
+    for order in (1, 2, 3, 9, 40, 300):
+        yield rng.normal(size=order), rng.normal(size=order - 1)
+        yield np.ones(order), np.zeros(order - 1)
+        yield np.zeros(order), np.zeros(order - 1)
+        yield np.zeros(order), np.ones(order - 1)
+        yield np.abs(np.arange(order) - order // 2) * 1e30, np.full(order - 1, 1e30)  # pairs that nearly tie
+        yield np.logspace(0, -16, order), np.logspace(0, -16, order)[1:] * rng.integers(2, size=order - 1)
+        snps = linked_dosages(rng, order + 1, max(order // 2, 1))
+        form = linalg.hessenberg(snps.T @ snps if snps.shape[1] > len(snps) else snps @ snps.T)
+        yield form.diagonal(), form.diagonal(-1)
+
+
+def test_eigenvalues_against_lapack():
+    for diagonal, beside in _tridiagonal_matrices():
+        expected = np.linalg.eigvalsh(np.diag(diagonal) + np.diag(beside, -1))
+        error = 1e-13 * np.abs(expected).max() + 1e-90
+        assert tridiagonal_eigenvalues(diagonal, beside) == pytest.approx(expected, rel=0, abs=error)
+    assert np.isnan(tridiagonal_eigenvalues(np.array([1, np.nan]), np.ones(1))).all()
 
 
 def test_rank_normalization_averages_ties():

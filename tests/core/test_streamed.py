@@ -95,7 +95,7 @@ def assert_same_fit(streamed, dense, values, tolerance, context=None):
         assert np.log(accuracy[name]) == pytest.approx(np.log(value), rel=0.01), name
 
 
-@pytest.mark.parametrize("n", [1, 254, 256, 2041])
+@pytest.mark.parametrize("n", [1, 63, 64, 2041])
 @pytest.mark.parametrize("count", [401, 7])
 def test_packed_products_are_exact_even_at_their_limits(n, count):
     values = np.random.default_rng(n).integers(3, size=(401, n + 2)).astype(float)
@@ -106,7 +106,7 @@ def test_packed_products_are_exact_even_at_their_limits(n, count):
     assert (np.tril(found - (counted @ counted.T)[-count:], 401 - count) == 0).all()
 
 
-def test_packed_products_are_exact_past_the_room_of_their_sums():
+def test_packed_products_are_exact_over_several_parts_of_the_samples():
     values = np.tile([[2.0], [0], [2], [2], [0], [2], [2]], 140_000)
     values[:, 0] = 1
     found = products.gram(stored(values), np.ones(7), np.arange(140_000))

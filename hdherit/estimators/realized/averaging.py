@@ -15,13 +15,14 @@ Arrays run over h first, and then over the leads or the models.
 """
 
 from dataclasses import dataclass
-from functools import cache, lru_cache
-from math import log
+from functools import lru_cache
+from math import log, sqrt
 from typing import NamedTuple
 
 import numpy as np
 
 from hdherit.arrays import Floats, Integers
+from hdherit.compiled import compiled
 from hdherit.estimators.realized.lead_snps import Leads, log_bayes_factor
 from hdherit.model.covariance import REFINEMENT, Covariance
 from hdherit.model.priors import PRIORS
@@ -34,8 +35,7 @@ _TOO_NARROW = 0.85
 _NEGLIGIBLE = 1e-8
 
 
-@dataclass(frozen=True)
-class SignalMoments:
+class SignalMoments(NamedTuple):
     mean: Floats
     variance: Floats
     trace_h: Floats
@@ -49,108 +49,124 @@ class LeadModels:
     leads: Leads
     total: float  # y'y
     solved: Floats  # V⁻¹ of each lead and then of y, for each h
-    orthogonalize: Floats  # its rows combine the leads into the v
-    effects: Floats  # v'Wy
-    information: Floats  # on each lead's effect, given the leads before it
+    v: Floats  # each as a combination of the leads and y
+    r: Floats  # likewise
     y_p_y: Floats
+    overfit: Floats  # what a flat prior on the best of many SNPs adds to each lead's χ²
     log_evidence: Floats
 
     def signal_moments(self, rows: slice) -> SignalMoments:
-        """The posterior mean and variance of ‖g‖²/σ² in each model, for these values of h.
-
-        Given σ², they are y'H²y/σ² + tr H and 4y'H³y/σ² + 2 tr H². The uncertainty of σ² adds
-        2(y'H²y/σ²)² / (m − leads) to the variance.
-        """
-        grid, n_leads = self.grid.part(rows), len(self.leads.snps)
-        included, y_p_y = _included(n_leads), self.y_p_y[rows]
-        v, r = slice(0, n_leads), slice(n_leads, None)
-        under_w2, own_under_w3 = self._products(grid, rows)
-        own_under_w2, squared_with_v = under_w2.diagonal(axis1=1, axis2=2), under_w2[:, :, v] ** 2
-
-        y_p2_y = own_under_w2[:, r]
-        y_p3_y = own_under_w3[:, r] - (squared_with_v[:, r] * included).sum(axis=2)
-        y_h2_y = self.total - 2 * y_p_y + y_p2_y
-        y_h3_y = self.total - 3 * (y_p_y - y_p2_y) - y_p3_y
-        shrinkage = 1 - (1 - grid.h[:, None]) / grid.variances  # the eigenvalues of I − W
-        trace_h = shrinkage.sum(axis=1)[:, None] + own_under_w2[:, v] @ included.T
-        trace_h2 = (
-            (shrinkage * shrinkage).sum(axis=1)[:, None]
-            + 2 * (own_under_w2 - own_under_w3)[:, v] @ included.T
-            + ((included @ squared_with_v[:, v]) * included).sum(axis=2)
-        )
-
-        freedom = self.dimensions - np.arange(n_leads + 1.0)
-        precision = freedom / y_p_y  # the posterior mean of 1/σ²
-        signal = np.maximum(y_h2_y * precision - self._overfit(rows, precision) @ included.T, 0.0)
-        mean = signal + trace_h
-        variance = 2 * signal * signal / freedom + 4 * np.maximum(y_h3_y * precision, 0.0) + 2 * trace_h2
+        """The posterior mean and variance of ‖g‖²/σ² in each model, for these values of h."""
+        grid, solved = self.grid.part(rows), self.solved[:, rows]
+        noise = 1 - grid.h[:, None, None]
+        once, twice = solved.transpose(1, 0, 2), grid.solve(solved).transpose(1, 2, 0)
+        w2, w3 = noise**2 * (once @ once.transpose(0, 2, 1)), noise**3 * (once @ twice)
+        fits = self.v[rows], self.r[rows], self.y_p_y[rows], self.overfit[rows]
+        moments = SignalMoments(*_moments(grid.h, grid.variances, w2, w3, *fits, self.total, self.dimensions))
         if rows.start == 0:  # h = 0 and no lead: g is exactly 0
-            mean[0, 0] = variance[0, 0] = 0
-        return SignalMoments(mean, variance, trace_h, trace_h2)
+            moments.mean[0, 0] = moments.variance[0, 0] = 0
+        return moments
 
     def mean_residual(self, rows: slice, weights: Floats) -> Floats:
         """The posterior mean of y − g, which is Py = Wr, over the models with these weights."""
-        held = (weights @ _included(len(self.leads.snps))) * self.effects[rows]
-        of_leads = -(held[:, None] @ self.orthogonalize[rows])[:, 0]
-        combinations = np.column_stack([of_leads, weights.sum(axis=1)]) * (1 - self.grid.h[rows, None])
+        combinations = (weights[:, None] @ self.r[rows])[:, 0] * (1 - self.grid.h[rows, None])
         return np.asarray(np.einsum("hv,vhk->k", combinations, self.solved[:, rows]))
 
-    def _products(self, grid: Grid, rows: slice) -> tuple[Floats, Floats]:
-        """Among the v and then the r: every a'W²b, and each a'W³a."""
-        n_leads, orthogonalize = len(self.leads.snps), self.orthogonalize[rows]
-        # Each of them as a combination of the leads and y.
-        vectors = np.zeros((len(grid.h), 2 * n_leads + 1, n_leads + 1))
-        vectors[:, :n_leads, :-1] = orthogonalize
-        vectors[:, n_leads:, :-1] = -(_included(n_leads) * self.effects[rows, None]) @ orthogonalize
-        vectors[:, n_leads:, -1] = 1
 
-        noise, solved = 1 - grid.h[:, None], self.solved[:, rows]
-        once, twice = solved.transpose(1, 0, 2), grid.solve(solved).transpose(1, 2, 0)
-        under_w2 = noise[:, None] ** 2 * (once @ once.transpose(0, 2, 1))
-        own_under_w3 = noise**3 * ((vectors @ (once @ twice)) * vectors).sum(axis=2)
-        return vectors @ under_w2 @ vectors.transpose(0, 2, 1), own_under_w3
+@compiled("f8: f8:: f8::: f8::: f8::: f8::: f8:: f8:: f8 f8")
+def _moments(
+    h: Floats,
+    variances: Floats,
+    w2: Floats,
+    w3: Floats,
+    v: Floats,
+    r: Floats,
+    y_p_y: Floats,
+    overfit: Floats,
+    total: float,
+    dimensions: float,
+) -> tuple[Floats, Floats, Floats, Floats]:
+    """`w2` and `w3` have the products of the leads and y under W² and W³.
 
-    def _overfit(self, rows: slice, precision: Floats) -> Floats:
-        """What a flat prior on the best of many SNPs adds to each lead's χ².
+    Given σ², the mean is y'H²y/σ² + tr H and the variance 4y'H³y/σ² + 2 tr H². The uncertainty of σ² adds
+    2(y'H²y/σ²)² / (m − leads) to the variance.
+    """
 
-        That is the Cauchy prior's shrinkage, to first order, and the winner's curse.
-        """
-        chi_squares = self.effects[rows] ** 2 * precision[:, 1:]
-        shrinkage = 4 * chi_squares / (1 + PRIORS.lead_scale**2 * self.information[rows] + chi_squares)
-        return np.asarray(np.minimum(shrinkage + self.leads.winners_curse, chi_squares))
+    def product(left: Floats, under: Floats, right: Floats) -> float:
+        found = 0.0
+        for row in range(len(left)):
+            for column in range(len(right)):
+                found += left[row] * under[row, column] * right[column]
+        return found
+
+    mean, variance = np.empty(y_p_y.shape), np.empty(y_p_y.shape)
+    traces_h, traces_h2 = np.empty(y_p_y.shape), np.empty(y_p_y.shape)
+    for at in range(len(h)):
+        trace_h = trace_h2 = all_overfit = 0.0
+        for d in variances[at]:
+            shrinkage = 1 - (1 - h[at]) / d  # an eigenvalue of I − W
+            trace_h, trace_h2 = trace_h + shrinkage, trace_h2 + shrinkage * shrinkage
+        for count in range(y_p_y.shape[1]):
+            residual, y_p1_y = r[at, count], y_p_y[at, count]
+            y_p2_y, y_p3_y = product(residual, w2[at], residual), product(residual, w3[at], residual)
+            for lead in range(count):
+                y_p3_y -= product(residual, w2[at], v[at, lead]) ** 2
+                overlap = product(v[at, count - 1], w2[at], v[at, lead])
+                trace_h2 += 2 * overlap**2
+                if lead == count - 1:  # the one that this model adds
+                    trace_h, all_overfit = trace_h + overlap, all_overfit + overfit[at, lead]
+                    trace_h2 += 2 * (overlap - product(v[at, lead], w3[at], v[at, lead])) - overlap**2
+            y_h2_y, y_h3_y = total - 2 * y_p1_y + y_p2_y, total - 3 * (y_p1_y - y_p2_y) - y_p3_y
+            freedom = dimensions - count
+            precision = freedom / y_p1_y  # the posterior mean of 1/σ²
+            signal = max(y_h2_y * precision - all_overfit, 0.0)
+            mean[at, count], traces_h[at, count], traces_h2[at, count] = signal + trace_h, trace_h, trace_h2
+            variance[at, count] = 2 * signal**2 / freedom + 4 * max(y_h3_y * precision, 0.0) + 2 * trace_h2
+    return mean, variance, traces_h, traces_h2
 
 
-def fit_models(dimensions: int, grid: Grid, leads: Leads, vectors: Floats, solved: Floats) -> LeadModels:
-    """`vectors` has the leads' directions and then y, and `solved` V⁻¹ of each on the grid."""
-    m, n_leads = dimensions, len(leads.snps)
-    included, noise = _included(n_leads), 1 - grid.h[:, None]
-    under_w = noise[:, None] * (solved @ vectors.T).transpose(1, 0, 2)
-    cholesky, orthogonalize = _cholesky_and_inverse(under_w[:, :-1, :-1])
-    effects = (orthogonalize @ under_w[:, :-1, -1:])[:, :, 0]
-    y_w_y = under_w[:, -1, -1:]
-    y_p_y = np.maximum(y_w_y - effects**2 @ included.T, _LEAST_RESIDUAL * y_w_y)
+def fit_models(dimensions: int, grid: Grid, leads: Leads, vectors: Floats) -> LeadModels:
+    """`vectors` has the leads' directions and then y."""
+    m, noise, solved = dimensions, 1 - grid.h[:, None], grid.solve(vectors[:, None])
+    v, r, lengths, y_p_y = _gram_schmidt(noise[:, None] * (solved @ vectors.T).transpose(1, 0, 2))
+    freedom, odds = np.arange(m, m - len(leads.snps), -1.0), y_p_y[:, :-1] / y_p_y[:, 1:] - 1
+    information = leads.lengths * lengths / noise  # on each lead's effect, given the leads before it
 
     # The evidence is the restricted likelihood without leads, times a Bayes factor for each lead in turn.
-    without_leads = -0.5 * (grid.logdets()[:, None] + m * np.log(y_w_y / noise))
-    information = leads.lengths * cholesky.diagonal(axis1=1, axis2=2) ** 2 / noise
-    explained = np.minimum(1 - y_p_y[:, 1:] / y_p_y[:, :-1], 1 - _LEAST_RESIDUAL)
-    each_lead = log_bayes_factor(explained, information, np.arange(m, m - n_leads, -1.0)) + leads.log_shares
-    log_evidence = without_leads + each_lead @ included.T
-    total = float(vectors[-1] @ vectors[-1])
-    return LeadModels(m, grid, leads, total, solved, orthogonalize, effects, information, y_p_y, log_evidence)
+    without_leads = -0.5 * (grid.logdets()[:, None] + m * np.log(y_p_y[:, :1] / noise))
+    each_lead = log_bayes_factor(odds / (1 + odds), information, freedom) + leads.log_shares
+    log_evidence = np.concatenate([without_leads, each_lead], axis=1).cumsum(axis=1)
+
+    # The Cauchy prior's shrinkage, to first order, and the winner's curse.
+    chi_squares = (freedom - 1) * odds
+    shrinkage = 4 * chi_squares / (1 + PRIORS.lead_scale**2 * information + chi_squares)
+    overfit, total = (
+        np.minimum(shrinkage + leads.winners_curse, chi_squares),
+        float(vectors[-1] @ vectors[-1]),
+    )
+    return LeadModels(m, grid, leads, total, solved, v, r, y_p_y, overfit, log_evidence)
 
 
-def _cholesky_and_inverse(matrices: Floats) -> tuple[Floats, Floats]:
-    if matrices.shape[1] == 1:  # most genes have one candidate, and LAPACK would be called for each number
-        return (roots := np.sqrt(matrices)), 1 / roots
-    cholesky = np.asarray(np.linalg.cholesky(matrices), dtype=np.float64)
-    return cholesky, np.asarray(np.linalg.inv(cholesky))
-
-
-@cache
-def _included(n_leads: int) -> Floats:
-    """Models × leads: 1 where the model has the lead."""
-    return np.tri(n_leads + 1, n_leads, -1)
+@compiled("f8:::")
+def _gram_schmidt(under_w: Floats) -> tuple[Floats, Floats, Floats, Floats]:
+    """From the products of the leads and y: the v, the r, the squared length each lead adds, and y'Py."""
+    n_values, y = len(under_w), under_w.shape[1] - 1
+    v, r = np.zeros((n_values, y, y + 1)), np.zeros((n_values, y + 1, y + 1))
+    lengths, y_p_y = np.empty((n_values, y)), np.empty((n_values, y + 1))
+    for at in range(n_values):
+        left, along = under_w[at].copy(), np.eye(y + 1)  # of what the leads so far leave of each
+        r[at, 0, y], y_p_y[at, 0] = 1, left[y, y]
+        for lead in range(y):
+            lengths[at, lead] = length = left[lead, lead]
+            for later in range(lead + 1, y + 1):
+                slope = left[lead, later] / length
+                for each in range(y + 1):
+                    along[later, each] -= slope * along[lead, each]
+                    left[later, each] -= slope * left[lead, each]
+            for each in range(y + 1):
+                v[at, lead, each], r[at, lead + 1, each] = along[lead, each] / sqrt(length), along[y, each]
+            y_p_y[at, lead + 1] = max(left[y, y], _LEAST_RESIDUAL * y_p_y[at, 0])
+    return v, r, lengths, y_p_y
 
 
 class Likely(NamedTuple):
@@ -160,18 +176,17 @@ class Likely(NamedTuple):
     log_evidence: float
 
 
-def likely_models(covariance: Covariance, leads: Leads, y: Floats, solved_on_grid: Floats) -> Likely:
+def likely_models(covariance: Covariance, leads: Leads, y: Floats) -> Likely:
     """`y` is in the covariance's basis."""
     m = covariance.dimensions
     vectors = np.concatenate([covariance.form.rotate(leads.directions), y[None]])
-    solved = np.concatenate([covariance.grid.solve(vectors[:-1, None]), solved_on_grid[None]])
-    models = fit_models(m, covariance.grid, leads, vectors, solved)
+    models = fit_models(m, covariance.grid, leads, vectors)
     weights, log_evidence = _posterior(covariance, models)
     by_h = weights[2:].sum(axis=1)
     if (by_h[1:] + by_h[:-1]).max() > _TOO_NARROW:
-        del models, solved
+        del models
         fine, places = covariance.finer_grid(weights.max(axis=1))
-        models = fit_models(m, fine, leads, vectors, fine.solve(vectors[:, None]))
+        models = fit_models(m, fine, leads, vectors)
         weights, log_evidence = _posterior(covariance, models, places)
     likely = (weights.max(axis=1) > _NEGLIGIBLE).nonzero()[0]
     rows = slice(likely[0], likely[-1] + 1)

@@ -135,7 +135,7 @@ def _likely_kernels(gene: Gene) -> list[tuple[float, Gene, Likely]]:
     if gene.prior.kernel is None:
         return [(1.0, gene, gene.likely)]
     other = gene.with_kernel_weights(gene.prior.kernel)
-    even, weighted = gene.likely, likely_models(other.covariance, gene.leads, other.y, other.solved_on_grid)
+    even, weighted = gene.likely, likely_models(other.covariance, gene.leads, other.y)
     chance = float(expit(logit(PRIORS.even_kernel) + even.log_evidence - weighted.log_evidence))
     both = sorted([(chance, gene, even), (1 - chance, other, weighted)], key=lambda each: -each[0])
     return both if both[1][0] > 1e-3 else [(1.0, *both[0][1:])]

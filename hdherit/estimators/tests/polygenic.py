@@ -15,88 +15,90 @@ The rates are w / (1 − c·w) with powers count/2, and the factor 1/s adds the 
 """
 
 import sys
-from math import exp, pi, sqrt
+from math import atan, atan2, cos, exp, hypot, log1p, pi, sin, sqrt
 
 import numpy as np
 
 from hdherit.arrays import Floats
+from hdherit.compiled import compiled
 from hdherit.model.covariance import Covariance
 
 # The trapezoid rule converges geometrically in the step, which is at most these shares of the
 # integrand's width and of the distance to its nearest singularity.
 _STEP_IN_WIDTHS = 0.7
 _STEP_TO_SINGULARITY = 0.3
-# With more, the first products could overflow.
-_NODES_AT_A_TIME = 36
-_NEGLIGIBLE = 2e-7
+_NODES_AT_A_TIME = 32
+_NEGLIGIBLE = 1e-7
 _ROUNDING = 1e-14
 _NULL_SES_TO_THE_ALTERNATIVE = 5
 
 
 def probability_positive(weights: Floats, counts: Floats) -> float:
-    if weights @ counts > 0:
-        return 1 - probability_positive(-weights, counts)
+    return 1 - _upper_tail(-weights, counts) if weights @ counts > 0 else _upper_tail(weights, counts)
+
+
+def _upper_tail(weights: Floats, counts: Floats) -> float:
     largest = float(weights.max())
     if largest <= _ROUNDING * -weights.min():
         return 0.0
     weights, powers = weights / largest, counts / 2
-
     saddle = _saddle_point(weights, powers)
-    log_peak = -float(powers @ np.log1p(-saddle * weights))
-    rates, powers = np.append(weights / (1 - saddle * weights), -1 / saddle), np.append(powers, 1.0)
-    step = min(_STEP_IN_WIDTHS / sqrt(powers @ rates**2), _STEP_TO_SINGULARITY / float(np.abs(rates).max()))
-    # The integrand is 1 at t = 0, where the trapezoid rule takes half of it.
-    integral = step * (0.5 + float(_integrand(step * rates, powers).sum()))
-    return exp(log_peak) / (pi * saddle) * integral
+    # M(c) is also a bound on the probability.
+    if (peak := exp(-float(powers @ np.log1p(-saddle * weights)))) < sys.float_info.min:
+        return 0.0
+    return peak / (pi * saddle) * _integral(weights / (1 - saddle * weights), powers, saddle)
 
 
-def _integrand(rates: Floats, powers: Floats) -> Floats:
-    """Re Π(1 + i·rate·k)^(−power) for k = 1, 2, ..., until what is left is negligible.
+@compiled("f8: f8: f8")
+def _integral(rates: Floats, powers: Floats, saddle: float) -> float:
+    """By the trapezoid rule, until what is left is negligible.
 
     Nearly all the powers are ½. Those factors are multiplied and the root is taken once, which is
-    several times faster than adding their logarithms.
+    several times faster than adding their logarithms. The root needs the product's whole turns about 0.
     """
-    halves = powers == 0.5
-    half_rates, other_rates, other_powers = 1j * rates[halves, None], rates[~halves, None], powers[~halves]
-    products, log_sizes = [], []
-    done, count = 0, _NODES_AT_A_TIME
+    curvature, fastest = saddle**-2, 1 / saddle
+    for at in range(len(rates)):
+        curvature, fastest = curvature + powers[at] * rates[at] ** 2, max(fastest, abs(rates[at]))
+    step = min(_STEP_IN_WIDTHS / sqrt(curvature), _STEP_TO_SINGULARITY / fastest)
+    total, done = 0.5, 0  # the integrand is 1 at t = 0, where the rule takes half of it
     while True:
-        nodes = np.arange(done + 1, done + count + 1.0)
-        factors = half_rates * nodes
-        factors += 1
-        products.append(factors.prod(axis=0))
-        log_sizes.append(other_powers @ np.log1p((other_rates * nodes) ** 2) / 2)
-        done += count
-        if not done * exp(-log_sizes[-1][-1]) > _NEGLIGIBLE * sqrt(abs(products[-1][-1])):
-            break
-        count = max(done // 2, _NODES_AT_A_TIME)
-    product, log_size = np.concatenate(products), np.concatenate(log_sizes)
-    angle = other_powers @ np.arctan(other_rates * np.arange(1.0, done + 1))
-    phase = _unwrapped_phase(product, at_first_node=float(np.arctan(rates[halves]).sum()))
-    return np.asarray(np.exp(-log_size) / np.sqrt(np.abs(product)) * np.cos(angle + phase / 2))
+        nodes = np.empty(_NODES_AT_A_TIME)
+        real, imaginary, turns = np.ones(len(nodes)), np.zeros(len(nodes)), np.zeros(len(nodes))
+        others = np.zeros(len(nodes), np.complex128)  # the logarithm of the other factors
+        for node in range(len(nodes)):
+            nodes[node] = (done + node + 1) * step
+        for at in range(len(rates)):
+            rate = rates[at]
+            if powers[at] != 0.5:
+                for node in range(len(nodes)):
+                    angle = rate * nodes[node]
+                    others[node] += powers[at] * complex(log1p(angle * angle) / 2, atan(angle))
+                continue
+            for node in range(len(nodes)):
+                x, y, angle = real[node], imaginary[node], rate * nodes[node]
+                real[node], imaginary[node] = x - y * angle, y + x * angle
+                # A factor turns it by less than a right angle, so this is a pass over the negative axis.
+                passed = (imaginary[node] < 0) - (y < 0)
+                turns[node] += passed if passed * rate > 0 else 0
+        for node in range(len(nodes)):
+            size = sqrt(hypot(real[node], imaginary[node])) * exp(others[node].real)
+            phase = atan2(imaginary[node] + 0.0, real[node]) / 2 + pi * turns[node] + others[node].imag
+            term = 1 / size / complex(1, -nodes[node] / saddle)
+            if not (done := done + 1) * abs(term) > _NEGLIGIBLE:  # or the product has overflowed
+                return step * total
+            total += term.real * cos(phase) + term.imag * sin(phase)
 
 
-def _unwrapped_phase(product: Floats, at_first_node: float) -> Floats:
-    """θₖ = Σ arctan(rate·k), which the product gives only up to whole turns; its root needs them all.
-
-    θ can gain several turns between two nodes, so `np.unwrap` would lose some. But its second
-    differences θₖ₊₁ − 2θₖ + θₖ₋₁ stay below π at our step, and so can be read off the product.
-    Two running sums then rebuild θ from θ₀ = 0 and θ₁.
-    """
-    directions = np.append(1.0, product / np.abs(product))
-    first_differences = directions[1:] * directions[:-1].conj()
-    second_differences = np.angle(first_differences[1:] * first_differences[:-1].conj())
-    return np.append(at_first_node, second_differences).cumsum().cumsum()
-
-
+@compiled("f8: f8:")
 def _saddle_point(weights: Floats, powers: Floats) -> float:
     """The minimum of the convex log(M(s)/s) on (0, 1), by Newton's method within a bracket."""
     low, high = 0.0, 1.0
     point = 0.5
     for _ in range(100):
-        rates = weights / (1 - point * weights)
-        slope = float(powers @ rates) - 1 / point
-        curvature = float(powers @ (rates * rates)) + 1 / point**2
+        slope, curvature = -1 / point, 1 / point**2
+        for at in range(len(weights)):
+            rate = weights[at] / (1 - point * weights[at])
+            slope, curvature = slope + powers[at] * rate, curvature + powers[at] * rate * rate
         # Any line is exact; being near the saddle only prevents cancellation.
         if slope**2 < 1e-4 * curvature:
             break

@@ -8,23 +8,18 @@ A gene's own is that matrix less the products of the samples that lack its value
 """
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.linalg import blas
 
 from hdherit.arrays import Booleans, Floats, Integers, Singles
+from hdherit.compiled import compiled
 from hdherit.windows.streamed.calls import Calls
 
 SINGLE_ROUNDING = 1e-6
-SAMPLES_AT_A_TIME = 2040
+SAMPLES_AT_A_TIME = 2048
 
-# Counted from 1, hard calls have products from −1 to 1, and a sum of 255 of those fits in 9 bits. So six
-# variants can share one double, as its digits in base 2⁹, and one multiplication then does the work of six.
-_DIGITS, _BITS, _MOST_TERMS = 6, 9, 255
-_PLACE_VALUES = 2.0 ** (_BITS * np.arange(_DIGITS))
-_TO_POSITIVE = _MOST_TERMS * sum(1 << _BITS * place for place in range(_DIGITS))
-# With every other digit blanked, each of the rest has 18 bits for the sum over 512 sets of terms.
-_EVEN_DIGITS = sum((2**_BITS - 1) << _BITS * place for place in range(0, _DIGITS, 2))
-_MOST_SAMPLES = 2**_BITS * _MOST_TERMS
-_TILE = 240
+# Of hard calls: the samples whose bits are held at a time, and the variants whose bits stay in the cache.
+_BITS_AT_A_TIME, _TILE = 16 * SAMPLES_AT_A_TIME, 32
 
 
 def centres_of(calls: Calls, mean: Floats) -> Floats:
@@ -41,8 +36,8 @@ def last_rows(calls: Calls, centres: Floats, samples: Integers, order: Integers,
     first = len(calls) - count
     if calls.are_whole and (centres == 1).all():
         rows = np.zeros((count, len(calls)), np.float32)
-        for start in range(0, len(samples), _MOST_SAMPLES):
-            _add_whole_products(rows, calls, samples[start : start + _MOST_SAMPLES], order)
+        for start in range(0, len(samples) if count else 0, _BITS_AT_A_TIME):
+            _add_whole_products(*_bits(calls, samples[start : start + _BITS_AT_A_TIME]), order, rows)
         return rows
     among, across = np.zeros((count, count), np.float32), np.zeros((count, first), np.float32)
     for start in range(0, len(samples) if count else 0, SAMPLES_AT_A_TIME):
@@ -55,34 +50,43 @@ def last_rows(calls: Calls, centres: Floats, samples: Integers, order: Integers,
     return np.hstack([across, among]) if first else among
 
 
-def _add_whole_products(rows: Singles, calls: Calls, samples: Integers, order: Integers) -> None:
-    count, size = rows.shape
-    first, n_packed = size - count, -(-count // _DIGITS)
-    # Some columns, and the first packed row that reaches the diagonal there.
-    tiles = [
-        (slice(at, min(at + _TILE, size)), max(at - first, 0) // _DIGITS) for at in range(0, size, _TILE)
-    ]
-    shapes = [(n_packed - top, columns.stop - columns.start) for columns, top in tiles]
-    totals, evens = ([np.zeros(shape, np.int64) for shape in shapes] for _ in range(2))
-    values, n_sets = np.zeros((first + _DIGITS * n_packed, _MOST_TERMS)), 0
-    for start in range(0, len(samples), SAMPLES_AT_A_TIME):
-        counts = calls.gather(samples[start : start + SAMPLES_AT_A_TIME], np.int8)[order] - np.int8(1)
-        for done in range(0, counts.shape[1], _MOST_TERMS):
-            terms = counts[:, done : done + _MOST_TERMS]
-            values[:size, : terms.shape[1]], values[:, terms.shape[1] :] = terms, 0
-            packed = _PLACE_VALUES @ values[first:].reshape(n_packed, _DIGITS, _MOST_TERMS)
-            for (columns, top), total, even in zip(tiles, totals, evens, strict=True):
-                digits = (packed[top:] @ values[columns].T).astype(np.int64)
-                digits += _TO_POSITIVE
-                total += digits
-                digits &= _EVEN_DIGITS
-                even += digits
-            n_sets += 1
-    for (columns, top), total, even in zip(tiles, totals, evens, strict=True):
-        for place in range(_DIGITS):
-            sums = ((total - even if place % 2 else even) >> _BITS * place) & (4**_BITS - 1)
-            own = rows[_DIGITS * top + place :: _DIGITS, columns]
-            own += sums[: len(own)] - _MOST_TERMS * n_sets
+def _bits(calls: Calls, samples: Integers) -> tuple[NDArray[np.uint64], NDArray[np.uint64]]:
+    """Variants × words of 64 samples: who is homozygous, and who is so for the counted allele."""
+    bits = np.zeros((2, len(calls), 8 * -(-len(samples) // 64)), np.uint8)
+    for block, rows, places in calls.parts:
+        counts = block.codes.take(samples, axis=1)[rows]
+        for own, flags in zip(bits, (counts != 1, counts == 2), strict=True):
+            own[places, : -(-len(samples) // 8)] = np.packbits(flags, axis=1)
+    return bits[0].view(np.uint64), bits[1].view(np.uint64)
+
+
+@compiled("u8:: u8:: i8:", writes="f4::")
+def _add_whole_products(
+    homozygous: NDArray[np.uint64], counted: NDArray[np.uint64], order: Integers, rows: Singles
+) -> None:
+    """Counted from 1, two calls have the product 1 if they are the same homozygote, and −1 if opposite."""
+
+    def ones(word: np.uint64) -> np.uint64:  # the compiler knows this as one instruction
+        word -= (word >> np.uint64(1)) & np.uint64(0x5555555555555555)
+        word = (word & np.uint64(0x3333333333333333)) + (
+            (word >> np.uint64(2)) & np.uint64(0x3333333333333333)
+        )
+        word = (word + (word >> np.uint64(4))) & np.uint64(0x0F0F0F0F0F0F0F0F)
+        return (word * np.uint64(0x0101010101010101)) >> np.uint64(56)
+
+    first = len(order) - len(rows)
+    for start in range(first, len(order), _TILE):
+        stop = min(start + _TILE, len(order))
+        for column in range(stop):
+            is_either, is_counted = homozygous[order[column]], counted[order[column]]
+            for row in range(max(start, column), stop):
+                own_either, own_counted = homozygous[order[row]], counted[order[row]]
+                n_both = n_opposite = np.uint64(0)
+                for word in range(len(is_either)):
+                    both = is_either[word] & own_either[word]
+                    n_both += ones(both)
+                    n_opposite += ones(both & (is_counted[word] ^ own_counted[word]))
+                rows[row - first, column] += np.int64(n_both) - 2 * np.int64(n_opposite)
 
 
 def mirror(lower: Singles) -> Singles:

@@ -1,0 +1,84 @@
+"""Loops that numba compiles: on their first call, so that other commands never load it, and once a machine.
+
+A compiled function uses nothing of our other modules, since its cache would not notice if they were edited.
+"""
+
+import os
+from collections.abc import Callable
+from functools import update_wrapper
+from hashlib import sha256
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numpy as np
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_ALL: list["_Compiled"] = []
+
+
+def compiled(reads: str, writes: str = "") -> Callable[[Function], Function]:
+    """With the types of the arguments that it reads, and then of those that it writes to.
+
+    They are numpy's codes, with a colon for each axis: "f8:: i8" is a matrix of doubles and a whole number.
+    """
+    return lambda function: cast(Any, _Compiled(function, reads, writes))
+
+
+def load_compiled() -> None:
+    """Before a fork, so that the workers share them."""
+    for each in _ALL:
+        each.load()
+
+
+class _Compiled:
+    def __init__(self, function: Callable[..., Any], reads: str, writes: str) -> None:
+        update_wrapper(self, function)
+        self._function, self._reads, self._writes = function, _declared(reads), _declared(writes)
+        self._code: Any = None
+        _ALL.append(self)
+
+    def __call__(self, *arguments: Any) -> Any:
+        pairs = zip(arguments, self._reads, strict=False)
+        read = [np.ascontiguousarray(given, dtype) if axes else given for given, (dtype, axes) in pairs]
+        return (self._code or self.load())(*read, *arguments[len(read) :])
+
+    def load(self) -> Any:
+        if self._code is None:
+            try:
+                self._code = self._compile(cached=True)
+            except (OSError, RuntimeError):  # with no cache to use, each run compiles again
+                self._code = self._compile(cached=False)
+        return self._code
+
+    def _compile(self, cached: bool) -> Any:
+        import numba
+
+        types = tuple(
+            numba.types.Array(number, axes, "C", readonly=at < len(self._reads)) if axes else number
+            for at, (dtype, axes) in enumerate([*self._reads, *self._writes])
+            for number in [numba.from_dtype(dtype)]
+        )
+        code = numba.njit(self._function, error_model="numpy", fastmath={"contract"})
+        if cached:
+            usual = numba.config.CACHE_DIR
+            try:
+                numba.config.CACHE_DIR = self._folder(usual, numba.__version__, code.targetctx.codegen())
+                code.enable_caching()
+            finally:
+                numba.config.CACHE_DIR = usual
+        code.compile(types)
+        code.disable_compile()
+        return code
+
+    def _folder(self, chosen: str, version: str, codegen: Any) -> str:
+        """One for each processor and source. numba would give the same file to two that start at once."""
+        home = chosen or Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "hdherit"
+        source = Path(self._function.__code__.co_filename).read_bytes()
+        folder = Path(home) / sha256(repr((version, codegen.magic_tuple(), source)).encode()).hexdigest()[:16]
+        folder.mkdir(parents=True, exist_ok=True)
+        return str(folder)
+
+
+def _declared(types: str) -> list[tuple[np.dtype[Any], int]]:
+    return [(np.dtype(each.rstrip(":")), each.count(":")) for each in types.split()]
