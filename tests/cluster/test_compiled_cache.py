@@ -39,10 +39,10 @@ def test_jobs_that_start_together_leave_one_cache_and_an_upgrade_does_not_use_it
     assert len(list(home.rglob("*.nbc"))) == 1
     assert not list(install.rglob("*.nb?"))
 
-    # With the size and the time of the file kept, numba itself would see no change.
+    # With the size and the time of the file kept, an older numba would see no change.
     source = install / "hdherit/estimators/tests/polygenic.py"
     before = source.stat()
-    source.write_text(source.read_text().replace("= -1 / point, 1 / point", "= -3 / point, 3 / point"))
+    source.write_text(source.read_text().replace("1e-4 * curv", "1e+9 * curv"))  # stops at its start
     os.utime(source, ns=(before.st_atime_ns, before.st_mtime_ns))
     shutil.rmtree(source.parent / "__pycache__", ignore_errors=True)
     assert not was_cached(start(home, install), expected=0.5)
