@@ -6,6 +6,7 @@ from pathlib import Path
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 import numpy as np
+import pandas  # noqa: F401  or a command that runs in this process would hide it from Arrow
 import pytest
 from hypothesis import Phase, settings
 

@@ -121,8 +121,6 @@ class SummaryWorker:
         design, indices, is_absent = window.design, window.variants.indices, records["absent_at"] > 0
         varies = (design.squared_norms > EXPLAINED * design.dimensions * design.copies)[window.rows]
         usable = ~is_absent & np.isin(records["variant"], indices[varies], kind="table")
-        is_unfitted = usable & (records["z"] == 0) & np.isinf(records["se"])
-        usable &= ~is_unfitted
         n = usual_size(records["n"][usable]) if usable.any() else None
         places = indices.searchsorted(records["variant"][usable])
         # Elsewhere, standard errors also depend on how the study counted a single copy.
@@ -130,17 +128,12 @@ class SummaryWorker:
         meaning = work.meaning if is_autosome else replace(work.meaning, variance_in_everyone=None)
         published = Published(records[usable], meaning, self._genotyped(window, places))
         tests = published.t_tests()
-        if n and meaning.is_logistic and is_unfitted.any():
-            # If chance cannot explain it, it is a signal of unknown size, which its tags would stand in for.
-            frequencies = window.variants.mean[indices.searchsorted(records["variant"][is_unfitted])] / 2
-            is_unfitted[is_unfitted] = published.are_beyond_chance(records[is_unfitted], frequencies)
-            records["z"][is_unfitted] = np.inf
         shares = np.minimum(records["n"] / (n or 1), 1, dtype=np.float64)
         if n:
             shares[usable] = tests.dimensions / usual_size(tests.dimensions)
             enough = (shares >= FEWEST_PEOPLE)[usable] | np.isinf(records["z"][usable])
             usable[usable], places, tests = enough, places[enough], tests[enough]
-        absent = records[is_strong := ~usable & (np.abs(records["z"]) > STRONG)]
+        absent = records[is_strong := is_absent | ~usable & (np.abs(records["z"]) > STRONG)]
         positions = work.study.genotypes.positions[chrom].take(absent["variant"], mode="clip")
         positions = np.where(absent["absent_at"] > 0, absent["absent_at"], positions)
         start, end = work.plan.spans[wanted.gene]

@@ -343,17 +343,46 @@ def test_a_rare_causal_snp_that_the_panel_lacks_is_converted_with_its_own_freque
     assert row["ci_realized_low"] < row["r2_realized"] < r2 < row["ci_realized_high"]
 
 
-@pytest.mark.parametrize(("copies", "status"), [(40, "impossible_statistic"), (5, "ok")])
-def test_a_snp_that_plink2_gave_up_on_withholds_its_region_unless_it_is_rare(tmp_path, copies, status):
-    """None of 300 cases has the allele. That is chance if the panel has few copies of it."""
-    rng, population, panel = np.random.default_rng(0), people().copy(), people()[:400].copy()
-    ill = np.arange(N) < 300
-    population[:, CAUSAL], panel[:, CAUSAL] = rng.binomial(2, copies / 800, N) * ~ill, np.arange(400) < copies
-    gwas = Gwas.write(tmp_path, 0)
-    write_genotypes(tmp_path / "panel", panel)
-    path = logistic_by_plink2(tmp_path, population, ill, "no-firth")
+def untagged_by_plink2(folder, frequency, risks, copies_in_the_panel, *modifiers):
+    """A cohort with these risks by genotype, whose causal SNP is in no LD. With None, the panel lacks it."""
+    rng, population = np.random.default_rng(0), people().copy()
+    population[:, CAUSAL] = genotypes = rng.binomial(2, frequency, N)
+    population[:, 0] = rng.binomial(2, frequency, N)  # r² is sought for SNPs as rare as the panel's
+    panel = population[:400].copy()
+    panel[:, CAUSAL] = np.arange(400) < (copies_in_the_panel or 0)
+    ill, gwas = np.zeros(N, dtype=bool), Gwas.write(folder, 0)
+    for copies, risk in enumerate(risks):  # each genotype has its expected cases
+        own = np.flatnonzero(genotypes == copies)
+        ill[rng.permutation(own)[: round(risk * len(own))]] = True
+    bim = write_genotypes(folder / "panel", panel).with_suffix(".bim")
+    if copies_in_the_panel is None:
+        rows = [line.split() for line in bim.read_text().splitlines()]
+        rows[CAUSAL][3] = str(int(rows[CAUSAL][3]) + 1)
+        bim.write_text("".join("\t".join(row) + "\n" for row in rows))
+    path = logistic_by_plink2(folder, population, ill, *modifiers)
+    return path, gwas.scan(path, cases=int(ill.sum()), prevalence=ill.mean())
+
+
+@pytest.mark.parametrize("copies", [40, 5, None])
+def test_a_snp_that_plink2_gave_up_on_withholds_its_region(tmp_path, caplog, copies):
+    path, row = untagged_by_plink2(tmp_path, 0.02, [0.03, 0, 0], copies, "no-firth")
     assert "SEPARATION" in path.read_text()
-    assert gwas.scan(path)["status"] == status
+    assert row["status"] == "impossible_statistic"
+    assert "without no-firth" in caplog.text
+
+
+@pytest.mark.parametrize("risk", [0.0, 0.012])
+def test_the_interval_reaches_a_protective_allele_that_the_panel_neither_has_nor_tags(tmp_path, risk):
+    """If no case has the allele, the truth is only known to exceed that of the higher risk."""
+    truth = 2 * 0.012 * (stats.norm.isf(0.012) - stats.norm.isf(0.1)) ** 2
+    _, row = untagged_by_plink2(tmp_path, 0.012, [0.1, risk, 0], None)
+    assert row["ci_realized_high"] > truth > 2 * row["r2_realized"]
+
+
+@pytest.mark.parametrize(("columns", "status"), [([], "impossible_statistic"), (["cols=+a1freq"], "ok")])
+def test_a_vast_odds_ratio_that_the_panel_lacks_needs_its_frequency(tmp_path, columns, status):
+    _, row = untagged_by_plink2(tmp_path, 0.04, [0.006, 0.13, 0.8], None, *columns)
+    assert row["status"] == status
 
 
 @pytest.mark.parametrize(("prevalence", "share"), [(0.01, 0.01), (0.01, 0.5), (0.2, 0.2), (0.05, 0.3)])

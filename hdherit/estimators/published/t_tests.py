@@ -35,7 +35,8 @@ _MOST_IN_ONE_COHORT = 0.2
 # A window that shows under the first share of the people lacks the rest. Above the second, frequencies err.
 _LACKS_COHORTS = 0.8, 0.9
 _VAST = 1.5  # log odds
-_BY_CHANCE = 1e-4  # that no case, or no control, has an allele without any effect
+# A standard error tells no frequency if so small a change in what it implies moves that by this factor.
+_VARIANCES_OFF, _FREQUENCIES_APART = (0.9, 1.1), 2
 
 
 @dataclass(frozen=True)
@@ -147,14 +148,16 @@ class Published:
         with np.errstate(invalid="ignore", divide="ignore"):
             r = self._linear_test.correlations(records["z"], m)
             variances = usual / (m * records["se"].astype(np.float64) ** 2)
-            if self._meaning.case_share and len(self._z) and (sure := np.abs(records["z"]) > SURE).any():
+            # The score of a rare risk allele would be far larger, also by chance.
+            sure = (np.abs(records["z"]) > SURE) | records["minor_protects"]
+            if self._meaning.case_share and len(self._z) and sure.any():
                 r[sure], variances[sure] = self._of_minor_alleles(records[sure])
         return np.asarray(np.sqrt(m) * r), np.asarray(variances)
 
     def _of_minor_alleles(self, records: Records) -> tuple[Floats, Floats]:
         """The r and the variances of unmatched SNPs, on the scale that `t_tests` gives the others.
 
-        A file may state the frequency of either allele, so the best tag tells whether the minor one protects.
+        A close tag tells whether the minor allele protects, or else the file may.
         """
         best = np.nan_to_num(np.abs(self._z)).argmax()
         tag, of_tag = self._z[best], self._genotyped.frequencies[best]
@@ -163,8 +166,12 @@ class Published:
         variances = np.where(variances > 0, variances, 2 * of_tag * (1 - of_tag))
         f = self._minor_frequencies(z, records, variances)
         # A SNP whose major allele goes with the minor one cannot be a better tag than this.
-        protects = (tag * (0.5 - of_tag) < 0) & (tag**2 > np.maximum(z**2 * f / (1 - f), STRONG**2))
+        is_tagged = tag**2 > np.maximum(
+            z**2 * f / (1 - f), np.where(records["minor_protects"], SURE, STRONG) ** 2
+        )
+        protects = np.where(is_tagged, tag * (0.5 - of_tag) < 0, records["minor_protects"])
         f = self._minor_frequencies(z := np.where(protects, -z, z), records, variances)
+        is_open, beats_the_tag = self._lack_a_frequency(z, records, variances), z > abs(tag)
         if self._meaning.is_logistic and self.statistic is Statistic.FROM_P:
             z = binary.score_of_likelihood_ratio(z, f, share, m * self.effective_share)
         elif self._meaning.is_logistic and self.statistic is Statistic.WALD:
@@ -176,7 +183,11 @@ class Published:
                 f - liability.raised_by_cases(effective, 2 * f * (1 - f)), f * liability.prevalence
             )
             r = liability.in_population(effective, f) * sqrt(self.effective_share)
-        return np.where(np.isfinite(records["z"]), r * np.where(f > 0.5, -1, 1), np.inf), 2 * f * (1 - f)
+        if is_open.any():  # then nothing tells its r², which matters if it may be the largest
+            tests = self.t_tests()
+            is_open &= beats_the_tag | (r**2 > np.max(1 / (1 + tests.dimensions / tests.t**2)))
+        is_unknown = is_open | np.isinf(records["z"])
+        return np.where(is_unknown, np.inf, r * np.where(f > 0.5, -1, 1)), 2 * f * (1 - f)
 
     def _minor_frequencies(self, z: Floats, records: Records, variances: Floats) -> Floats:
         """In the study, where the minor alleles have these z."""
@@ -186,12 +197,11 @@ class Published:
         stated = np.minimum(records["frequency"], 1 - records["frequency"])
         return np.where((stated > 0) & self._is_stated.any(), stated, implied)
 
-    def are_beyond_chance(self, records: Records, frequencies: Floats) -> Booleans:
-        """For SNPs that no case or no control has, given their frequencies in the panel."""
-        of_panel = 2 * (self._genotyped.n_people or 1)
-        of_the_fewer = 2 * self._dimensions(records) / self.implied_variance  # alleles, at least
-        copies = of_panel * np.minimum(frequencies, 1 - frequencies)
-        return np.asarray(copies * np.log1p(of_the_fewer / of_panel) > -log(_BY_CHANCE))
+    def _lack_a_frequency(self, z: Floats, records: Records, variances: Floats) -> Booleans:
+        """With a vast odds ratio, the standard error can be the same for a rare allele and a common one."""
+        less, more = (self._minor_frequencies(z, records, variances * each) for each in _VARIANCES_OFF)
+        is_open = (more > _FREQUENCIES_APART * less) | (more == 0.5)
+        return np.asarray(is_open & (z * records["se"] > _VAST))
 
     @cached_property
     def statistic(self) -> Statistic:

@@ -15,7 +15,7 @@ from hdherit.estimators.fitting import GeneFit, run_estimators
 from hdherit.estimators.gene import GeneData
 from hdherit.estimators.intervals import Interval
 from hdherit.estimators.prior import GeneContext
-from hdherit.estimators.published.binary import minor_frequencies
+from hdherit.estimators.published.binary import minor_frequencies, root_of_likelihood_ratio, skews
 from hdherit.estimators.published.liability import Converted, Lead, Liability
 from hdherit.estimators.realized.posterior import named_leads
 from hdherit.estimators.reference.absent import FEWEST
@@ -103,14 +103,17 @@ class ReferenceAnalysis:
     def _absent_lead(self) -> Lead | None:
         """That SNP, if it is to be converted to a liability in place of its tags."""
         absent, at, m = self.gene.absent, self._strongest_absent, self.gene.dimensions
-        if at is None or not self._liability or abs(z := float(absent.z[at])) <= SURE:
+        if at is None or not self._liability:
             return None
-        frequency = float(minor_frequencies(np.broadcast_to(absent.variances, absent.z.shape))[at])
-        return (
-            Lead(z / sqrt(m), 1 / (m * absent.shares[at]), 0.0, frequency, _ABSENT_FREQUENCY_ERROR)
-            if frequency > 0
-            else None
+        z, frequency = absent.z[at], minor_frequencies(np.broadcast_to(absent.variances, absent.z.shape))[at]
+        if not frequency > 0:
+            return None
+        # A protective allele's score understates its evidence.
+        root = root_of_likelihood_ratio(
+            z, skews(frequency, self._liability.case_share, m * absent.shares[at])
         )
+        lead = Lead(z / sqrt(m), 1 / (m * absent.shares[at]), 0.0, frequency, _ABSENT_FREQUENCY_ERROR)
+        return lead if max(abs(z), abs(root)) > SURE else None
 
     @cached_property
     def _first_fit(self) -> tuple[float, ReferenceLeads, Realized]:

@@ -22,6 +22,7 @@ _NUMBERS = (
     *("n", "cases", "controls", "alleles_called", "alt_count"),
 )
 # regenie has the second name for the SNP's own test in a run with an interaction.
+_TOO_RARE = 0.001  # a frequency, for an allele to explain much
 _OWN_TESTS = ("ADD", "ADD-CONDTL")
 _VARIANT_ID = (
     r"^\s*(?P<chrom>[^_:]+)[_:](?P<position>\d{1,10})"
@@ -64,9 +65,10 @@ class Rows:
     position: Floats
     effect_allele: Words
     other_allele: Words
-    z: Floats  # infinite where it overflowed
+    z: Floats  # infinite where it overflowed, or the fit was given up for an allele that a group lacks
+    minor_protects: Booleans  # if the file shows that the rarer allele lowers the trait
     z_errors: Floats  # the most that rounding has done to it
-    se: Floats  # infinite beside a z of 0, if no case or no control has an allele and the fit was given up
+    se: Floats
     n: Floats
     has_usual_n: Booleans  # in place of its own
     cases: Floats
@@ -129,22 +131,25 @@ class SumstatsFiles:
         n, has_usual_n = _sizes(numbers, chrom, layout, path)
         is_t_test = self.trait == "quantitative" and layout.format.statistic == "wald"
         z, errors = self.roundings.best_z(numbers, np.fmax(n, self._n or 3) - 2 if is_t_test else None)
+        frequency = numbers["frequency"]
         if failures := words.get("error"):
             is_separated = (
                 failures.mapped([each.upper().startswith("SEPARATION") for each in failures.values]) == 1
             )
-            is_separated &= np.isnan(z)
-            z[is_separated], numbers["se"] = 0, np.where(is_separated, np.inf, numbers["se"])
+            z[is_separated & np.isnan(z) & ~(np.minimum(frequency, 1 - frequency) < _TOO_RARE)] = np.inf
+        # With no value above ½, the column may be of the minor allele, whichever that is.
+        minor_protects = (z * (0.5 - frequency) < 0) & (frequency > 0.5).any()
         effect, other = words["effect_allele"], words.get("other_allele")
         if other is None:
             # PLINK tests the rarer allele. Only REF tells an insertion from the deletion at the same place.
             is_ref = effect.equal(other := words["ref"])
+            minor_protects |= (z < 0) & is_ref.any() & ~(frequency > 0.5)  # `omit-ref` never tests REF
             effect, z = effect.unless(is_ref, words["alt"]), np.where(is_ref, -z, z)
         p = np.where(np.isnan(numbers["p"]), 10 ** -np.abs(numbers["log_p"]), numbers["p"])
         return Rows(
             genes=words.get("gene"), groups=words.get("group"), ids=words.get("id"), tests=words.get("test"),
             chrom=chrom, effect_allele=effect, other_allele=other, z=z, z_errors=errors, n=n, p=p,
-            has_usual_n=has_usual_n,
+            has_usual_n=has_usual_n, minor_protects=minor_protects,
             **{role: numbers[role] for role in ("position", "se", "cases", "frequency")},
         )  # fmt: skip
 

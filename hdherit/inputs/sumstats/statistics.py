@@ -25,6 +25,7 @@ log = logging.getLogger(__name__)
 
 # A variant that the genotypes lack is remembered from this |z|, since it may be the cause of a signal.
 STRONG = 3.0
+_IF_VAST = 2.0  # or from this |z| and log odds: Firth's test of an allele that no case has stays below 3
 SURE = 4.0  # from this one, chance is unlikely to have given it
 # With more than this share of SNPs on the other strand, the A/T and C/G ones could be on either.
 _MIXED_STRANDS = 0.02
@@ -164,17 +165,26 @@ def read_statistics(
             without_statistic=_count(additive & ~usable & ~unknown_id),
             unknown_id=_count(unknown_id),
             without_size=_count(has_statistic & placed & np.isnan(sizes)),
+            infinite=_count(np.isinf(z)),
             showing_strand=_count(found & matches.shows_strand),
             ambiguous=_count(found & ambiguous[matches.variants]),
         )
         least.add(rows, sizes)
         freedom.add(z, rows.p[usable], sizes[usable])
         plausibility.add(rows, usable, sizes)
-        absent = ~found & (matches.kinds < Match.NO_CHROMOSOME) & (np.abs(z) > STRONG) & keep_absent
+        is_strong = np.abs(z) > STRONG
+        if files.trait == "binary":
+            is_strong |= (
+                rows.minor_protects[usable]
+                & (np.abs(z) > _IF_VAST)
+                & (np.abs(z * rows.se[usable]) > _IF_VAST)
+            )
+        absent = ~found & (matches.kinds < Match.NO_CHROMOSOME) & is_strong & keep_absent
         swapped = (matches.kinds == Match.SWAPPED) | (matches.kinds == Match.OTHER_STRAND_SWAPPED)
         values = (
             *(matches.variants, np.where(found, 0, rows.position[usable]), np.where(swapped, -z, z)),
             *(rows.se[usable], sizes[usable], rows.frequency[usable], swapped & matches.is_indel),
+            rows.minor_protects[usable],
         )
         numbers = traits.of(rows, usable, matches.variants, files.path.name.split(".")[0])
         store.add(numbers[found | absent], _records(values, found | absent))
@@ -227,6 +237,11 @@ def _account(
         f"{files.layout.format.name}; {account['swapped']:,} count the other allele, and {turned:,} are on "
         f"the other strand.{dropped}"
     )
+    if counts["infinite"]:
+        log.warning(
+            f"{counted(counts['infinite'], 'row')} with an infinite z, or with plink2's SEPARATION, will "
+            "leave the genes there without an estimate. For plink2, run --glm again without no-firth."
+        )
     return account, mixed
 
 

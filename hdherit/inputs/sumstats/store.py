@@ -26,6 +26,7 @@ RECORD = np.dtype(
         ("z", "f8"),
         *((name, "f4") for name in ("se", "n", "frequency")),
         ("turned", "?"),
+        ("minor_protects", "?"),
     ]
 )
 Records = NDArray[np.void]
