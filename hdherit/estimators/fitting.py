@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cache, reduce
 from graphlib import TopologicalSorter
+from itertools import product
 from math import nan
 from operator import mul
-from typing import Any
+from typing import Any, NamedTuple
 
 from hdherit.arrays import Floats
 from hdherit.columns import Column
@@ -25,20 +26,31 @@ class GeneFit:
     tables: dict[str, dict[str, Any]] = field(default_factory=dict)  # by table, then an array by column
 
 
-def fit_gene(
-    window: Window,
-    trait: Trait,
-    estimators: Sequence[Estimator],
-    context: GeneContext,
-    products: Floats | None = None,
-) -> GeneFit:
-    """`products` is each row of the design times the trait's response, if the caller has it."""
-    gene = model_gene(window, trait, context, products, all(each.is_test for each in estimators))
-    counts = {"n_samples": trait.n_samples, "n_snps": len(window.variants)}
-    if not isinstance(gene, Gene):
-        return GeneFit(counts | {"status": gene})
-    fit = run_estimators(gene, estimators)
-    return GeneFit(counts | fit.row | {"variance_left": trait.variance_left}, fit.tables)
+class WindowAndTrait(NamedTuple):
+    window: Window
+    trait: Trait
+    context: GeneContext
+    products: Floats | None = None  # each row of the design times the trait's response, if it is known
+
+
+def fit_gene(window: Window, trait: Trait, estimators: Sequence[Estimator], context: GeneContext) -> GeneFit:
+    return fit_genes([WindowAndTrait(window, trait, context)], estimators)[0]
+
+
+def fit_genes(given: Sequence[WindowAndTrait], estimators: Sequence[Estimator]) -> list[GeneFit]:
+    """Each step is taken for all of them before the next, so that its code stays in the processor's cache."""
+    null_only = all(each.is_test for each in estimators)
+    genes = [model_gene(*each, null_only) for each in given]
+    fits, modelled = [], []
+    for (window, trait, *_), gene in zip(given, genes, strict=True):
+        fits.append(fit := GeneFit({"n_samples": trait.n_samples, "n_snps": len(window.variants)}))
+        if isinstance(gene, Gene):
+            fit.row.update(status=gene.status, variance_left=trait.variance_left)
+            modelled.append((gene, fit))
+        else:
+            fit.row.update(status=gene)
+    _add_estimates(modelled, estimators)
+    return fits
 
 
 def run_estimators(
@@ -46,7 +58,12 @@ def run_estimators(
 ) -> GeneFit:
     """The status and the estimators' columns, for a gene with any kind of LD, after any that are `known`."""
     fit = GeneFit({"status": gene.status, **(known or {})})
-    for estimator in _in_order(estimators):
+    _add_estimates([(gene, fit)], estimators)
+    return fit
+
+
+def _add_estimates(genes: Sequence[tuple[GeneData, GeneFit]], estimators: Sequence[Estimator]) -> None:
+    for estimator, (gene, fit) in product(_in_order(estimators), genes):
         needed = {name: fit.row.get(name, nan) for name in estimator.needs}
         own = gene.for_estimator(estimator.is_test, estimator.under_null)
         found = estimator.fit(own, **needed)
@@ -56,11 +73,11 @@ def run_estimators(
             if table.name in found:
                 arrays = found[table.name]
                 fit.tables[table.name] = {**arrays, **_in_units(arrays, table.columns, own.unit)}
-    if gene.status is Status.MOSTLY_TIED:
-        # A gene seen in one sample would get the interval 1 to 1.
-        columns = (column for estimator in estimators for column in estimator.columns)
-        fit.row.update({column.name: nan for column in columns if column.assumes_gaussian})
-    return fit
+    for gene, fit in genes:
+        if gene.status is Status.MOSTLY_TIED:
+            # A gene seen in one sample would get the interval 1 to 1.
+            columns = (column for estimator in estimators for column in estimator.columns)
+            fit.row.update({column.name: nan for column in columns if column.assumes_gaussian})
 
 
 def _in_order(estimators: Sequence[Estimator]) -> Sequence[Estimator]:

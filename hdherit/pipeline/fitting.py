@@ -12,7 +12,7 @@ from hdherit.arrays import Booleans, Floats, Integers
 from hdherit.columns import Column
 from hdherit.estimators.estimator import Estimator
 from hdherit.estimators.families import can_be_streamed
-from hdherit.estimators.fitting import GeneFit, fit_gene
+from hdherit.estimators.fitting import GeneFit, WindowAndTrait, fit_genes
 from hdherit.estimators.learned.prior import PriorOfGene, default_prior
 from hdherit.estimators.prior import GeneContext
 from hdherit.estimators.realized.lead_snps import MOST_LEADS
@@ -175,13 +175,14 @@ class Work:
             {each: trait.response for each, trait in traits.items() if trait.status.has_estimate}
         )
 
-        def fit(wanted: GeneRange) -> GeneFit:
+        def prepared(wanted: GeneRange) -> WindowAndTrait:
             context = self.context(wanted, self.study.genes.present(wanted.gene))
             window = neighbours.window(wanted, context.samples, context.label)
             trait = traits.get(wanted) or self._trait(wanted.gene, window.adjustment)
-            return fit_gene(window, trait, self.estimators, context, products.get(wanted))
+            return WindowAndTrait(window, trait, context, products.get(wanted))
 
-        return map(fit, neighbours.genes)
+        for batch in neighbours.batches():
+            yield from fit_genes([prepared(each) for each in batch], self.estimators)
 
     def _trait(self, gene: int, adjustment: Adjustment) -> Trait:
         present = ~np.isnan(values := self.study.genes.values_of(gene))

@@ -18,9 +18,11 @@ from hdherit.windows.stretch import SlidingGram, Stretch, StretchReader, WindowE
 from hdherit.windows.variants import LdGroups, Variants
 from hdherit.windows.window import HeldBySample, Window, build_window
 
-_MOST_NEIGHBOURS = 16
+_MOST_NEIGHBOURS = 32
 # Phenotypes with one window, such as a gene's splice junctions, share more by staying together.
 _MOST_IN_ONE_WINDOW = 256
+# Small windows are fitted in batches, with up to this many genotypes in all.
+_IN_A_BATCH = 2**20
 # The Gram matrix, its factor, and the copies that the decomposition makes.
 _SQUARE_MATRICES = 6
 _BLOCK_COPIES = 6
@@ -82,6 +84,20 @@ class InOneStretch(Neighbours):
             adjustment, read_centred, (lambda: np.isnan(as_read())) if has_gaps else None
         )
         return Window(variants, groups, design, self._options.scale, by_sample)
+
+    def batches(self) -> list[list[GeneRange]]:
+        batches: list[list[GeneRange]] = []
+        room, (n, m) = 0, self._adjustment.shape
+        for gene in self.genes:
+            # A Gram matrix of the samples is overwritten by the next window's, and a background takes copies.
+            can_share = gene.n_variants < m and self._adjustment.background is None
+            size = gene.n_variants * n if can_share else _IN_A_BATCH + 1
+            if size > room or not batches:
+                batches.append([])
+                room = _IN_A_BATCH
+            batches[-1].append(gene)
+            room -= size
+        return batches
 
     def products(self, responses: Mapping[GeneRange, Floats]) -> dict[GeneRange, Floats]:
         """In one pass, since a window is too large for the cache. A background weights each gene anew."""

@@ -32,6 +32,10 @@ class Neighbours(ABC):
             self._latest = key, self._window(gene, present, label)
         return self._latest[1]
 
+    def batches(self) -> list[list[GeneRange]]:
+        """The genes in their order, in runs whose windows may be held at once."""
+        return [[gene] for gene in self.genes]
+
     def products(self, responses: Mapping[GeneRange, Floats]) -> dict[GeneRange, Floats]:
         """X'y for genes with all the samples, where it is quicker to have it for several at once."""
         return {}

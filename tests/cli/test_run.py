@@ -116,7 +116,7 @@ def test_a_terminal_gets_a_progress_bar(tmp_path, run):
 
 
 def test_a_dry_run_reports_and_fits_nothing(tmp_path, monkeypatch):
-    monkeypatch.delattr("hdherit.pipeline.fitting.fit_gene")
+    monkeypatch.delattr("hdherit.pipeline.fitting.fit_genes")
     log = succeed("run", *as_arguments(SAMPLE_FILES), "--dry-run", "--out", tmp_path / "h2.tsv").stderr
     for fact in ("358 analysed", "7,381", "variants before filters", "Memory", "65 genes would be fitted"):
         assert fact in log
@@ -193,7 +193,7 @@ def test_pruning_depends_on_the_seed_and_the_gene_alone(tmp_path, files):
 def test_bad_input_stops_before_any_fit_and_keeps_an_earlier_result(
     tmp_path, run, monkeypatch, file, damage, named
 ):
-    monkeypatch.delattr("hdherit.pipeline.fitting.fit_gene")
+    monkeypatch.delattr("hdherit.pipeline.fitting.fit_genes")
     path, out = tmp_path / "in" / file, tmp_path / "h2.tsv"
     path.write_bytes(damage(path.read_bytes())) if damage else path.unlink()
     out.write_text("earlier")
