@@ -15,7 +15,7 @@ from measure import HDHERIT, Cost, measure, verdict
 from scipy.linalg import blas, lapack
 from threadpoolctl import threadpool_limits
 
-from hdherit.model.tridiagonal import DSYTRD_BLOCK
+from hdherit.model.householder import DSYTRD_BLOCK
 
 MIDDLE, FLANK, WIDE_FLANK = 2_500_000, 1_000_000, 2_360_000
 SUSIE = """

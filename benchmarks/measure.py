@@ -15,7 +15,7 @@ from scipy.linalg import blas, lapack
 from threadpoolctl import threadpool_limits
 
 import hdherit
-from hdherit.model.tridiagonal import DSYTRD_BLOCK
+from hdherit.model.householder import DSYTRD_BLOCK
 
 # An installed package has its bytecode, and a checkout may not.
 compileall.compile_dir(Path(hdherit.__file__).parent, quiet=2)

@@ -11,18 +11,33 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numpy as np
+from numpy.typing import NDArray
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+_LINE = 64  # bytes
 _ALL: list["_Compiled"] = []
 
 
-def compiled(reads: str, writes: str = "") -> Callable[[Function], Function]:
+def compiled(reads: str, writes: str = "", sums_in_any_order: bool = False) -> Callable[[Function], Function]:
     """With the types of the arguments that it reads, and then of those that it writes to.
 
     They are numpy's codes, with a colon for each axis: "f8:: i8" is a matrix of doubles and a whole number.
+    With `sums_in_any_order`, the processor adds many terms at once. The order is the same in every call.
     """
-    return lambda function: cast(Any, _Compiled(function, reads, writes))
+    liberties = {"contract", "reassoc"} if sums_in_any_order else {"contract"}
+    return lambda function: cast(Any, _Compiled(function, reads, writes, liberties))
+
+
+def aligned_rows(count: int, length: int, dtype: type = np.float64) -> NDArray[Any]:
+    """Zeros, in rows of at least this length that each start a line of the cache, as the widest loads like.
+
+    An odd number of lines in a row spreads the rows over the cache.
+    """
+    width = (-(-length * np.dtype(dtype).itemsize // _LINE) | 1) * _LINE
+    memory = np.zeros(count * width + _LINE, np.uint8)
+    first = -memory.__array_interface__["data"][0] % _LINE
+    return memory[first : first + count * width].reshape(count, width).view(dtype)
 
 
 def load_compiled() -> None:
@@ -32,9 +47,10 @@ def load_compiled() -> None:
 
 
 class _Compiled:
-    def __init__(self, function: Callable[..., Any], reads: str, writes: str) -> None:
+    def __init__(self, function: Callable[..., Any], reads: str, writes: str, liberties: set[str]) -> None:
         update_wrapper(self, function)
         self._function, self._reads, self._writes = function, _declared(reads), _declared(writes)
+        self._liberties = liberties
         self._code: Any = None
         _ALL.append(self)
 
@@ -59,7 +75,7 @@ class _Compiled:
             for at, (dtype, axes) in enumerate([*self._reads, *self._writes])
             for number in [numba.from_dtype(dtype)]
         )
-        code = numba.njit(self._function, error_model="numpy", fastmath={"contract"})
+        code = numba.njit(self._function, error_model="numpy", fastmath=self._liberties)
         if cached:
             usual = numba.config.CACHE_DIR
             try:

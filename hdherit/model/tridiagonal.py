@@ -5,14 +5,13 @@ from functools import cache
 from math import ceil, sqrt
 
 import numpy as np
-from scipy.linalg import eigh_tridiagonal, eigvalsh_tridiagonal, lapack
+from scipy.linalg import eigh_tridiagonal
 
 from hdherit.arrays import Floats
 from hdherit.compiled import compiled
 from hdherit.model.eigenvalues import tridiagonal_eigenvalues
+from hdherit.model.householder import Reflectors, tridiagonalize
 
-# dsytrd takes its block size from the workspace; 16 is faster than LAPACK's own 32 at these orders.
-DSYTRD_BLOCK = 16
 # The likelihood is unbounded at h = 1 when the trait lies in the span of the SNPs.
 LARGEST_H = 1 - 1e-9
 # Next to 1, the likelihood varies with the logarithm of 1 − h.
@@ -27,26 +26,14 @@ class Tridiagonal:
 
     diagonal: Floats  # k + 1
     off_diagonal: Floats  # padded with zeros to the same length
-    reflectors: Floats
-    reflector_scales: Floats
+    reflectors: Reflectors
 
     @classmethod
     def of(cls, lower_triangle: Floats, divisor: float) -> "Tridiagonal":
-        """The form of the matrix divided by `divisor`. It overwrites the matrix."""
-        reduce = lapack.get_lapack_funcs("sytrd", (lower_triangle,))
-        packed, diagonal, off_diagonal, scales, _ = reduce(
-            lower_triangle, lower=True, lwork=len(lower_triangle) * DSYTRD_BLOCK, overwrite_a=True
-        )
-        if diagonal.dtype == np.float32:
-            diagonal, off_diagonal = diagonal.astype(np.float64), off_diagonal.astype(np.float64)
-            # Rounding may leave an eigenvalue below 0, and V(h) would then be no covariance near h = 1.
-            least = eigvalsh_tridiagonal(diagonal, off_diagonal, select="i", select_range=(0, 0))[0]
-            diagonal -= min(least, 0.0)
+        """The form of the matrix divided by `divisor`. It may overwrite the matrix."""
+        diagonal, off_diagonal, reflectors = tridiagonalize(lower_triangle)
         return cls(
-            np.append(diagonal, 0.0) / divisor,
-            np.append(off_diagonal, [0.0, 0.0]) / divisor,
-            _reflectors_for_dormqr(packed),
-            scales,
+            np.append(diagonal, 0.0) / divisor, np.append(off_diagonal, [0.0, 0.0]) / divisor, reflectors
         )
 
     def eigenvalues(self) -> Floats:
@@ -61,21 +48,10 @@ class Tridiagonal:
 
     def rotate(self, rows: Floats) -> Floats:
         """P'v for each row v: its coordinates in the basis of T."""
-        return self._reflect(rows, "T")
+        return self.reflectors.times(rows, transposed=True)
 
     def rotate_back(self, rows: Floats) -> Floats:
-        return self._reflect(rows, "N")
-
-    def _reflect(self, rows: Floats, transpose: str) -> Floats:
-        rotated = rows.copy()
-        # P leaves the first coordinate and the last alone.
-        if len(self.reflector_scales):
-            # A workspace this small selects the unblocked code, which is faster on a few vectors.
-            workspace = len(rows)
-            multiply = lapack.sormqr if self.reflectors.dtype == np.float32 else lapack.dormqr
-            rest = multiply("L", transpose, self.reflectors, self.reflector_scales, rows[:, 1:].T, workspace)
-            rotated[:, 1:-1] = rest[0][:-1].T
-        return rotated
+        return self.reflectors.times(rows, transposed=False)
 
     def times(self, vectors: Floats) -> Floats:
         """T v, along the last axis."""
@@ -83,20 +59,6 @@ class Tridiagonal:
         product[..., :-1] += self.off_diagonal[:-1] * vectors[..., 1:]
         product[..., 1:] += self.off_diagonal[:-1] * vectors[..., :-1]
         return product
-
-
-def _reflectors_for_dormqr(packed: Floats) -> Floats:
-    """dsytrd's k − 1 reflectors, for coordinates 1 to k, without copying them.
-
-    The result equals `np.vstack([packed[1:, :-1], zeros])`: dsytrd keeps each reflector one row lower
-    than dormqr expects it, and the row of zeros leaves the extra dimension alone. In column-major
-    memory that is the same storage read from its second element on, so that the top of each column
-    becomes the bottom of the column before. The top row holds nothing still needed, and is set to 0.
-    """
-    order = len(packed)
-    packed[0] = 0
-    from_second_element = packed.ravel(order="F")[1:]
-    return from_second_element[: order * (order - 1)].reshape((order, order - 1), order="F")
 
 
 @cache

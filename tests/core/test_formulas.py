@@ -12,6 +12,7 @@ from hdherit.estimators.tests.polygenic import probability_positive
 from hdherit.model.adjustment import adjust_for
 from hdherit.model.eigenvalues import tridiagonal_eigenvalues
 from hdherit.model.ranks import rank_normalize
+from hdherit.model.tridiagonal import Tridiagonal
 from hdherit.results.rows import benjamini_hochberg
 from hdherit.windows.prepare import prune
 from tests.core import dense
@@ -124,6 +125,31 @@ def test_eigenvalues_against_lapack():
         error = 1e-13 * np.abs(expected).max() + 1e-90
         assert tridiagonal_eigenvalues(diagonal, beside) == pytest.approx(expected, rel=0, abs=error)
     assert np.isnan(tridiagonal_eigenvalues(np.array([1, np.nan]), np.ones(1))).all()
+
+
+def _symmetric_matrices():
+    rng = np.random.default_rng(1)
+    for order in (1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 64, 131):
+        snps = linked_dosages(rng, order + 1, order + 3)[:order]
+        yield snps @ snps.T
+        yield np.outer(snps[:, 0], snps[:, 0])
+        yield np.ones((order, order))
+        yield np.zeros((order, order))
+        yield np.diag(np.arange(order) * 1.0)
+        yield np.kron(np.eye(2), snps @ snps.T)
+        yield snps @ snps.T * np.outer(*[np.logspace(0, -150, order)] * 2)
+
+
+@pytest.mark.parametrize("by_lapack_above", [0, 1000])
+def test_the_tridiagonal_form_gives_its_matrix_back(monkeypatch, by_lapack_above):
+    monkeypatch.setattr("hdherit.model.householder.BY_LAPACK_ABOVE", by_lapack_above)
+    for matrix in _symmetric_matrices():
+        lower = np.asfortranarray(np.where(np.tri(len(matrix)), matrix, np.nan))
+        form, identity = Tridiagonal.of(lower, 2.0), np.eye(len(matrix) + 1)
+        rotated = form.rotate(identity)
+        assert rotated @ rotated.T == pytest.approx(identity, abs=1e-13)
+        found, expected = form.rotate_back(form.times(rotated)), np.pad(matrix, (0, 1)) / 2
+        assert np.abs(found - expected).max() <= 1e-13 * np.abs(matrix).max()
 
 
 def test_rank_normalization_averages_ties():

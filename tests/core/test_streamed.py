@@ -270,7 +270,7 @@ def test_a_kernel_in_single_precision_moves_no_estimate_by_a_thousandth_of_its_e
     monkeypatch.setattr(design, "SINGLE_PRECISION_ABOVE", 10)
     monkeypatch.setattr(factor, "_BAND", 16)
     streamed, dense, values = both_windows(*study())
-    assert streamed.covariance.form.reflectors.dtype == np.float32
+    assert streamed.covariance.form.reflectors.vectors.dtype == np.float32
     assert_same_fit(streamed, dense, values, 1e-5)
 
 

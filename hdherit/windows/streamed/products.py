@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from scipy.linalg import blas
 
 from hdherit.arrays import Booleans, Floats, Integers, Singles
-from hdherit.compiled import compiled
+from hdherit.compiled import aligned_rows, compiled
 from hdherit.windows.streamed.calls import Calls
 
 SINGLE_ROUNDING = 1e-6
@@ -52,7 +52,7 @@ def last_rows(calls: Calls, centres: Floats, samples: Integers, order: Integers,
 
 def _bits(calls: Calls, samples: Integers) -> tuple[NDArray[np.uint64], NDArray[np.uint64]]:
     """Variants × words of 64 samples: who is homozygous, and who is so for the counted allele."""
-    bits = np.zeros((2, len(calls), 8 * -(-len(samples) // 64)), np.uint8)
+    bits = [aligned_rows(len(calls), -(-len(samples) // 8), np.uint8) for _ in range(2)]
     for block, rows, places in calls.parts:
         counts = block.codes.take(samples, axis=1)[rows]
         for own, flags in zip(bits, (counts != 1, counts == 2), strict=True):
