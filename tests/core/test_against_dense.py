@@ -11,6 +11,7 @@ from scipy import stats
 import hdherit
 from hdherit.model.covariance import Covariance
 from hdherit.model.status import Status
+from hdherit.pipeline import fitting
 from tests.core import dense
 from tests.core.cohorts import Cohort, assert_same_tables, linked_dosages, random_cohort
 
@@ -86,6 +87,21 @@ def test_a_long_walk_through_many_blocks(tmp_path, monkeypatch):
     cohort = random_cohort(1, n=30, p=1200, n_genes=120, missing_calls=0.04, missing_values=0.1)
     sizes = [row["n_snps"] for row in scan_and_compare(cohort, tmp_path, 100)]
     assert min(sizes) < 27 < max(sizes)
+
+
+def test_small_windows_are_fitted_in_batches_of_a_bounded_size(tmp_path, monkeypatch):
+    batches, fit_genes = [], fitting.fit_genes
+
+    def recorded(given, estimators):
+        batches.append([len(each.window.variants) for each in given])
+        return fit_genes(given, estimators)
+
+    monkeypatch.setattr(fitting, "fit_genes", recorded)
+    monkeypatch.setattr("hdherit.windows.sliding._IN_A_BATCH", 30 * 60)
+    scan_and_compare(random_cohort(2, n=30, p=400, n_genes=100, missing_values=0.1), tmp_path, 50)
+    shared = [sizes for sizes in batches if len(sizes) > 1]
+    assert 40 < max(map(sum, shared)) <= 60
+    assert max(map(max, shared)) < 27 < max(map(max, batches))
 
 
 @pytest.mark.parametrize("p", [1, 2, 10, 27, 28, 29, 30, 31, 200])
