@@ -8,6 +8,7 @@ from collections.abc import Callable
 from functools import update_wrapper
 from hashlib import sha256
 from pathlib import Path
+from pickle import UnpicklingError
 from typing import Any, TypeVar, cast
 
 import numpy as np
@@ -83,7 +84,11 @@ class _Compiled:
                 code.enable_caching()
             finally:
                 numba.config.CACHE_DIR = usual
-        code.compile(types)
+        try:
+            code.compile(types)
+        except (EOFError, UnpicklingError):  # a crash cut a file short
+            code.recompile()  # empties this function's cache
+            code.compile(types)
         code.disable_compile()
         return code
 

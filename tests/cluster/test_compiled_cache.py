@@ -48,6 +48,14 @@ def test_jobs_that_start_together_leave_one_cache_and_an_upgrade_does_not_use_it
     assert not was_cached(start(home, install), expected=0.5)
 
 
+@pytest.mark.parametrize(("file", "length"), [("*.nbi", 0), ("*.nbc", 100)])
+def test_a_cache_that_a_crash_cut_short_is_made_again(tmp_path, file, length):
+    assert not was_cached(start(tmp_path))
+    os.truncate(next(tmp_path.rglob(file)), length)
+    assert not was_cached(start(tmp_path))
+    assert was_cached(start(tmp_path))
+
+
 def test_with_nowhere_to_write_a_run_compiles_for_itself(tmp_path):
     (tmp_path / "home").touch()
     assert not was_cached(start(tmp_path / "home"))
