@@ -29,7 +29,7 @@ def from_proxies(centred: Floats, gaps: Booleans) -> Floats:
         best = np.zeros(len(places))
         for proxies in _proxies(units, rows).T:
             other, other_gaps = centred[proxies], gaps[proxies]
-            intercept, slope, r2 = _regressions(own, other, ~(own_gaps | other_gaps))
+            intercept, slope, r2 = regressions(own, other, ~(own_gaps | other_gaps))
             better = (r2[places] > best) & ~other_gaps[places, samples]
             at, sample = places[better], samples[better]
             filled[rows[at], sample] = intercept[at] + slope[at] * other[at, sample]
@@ -45,7 +45,7 @@ def _proxies(units: Floats, rows: Integers) -> Integers:
     return np.asarray(start + np.argpartition(-closeness, count - 1, axis=1)[:, :count])
 
 
-def _regressions(y: Floats, x: Floats, shared: Booleans) -> tuple[Floats, Floats, Floats]:
+def regressions(y: Floats, x: Floats, shared: Booleans) -> tuple[Floats, Floats, Floats]:
     """For each row, over the shared samples: intercept, slope and r², which is 0 if it cannot be told."""
     y, x, counts = y * shared, x * shared, np.maximum(shared.sum(axis=1), 1)
     mean_y, mean_x = y.sum(axis=1) / counts, x.sum(axis=1) / counts

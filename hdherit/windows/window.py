@@ -66,7 +66,8 @@ class HeldBySample(BySample):
             return window
         values = from_proxies(window.centred, gaps)
         values += window.variants.mean[:, None]
-        return window_of_predictors(values, self.adjustment, window.scale, window.variants.positions)
+        filled = window_of_predictors(values, self.adjustment, window.scale, window.variants.positions)
+        return filled.renumbered(window.variants.indices)
 
 
 @dataclass(frozen=True)
@@ -92,8 +93,14 @@ class Window:
         return self.samples.centred()
 
     def with_gaps_filled(self) -> "Window":
-        """The same variants in the same order, perhaps numbered anew; itself if no call is missing."""
+        """The same variants in the same order; itself if no call is missing."""
         return self if self.by_sample is None else self.by_sample.with_gaps_filled(self)
+
+    def renumbered(self, indices: Integers) -> "Window":
+        """For one that was built from these variants alone, and so counts them from 0."""
+        return replace(
+            self, variants=self.variants.renumbered(indices), groups=self.groups.renumbered(indices)
+        )
 
     def only(self, places: Integers) -> "Window":
         """With the variants at these increasing places, and no samples."""

@@ -205,6 +205,16 @@ def test_missing_calls_are_filtered_as_by_samples_and_filled_from_proxies():
     assert errors[0] < 1.1 * errors[1] < 0.8 * errors[2]
 
 
+def test_gaps_that_a_copy_can_fill_leave_it_a_copy():
+    values, trait, covariates = study()
+    values[41] = 2 - values[40]
+    values[40, ::12] = values[41, 5::15] = np.nan
+    streamed = both_windows(values, trait, covariates)[0]
+    places = streamed.variants.indices.searchsorted([40, 41])
+    assert len(set(streamed.rows[places])) == 2
+    assert len(set(streamed.with_gaps_filled().rows[places])) == 1
+
+
 def test_a_kernel_turned_in_blocks_gives_nearly_the_same(monkeypatch):
     genotypes, trait, covariates = study(n=2000)
     # As in a large study, the variants of the later block nearly repeat others.

@@ -15,6 +15,7 @@ from hdherit.model.design import Design, GramDesign
 from hdherit.model.filters import outcomes_of
 from hdherit.model.mixing import Mixed, Mixing
 from hdherit.model.perfect_ld import first_alike, probes
+from hdherit.windows.imputation import regressions
 from hdherit.windows.plan import WindowOptions
 from hdherit.windows.prepare import Dosages, divisors_of, shapes_from_moments
 from hdherit.windows.streamed import products
@@ -60,29 +61,32 @@ class _Filler:
 
     def _predicted(self, place: int, gaps: Integers) -> Floats:
         """Each gap's regression on the best proxy that is called in that sample."""
-        variants, correlations = self._window.variants, self._correlations(place)
-        values, left = np.full(len(gaps), variants.mean[place]), np.arange(len(gaps))
+        values, left = np.full(len(gaps), self._window.variants.mean[place]), np.arange(len(gaps))
         # Gaps lower a correlation by the root of the share that is called.
-        closeness = np.abs(correlations) / np.sqrt(self._called)
+        closeness = self._absolute_correlations(place) / np.sqrt(self._called)
         closeness[place] = 0
         nearest = np.argpartition(-closeness, min(_PROXIES, len(closeness) - 1))[:_PROXIES]
+        own, own_called = self._dosages(place)
         for proxy in nearest[np.argsort(-closeness[nearest])].tolist():
-            block, row = self._homes[proxy]
-            lacking = np.zeros(len(left), dtype=bool)
-            if block.gaps is not None:
-                lacking = (block.gaps[row, gaps[left] // 8] >> 7 - gaps[left] % 8 & 1) > 0
-            slope = correlations[proxy] * variants.sd[place] / variants.sd[proxy] / self._called[place]
-            known = left[~lacking]
-            values[known] += slope * (block.codes[row, gaps[known]] * block.step - variants.mean[proxy])
-            if not len(left := left[lacking]):
+            other, called = self._dosages(proxy)
+            intercept, slope, r2 = regressions(own[None], other[None], (own_called & called)[None])
+            known = called[gaps[left]] & (r2 > 0)
+            values[left[known]] = intercept + slope * other[gaps[left[known]]]
+            if not len(left := left[~known]):
                 break
         return values
 
-    def _correlations(self, place: int) -> Floats:
+    def _dosages(self, place: int) -> tuple[Floats, Booleans]:
+        """In all the study's samples, and which of them are called."""
+        block, row = self._homes[place]
+        called = np.ones(block.codes.shape[1], dtype=bool)
+        called[block.gaps_of(row)] = False
+        return block.codes[row] * block.step, called
+
+    def _absolute_correlations(self, place: int) -> Floats:
         window, row = self._window, self._window.rows[place]
         products = np.concatenate([window.design.gram[row, :row], window.design.gram[row:, row]])
-        by_row = np.clip(products / (self._lengths * self._lengths[row]), -1, 1)
-        return np.asarray(by_row[window.rows] * window.variants.sign * window.variants.sign[place])
+        return np.asarray(np.abs(products / (self._lengths * self._lengths[row]))[window.rows])
 
 
 @dataclass(frozen=True)
@@ -307,6 +311,4 @@ def _dense_window(
     values, columns = calls.gather(np.flatnonzero(present), np.float64), np.cumsum(present) - 1
     for place, samples, _ in calls.gaps():
         values[place, columns[samples[present[samples]]]] = np.nan
-    window = build_window(Dosages(values, 0, positions), adjustment, options)
-    variants, groups = window.variants.renumbered(calls.indices), window.groups.renumbered(calls.indices)
-    return replace(window, variants=variants, groups=groups)
+    return build_window(Dosages(values, 0, positions), adjustment, options).renumbered(calls.indices)
