@@ -8,9 +8,10 @@ from scipy.stats import linregress
 
 import hdherit
 from hdherit.estimators.finemap.estimator import is_strand_safe
+from hdherit.pipeline import fitting
 from hdherit.results.files import read_results
 from tests.core.cohorts import assert_same_tables, random_cohort
-from tests.support import as_arguments, refusal, succeed
+from tests.support import SAMPLE_FILES, as_arguments, refusal, succeed
 
 COHORT = random_cohort(5, n=60, missing_calls=0.02, missing_values=0.1)
 
@@ -39,6 +40,30 @@ def test_the_leads_are_the_likeliest_snps_of_the_sets(fitted):
             assert lead["pip"] == max(
                 r["pip"] for r in rows.values() if r["credible_set"] == lead["credible_set"]
             )
+
+
+@pytest.mark.parametrize("streamed", [False, True])
+def test_the_leads_are_in_the_sets_when_calls_are_missing(tmp_path, monkeypatch, streamed):
+    if streamed:
+        monkeypatch.setattr(fitting, "STREAMED_ABOVE", 0)
+    results = finemap(random_cohort(5, n=150, missing_calls=0.02), tmp_path / "out", "--threads", 1)
+    in_sets = {
+        (row["gene_id"], row["snp"]) for row in results.tables["snps"].to_pylist() if row["credible_set"]
+    }
+    genes = [gene for gene in results.table.to_pylist() if gene["n_credible_sets"]]
+    assert len(genes) > 5
+    assert {(gene["gene_id"], snp) for gene in genes for snp in gene["lead_snps"].split(",")} <= in_sets
+
+
+def test_cross_validation_does_not_depend_on_the_other_genes(tmp_path):
+    def fitted_alone(name, *genes):
+        arguments = [*as_arguments(SAMPLE_FILES), "--window", "100kb", "--cv-max-p", 1, *genes]
+        succeed("finemap", *arguments, "--out", tmp_path / name)
+        return read_results(tmp_path / name).table.select(["gene_id", "cv_r2", "twas_cv_r2"])
+
+    expected = fitted_alone("all").take(list(range(0, 65, 2)))
+    (tmp_path / "genes").write_text("\n".join(expected["gene_id"].to_pylist()))
+    assert_same_tables(fitted_alone("some", "--genes", tmp_path / "genes"), expected, 1e-5)
 
 
 def test_sets_and_the_skip_rule_are_as_stated(fitted, sample):

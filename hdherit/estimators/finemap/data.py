@@ -13,7 +13,7 @@ from hdherit.estimators.finemap.regression import Regression, Rotated
 from hdherit.estimators.gene import Gene
 from hdherit.estimators.modelling import model_gene
 from hdherit.model.covariance import Covariance
-from hdherit.model.design import Design
+from hdherit.model.design import Design, SnpSpan
 from hdherit.model.trait import MIN_DIMENSIONS
 from hdherit.windows.streamed.window import StreamedSamples
 from hdherit.windows.window import Window
@@ -78,14 +78,14 @@ class SampleData:
         self._prior = self.distinct.total(gene.prior.fine_mapping)
 
     def rotated(self) -> Rotated:
-        return self._regression.rotated()
+        return (self._regression if self.gene.samples else self._in_span()).rotated()
 
     def cross_validate(self, folds: Folds, fit: Callable[[Rotated], Model]) -> dict[str, float]:
         gene, plain = self.gene, self.gene.window
         held_out = folds.held_out(gene.adjustment)
         if len(gene.response) - max(fold.count for fold in held_out) < MIN_DIMENSIONS:
             return {}
-        regression, span = self._regression, gene.covariance.span
+        regression, span = self._regression, self._own_span
         models = [fit(regression.without(fold.within(span), fold.along(gene.response))) for fold in held_out]
         # R² is a share of all the variance, background included. The test needs that divided out, as
         # it is fitted without a cis term.
@@ -106,8 +106,18 @@ class SampleData:
         return found if isinstance(found, Gene) else gene
 
     @cached_property
+    def _own_span(self) -> SnpSpan:
+        """The window's coordinates depend on other genes, and their rounding would settle near ties."""
+        kept = self.distinct.kept
+        # With unequal lengths, no two SNPs are tied as pivots.
+        return self.gene.design.only(kept, np.linspace(1, 0.999, len(kept))).span()
+
+    @cached_property
     def _regression(self) -> Regression:
-        return self._in_span()
+        span, y = self._own_span, self.gene.response
+        snps = np.divide(span.snps, np.sqrt(span.design.copies)[:, None], dtype=np.float32)
+        inside = span.projections(y)
+        return Regression(snps, self._prior, inside, len(y), max(float(y @ y - inside @ inside), 0.0))
 
     def _in_span(self) -> Regression:
         gene, y = self.gene, self.gene.y_in_span

@@ -203,7 +203,7 @@ def credible_sets(places: Floats, data: Rotated, polygenic_chance: float = 0.0) 
     sets: list[Integers] = []
     coverage = COVERAGE + BESIDE_POLYGENIC * polygenic_chance
     free = np.ones(len(data.prior), dtype=bool)
-    for chances in places[np.argsort(-places.max(axis=1), kind="stable")]:
+    for chances in places[np.argsort(-places.max(axis=1).round(3), kind="stable")]:  # ties keep their order
         if (found := _credible_set(chances * free, data, coverage)) is not None:
             sets.append(found)
             free[found] = False
