@@ -16,8 +16,6 @@ MOST_SNPS = 30
 # Each SNP's statistics give away a dimension of the people's values, so a small study gets fewer.
 DIMENSIONS_PER_SNP = 10
 LEAST_GAIN = 0.001  # share of the predicted variance that a further SNP must add
-# SNPs that differ only in a held-out fold are tied. The first is taken, or rounding would choose.
-_TIED_GAINS, _TIED_WEIGHTS = 1e-6, 1e-4
 # Keeps two SNPs in tight LD from taking large opposite weights. A share of a SNP's sum of squares.
 RIDGE = 0.05
 LISTED_FROM = 0.01  # the probability from which a SNP, or a group in perfect LD, has a row
@@ -36,9 +34,9 @@ def choose_snps(data: Rotated, weights: Floats, allowed: Booleans, most: int) ->
     )
     for _ in range(most):
         gains = allowed * selection.gains()
-        if (largest := gains.max()) <= LEAST_GAIN:
+        if gains[best := int(gains.argmax())] <= LEAST_GAIN:
             break
-        selection.choose(int((gains > largest - _TIED_GAINS).argmax()))
+        selection.choose(best)
         selection.take_out()
     return np.isin(np.arange(len(weights)), selection.chosen)
 
@@ -90,7 +88,7 @@ def model_of(
     sparse = choose_snps(data, mean, strand_safe, most)
     pip = posterior.pip
     needed = sparse | (pip >= ALWAYS_LISTED_FROM)
-    needed[(np.abs(mean) >= (1 - _TIED_WEIGHTS) * np.abs(mean).max()).argmax()] = True
+    needed[np.abs(mean).argmax()] = True
     for members in sets:
         needed[members] = True
     shareable = needed | (pip >= LISTED_FROM)
