@@ -19,6 +19,8 @@ from hdherit.relatedness.pairs import IDENTICAL, identical_pairs
 # More genotypes than this, and a kernel of a higher order, are in single precision, which halves their time.
 _MOST_IN_DOUBLE, _LARGEST_IN_DOUBLE = 2**24, 1000
 _PAIRS_AT_ONCE = 2**22
+# In a larger kernel, iteration finds a few eigenvectors in a fraction of the time of a decomposition.
+_BY_LANCZOS_ABOVE = 1000
 # The background is fitted above this shift, in null standard errors.
 LARGEST_IDLE_SHIFT = 0.2
 # The level of the tests of whether two halves share something.
@@ -228,7 +230,14 @@ Halves = HalvesBySample | HalvesBySnp
 def _leading(matrix: NDArray[Any], count: int) -> tuple[Floats, Floats]:
     """The largest eigenvalues, decreasing, and their vectors as rows. Overwrites the matrix."""
     order = len(matrix)
-    values, vectors = eigh(matrix.T, subset_by_index=(max(order - count, 0), order - 1), overwrite_a=True)
+    if order > max(_BY_LANCZOS_ABOVE, 10 * count) and matrix.trace() > 0:
+        from scipy.sparse.linalg import eigsh
+
+        start = np.random.default_rng(0).normal(size=order).astype(matrix.dtype)
+        values, vectors = eigsh(matrix, count, which="LA", v0=start)
+    else:
+        wanted = max(order - count, 0), order - 1
+        values, vectors = eigh(matrix.T, subset_by_index=wanted, overwrite_a=True)
     return values[::-1].astype(np.float64), vectors.T[::-1].astype(np.float64)
 
 

@@ -13,6 +13,7 @@ from hdherit.model.adjustment import adjust_for
 from hdherit.model.eigenvalues import tridiagonal_eigenvalues
 from hdherit.model.ranks import rank_normalize
 from hdherit.model.tridiagonal import Tridiagonal
+from hdherit.relatedness.kernels import _leading
 from hdherit.results.rows import benjamini_hochberg
 from hdherit.windows.prepare import prune
 from tests.core import dense
@@ -150,6 +151,19 @@ def test_the_tridiagonal_form_gives_its_matrix_back(monkeypatch, by_lapack_above
         assert rotated @ rotated.T == pytest.approx(identity, abs=1e-13)
         found, expected = form.rotate_back(form.times(rotated)), np.pad(matrix, (0, 1)) / 2
         assert np.abs(found - expected).max() <= 1e-13 * np.abs(matrix).max()
+
+
+@pytest.mark.parametrize("precision", [np.float32, np.float64])
+@pytest.mark.parametrize(("n_snps", "n_blocks"), [(2000, 1), (8, 1), (0, 1), (300, 3)])
+def test_the_leading_components_of_a_large_kernel(n_snps, n_blocks, precision):
+    """Unrelated samples, whose eigenvalues are close, a kernel of low rank, and repeated eigenvalues."""
+    snps = np.random.default_rng(0).normal(size=(1050 // n_blocks, n_snps))
+    kernel = np.kron(np.eye(n_blocks), snps @ snps.T)
+    values, vectors = _leading(kernel.astype(precision), 21)
+    expected = np.linalg.eigvalsh(kernel)[::-1][:21]
+    assert values == pytest.approx(expected, abs=1e-5 * expected[0])
+    assert vectors @ vectors.T == pytest.approx(np.eye(21), abs=1e-4)
+    assert np.abs(vectors @ kernel - values[:, None] * vectors).max() <= 1e-5 * expected[0]
 
 
 def test_rank_normalization_averages_ties():
